@@ -1,0 +1,130 @@
+"""Arrays, lists and data frames as tables."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from smnn_compile.data import limits
+from smnn_compile.data.cells import text_of
+from smnn_compile.data.table import (
+    BLOCK_CELLS,
+    Block,
+    Column,
+    Request,
+    Table,
+    read_numbers,
+    sample_size,
+)
+from smnn_compile.errors import InputError
+
+NUMERIC = "biuf"  # NumPy's kinds of real number
+
+Batch = Sequence[np.ndarray]  # some rows, as one array for each column
+
+
+def is_frame(X: Any) -> bool:
+    return hasattr(X, "columns") or isinstance(X, Mapping) or bool(_fields(X))
+
+
+def as_array(values: Any, name: str) -> np.ndarray:
+    if hasattr(values, "toarray"):  # a sparse matrix
+        limits.check_size(*values.shape)
+        values = values.toarray()
+    if np.ma.is_masked(values):
+        return np.where(values.mask, None, values.data)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"The rows of {name} differ in length. Make them all alike.") from None
+    # Among text, NumPy would turn NaN into the word "nan".
+    return np.array(values, object) if array.dtype.kind == "U" and array is not values else array
+
+
+def as_vector(y: Any) -> np.ndarray:
+    labels = as_array(y, "y")
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        return labels[:, 0]
+    if labels.ndim != 1:
+        raise InputError(f"y has the shape {labels.shape}. Give one label for each row.")
+    return labels
+
+
+def texts(values: np.ndarray) -> list[str]:
+    if values.dtype.kind not in NUMERIC:
+        return [text_of(value) for value in values]
+    distinct, which = np.unique(values, return_inverse=True)
+    return np.array([text_of(value) for value in distinct], object)[which].tolist()
+
+
+def array_table(X: Any, y: Any = None) -> Table:
+    headings, vectors = _frame_columns(X) if is_frame(X) else _matrix_columns(X)
+    if not vectors:
+        raise InputError("X has no columns. Give at least one feature.")
+    rows = len(vectors[0])
+    if y is not None:
+        vectors.append(as_vector(y))
+        headings.append(text_of(getattr(y, "name", None)) or "y")
+        if len(vectors[-1]) != rows:
+            raise InputError(
+                f"X has {rows:,} rows but y has {len(vectors[-1]):,}. Give one label for each row."
+            )
+
+    def batches(size: int) -> Iterator[Batch]:
+        return ([vector[i : i + size] for vector in vectors] for i in range(0, rows, size))
+
+    table = batched_table(headings, batches, rows)
+    return (
+        table if y is None else replace(table, columns=table.columns[:-1], label=table.columns[-1])
+    )
+
+
+def batched_table(
+    headings: Sequence[str], batches: Callable[[int], Iterable[Batch]], rows: int
+) -> Table:
+    """`batches(size)` goes through the data from its start, `size` rows at a time."""
+    width = len(headings)
+    limits.check_width(width)
+    head = next(iter(batches(sample_size(width))), [np.empty(0)] * width)
+    columns = [Column(i, headings[i], texts(head[i])) for i in range(width)]
+
+    def blocks(request: Request) -> Iterator[Block]:
+        first = 1
+        for batch in batches(max(BLOCK_CELLS // width, 500)):
+            places = np.arange(first, first + len(batch[0]))
+            X = np.empty((len(places), len(request.features)))
+            for j, column in enumerate(request.features):
+                values = batch[column.position]
+                if values.dtype.kind not in NUMERIC:
+                    values = read_numbers(texts(values), column, places, "row", request.lenient)
+                X[:, j] = values
+            yield Block(X, texts(batch[request.label.position]) if request.label else [], places)
+            first += len(places)
+
+    return Table(columns, blocks, "row", lambda most: rows)
+
+
+def _fields(X: Any) -> Sequence[str]:
+    """The names in a structured array."""
+    return getattr(getattr(X, "dtype", None), "names", None) or ()
+
+
+def _frame_columns(frame: Any) -> tuple[list[str], list[np.ndarray]]:
+    keys = list(_fields(frame) or getattr(frame, "columns", frame))
+    headings = [text_of(key) for key in keys]
+    vectors = [as_array(frame[key], "X") for key in keys]
+    if any(vector.ndim != 1 or len(vector) != len(vectors[0]) for vector in vectors):
+        raise InputError("Each column of X needs a name of its own and one value for each row.")
+    # pandas numbers the columns that have no names.
+    return [""] * len(keys) if keys == list(range(len(keys))) else headings, vectors
+
+
+def _matrix_columns(X: Any) -> tuple[list[str], list[np.ndarray]]:
+    matrix = as_array(X, "X")
+    if matrix.ndim == 1:
+        matrix = matrix[:, None]
+    if matrix.ndim != 2:
+        raise InputError(f"X has the shape {matrix.shape}. Reshape it to [rows, features].")
+    limits.check_width(matrix.shape[1])
+    return [""] * matrix.shape[1], list(matrix.T)

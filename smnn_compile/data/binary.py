@@ -1,0 +1,52 @@
+"""Parquet and `.npz` files as tables."""
+
+from collections.abc import Iterator
+from math import prod
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from smnn_compile.data import limits
+from smnn_compile.data.arrays import Batch, array_table, batched_table
+from smnn_compile.data.cells import text_of
+from smnn_compile.data.display import listing, quoted
+from smnn_compile.data.table import Table
+from smnn_compile.errors import InputError
+
+
+def parquet_table(file: BinaryIO) -> Table:
+    try:
+        from pyarrow.parquet import ParquetFile
+    except ImportError:
+        raise InputError("Parquet needs an extra: pip install 'smnn-compile[parquet]'") from None
+    parquet = ParquetFile(file)
+
+    def batches(size: int) -> Iterator[Batch]:
+        for batch in parquet.iter_batches(size):
+            yield [column.to_numpy(zero_copy_only=False) for column in batch.columns]
+
+    headings = [text_of(name) for name in parquet.schema_arrow.names]
+    return batched_table(headings, batches, parquet.metadata.num_rows)
+
+
+def npz_table(file: BinaryIO) -> Table:
+    archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
+    if "X" not in archive:
+        found = listing(map(quoted, archive.files)) or "nothing"
+        raise InputError(f"The .npz file holds {found}. Save it with numpy.savez(path, X=X, y=y).")
+    return array_table(_array(archive, "X"), _array(archive, "y") if "y" in archive else None)
+
+
+def _array(archive: Any, name: str) -> np.ndarray:
+    """Load an array once its header shows that it is safe to."""
+    npy = np.lib.format
+    with archive.zip.open(f"{name}.npy") as member:
+        old = npy.read_magic(member) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(member)
+    if dtype.hasobject:
+        raise InputError(
+            f"{name} in the .npz file is pickled, which is unsafe to load. "
+            f"Save it as {name}.astype({'float' if name == 'X' else 'str'})."
+        )
+    limits.check_size(prod(shape[:1]), prod(shape[1:]))
+    return archive[name]

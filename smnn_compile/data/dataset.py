@@ -1,0 +1,118 @@
+"""A whole table, read and checked, to build a model from."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from smnn_compile.data import limits
+from smnn_compile.data.arrays import array_table
+from smnn_compile.data.classes import TOTAL, check_classes, class_notes, encode, in_order
+from smnn_compile.data.display import counted, quoted
+from smnn_compile.data.files import open_table
+from smnn_compile.data.label_column import confirm_label
+from smnn_compile.data.plan import Plan, make_plan
+from smnn_compile.data.selection import DEFAULTS, Selection, as_argument
+from smnn_compile.data.table import Request, Table
+from smnn_compile.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    X: np.ndarray  # float64 [n, d], finite, in C order
+    y: np.ndarray  # int64 [n], indices into `classes`
+    classes: tuple[str, ...]
+    features: tuple[str, ...]
+    label: str = "y"
+    notes: tuple[str, ...] = ()  # sentences for the report
+    layout: dict[str, Any] = field(default_factory=dict)  # plain JSON, for `read_rows`
+    places: np.ndarray | None = None  # where each row stood in the source
+    unit: str = "row"
+
+    def place(self, i: int) -> str:
+        """Row `i` as the user would count it, such as "line 17"."""
+        return f"{self.unit} {i + 1 if self.places is None else self.places[i]}"
+
+
+def read_dataset(path: str | Path, selection: Selection = DEFAULTS) -> Dataset:
+    """Read a table, a workbook, a Parquet or `.npz` file, or `-` for standard input."""
+    with open_table(path, selection.encoding, selection.names) as table:
+        return _dataset(table, selection)
+
+
+def as_dataset(X: Any, y: Any = None, selection: Selection = DEFAULTS) -> Dataset:
+    """Take arrays, lists or a data frame. `y` is the labels, or the name of their column."""
+    if isinstance(y, str):
+        y, selection = None, replace(selection, label=y)
+    return _dataset(array_table(X, y), selection)
+
+
+def _dataset(table: Table, selection: Selection) -> Dataset:
+    if not any(column.sample for column in table.columns):
+        raise InputError("The table has no rows of data. It needs a row for each example.")
+    plan = make_plan(table, selection)
+    label = plan.label.column
+    X, y, places, seen, dropped = _read(table, plan, selection.drop_missing)
+    if len(y) > 2 and TOTAL.fullmatch(seen[y[-1]]) and np.count_nonzero(y == y[-1]) == 1:
+        raise InputError(
+            f"{table.unit.capitalize()} {places[-1]}, {quoted(seen[y[-1]])}, looks like a summary "
+            "of the rows above it. Delete it."
+        )
+    if plan.label.provisional:
+        confirm_label(label, seen, plan.features, X)
+    check_classes(seen, len(y), label)
+
+    classes = in_order(seen)
+    rank = {name: i for i, name in enumerate(classes)}
+    y = np.array([rank[name] for name in seen], np.int64)[y]
+    notes = [*table.notes, *plan.notes]
+    if dropped:
+        notes.append(f"Skipped {counted(dropped, 'row')} with missing values.")
+    notes += class_notes(classes)
+    return Dataset(
+        X, y, tuple(classes), plan.names, label.name, tuple(notes), plan.layout, places, table.unit
+    )
+
+
+def _read(
+    table: Table, plan: Plan, drop_missing: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str], int]:
+    """The complete rows' features, codes and places; the classes by code; the rows skipped."""
+    d, label = len(plan.features), plan.label.column
+    limits.check_size(table.count_rows(limits.most_rows(d)), d)
+    X, codes, places = np.empty((0, d)), [], []
+    seen: dict[str, int] = {}
+    gaps = np.zeros(d + 1, np.int64)  # by column, the label last
+    rows = 0
+    for block in table.blocks(Request(plan.features, label, lenient=drop_missing)):
+        rows += len(block.X)
+        limits.check_size(rows, d)
+        labelled = encode(block.labels, {}) >= 0
+        missing = np.column_stack([~np.isfinite(block.X), ~labelled])
+        keep = np.flatnonzero(~missing.any(axis=1))
+        labels = block.labels
+        if len(keep) < len(block.X):
+            if not drop_missing:
+                i, j = np.argwhere(missing)[0]
+                what = "is infinite" if j < d and np.isinf(block.X[i, j]) else "has no value"
+                raise InputError(
+                    f"{table.unit.capitalize()} {block.places[i]}, {[*plan.features, label][j]} "
+                    f"{what}. Correct it, or skip such rows with --drop-missing."
+                )
+            gaps += missing.sum(axis=0)
+            labels = [labels[i] for i in keep]
+        codes.append(encode(labels, seen))
+        places.append(block.places[keep])
+        # Growing in place spares the second copy that joining the blocks would need.
+        X.resize((len(X) + len(keep), d), refcheck=False)
+        X[len(X) - len(keep) :] = block.X[keep]
+        if len(seen) > limits.MAX_CLASSES:
+            check_classes(list(seen), len(X), label)
+    if not len(X):
+        worst = [*plan.features, label][int(gaps.argmax())]
+        raise InputError(
+            f"Every row has a missing value, most often in {worst}. "
+            f"Fill it in, or use --drop {as_argument([worst])}."
+        )
+    return X, np.concatenate(codes), np.concatenate(places), list(seen), rows - len(X)

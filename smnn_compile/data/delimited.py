@@ -1,0 +1,138 @@
+"""Delimited text as a table: NumPy reads each block of lines, and `csv` any that it refuses."""
+
+import io
+from collections.abc import Callable, Iterator, Sequence
+from typing import TextIO
+
+import numpy as np
+
+from smnn_compile.data.cells import SWAP_MARKS
+from smnn_compile.data.dialect import SEPARATOR_LINE, Dialect, find_dialect, unclosed_quote
+from smnn_compile.data.grid import Grid, first_records, survey
+from smnn_compile.data.limits import MAX_LINE_LENGTH
+from smnn_compile.data.table import Block, Request, Table
+from smnn_compile.errors import InputError, TooLargeError
+
+BLOCK_CHARACTERS = 1 << 20
+
+
+def delimited_table(
+    stream: TextIO, expected: Sequence[str], count_lines: Callable[[int], int]
+) -> Table:
+    reader = _LineReader(stream)
+    head = reader.take(2 * BLOCK_CHARACTERS) or [""]
+    head[0] = head[0].removeprefix("\ufeff")
+    if "\0" in head[0]:
+        raise InputError(
+            "The file is not a table of text. If it is UTF-16, give --encoding utf-16-le; "
+            "otherwise save it as CSV."
+        )
+    dialect = find_dialect(head)
+    if SEPARATOR_LINE.fullmatch(head[0]):
+        head[0] = "\n"
+    sample = first_records(dialect.records(head, 1, reader.run_on(head)))
+    grid = survey(sample, "line", expected, semicolons=dialect.separator == ";")
+    # A heading may hold a line break, so ask where the record after the header starts.
+    records = dialect.records(head, 1)
+    start = next((place for place, _ in records if place >= grid.start), len(head) + 1)
+
+    def blocks(request: Request) -> Iterator[Block]:
+        first, lines = start, head[start - 1 :] or reader.take(BLOCK_CHARACTERS)
+        while lines:
+            block = None if grid.holding else _read_at_once(lines, first, dialect, grid, request)
+            if block is None:
+                block = grid.block(dialect.records(lines, first, reader.run_on(lines)), request)
+                _refuse_swallowed_rows(block, dialect)
+            yield block
+            first += len(lines)
+            lines = reader.take(BLOCK_CHARACTERS)
+
+    def count_rows(most: int) -> int:
+        return max(count_lines(most + start) - (start - 1), 0)
+
+    return Table(grid.columns, blocks, "line", count_rows, notes=grid.notes)
+
+
+class _LineReader:
+    """Reads whole lines, but never holds more than the longest that is allowed."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def take(self, characters: int) -> list[str]:
+        return io.StringIO(self._stream.read(characters) + self._line()).readlines()
+
+    def run_on(self, lines: list[str]) -> Iterator[str]:
+        """Further lines, each added to `lines` as it is used."""
+        while line := self._line():
+            lines.append(line)
+            yield line
+
+    def _line(self) -> str:
+        line = self._stream.readline(MAX_LINE_LENGTH + 1)
+        if len(line) > MAX_LINE_LENGTH:
+            raise TooLargeError(
+                f"A line is past the limit of {MAX_LINE_LENGTH:,} characters. "
+                "Put each row on a line of its own."
+            )
+        return line
+
+
+def _read_at_once(
+    lines: list[str], first: int, dialect: Dialect, grid: Grid, request: Request
+) -> Block | None:
+    """The block, if each line is one full row of plain numbers; else None."""
+    span, comma = grid.span(request), grid.columns[0].comma
+    if lines[-1].count('"') % 2 or not lines[0].strip():
+        return None
+    separator = dialect.separator
+    length = span if separator == " " else span + _spare_cells(lines[0], separator, span)
+    if comma:
+        lines = [line.translate(SWAP_MARKS) for line in lines]
+        separator = separator.translate(SWAP_MARKS)
+    try:
+        rows = np.loadtxt(
+            lines,
+            _row_type(length, request),
+            comments=None,
+            delimiter=None if separator == " " else separator,
+            quotechar='"',
+            ndmin=1,
+        )
+    except ValueError:
+        return None
+    if len(rows) != len(lines) or any(rows[str(i)].any() for i in range(span, length)):
+        return None
+    labels = rows[str(request.label.position)].tolist() if request.label else []
+    if any('"' in label for label in set(labels)):  # NumPy sees no quote after a space
+        return None
+    if comma:
+        labels = [label.translate(SWAP_MARKS) for label in labels]
+    X = np.empty((len(rows), len(request.features)))
+    for j, column in enumerate(request.features):
+        X[:, j] = rows[str(column.position)]
+    return Block(X, labels, np.arange(first, first + len(rows)))
+
+
+def _spare_cells(line: str, separator: str, span: int) -> int:
+    """How many empty cells the line ends in, past the table's own."""
+    line = line.rstrip("\n")
+    trailing = len(line) - len(line.rstrip(separator))
+    return max(0, min(trailing, line.count(separator) + 1 - span))
+
+
+def _row_type(length: int, request: Request) -> np.dtype:
+    """A field for every cell, so that NumPy counts them; one character of those not wanted."""
+    formats = ["U1"] * length
+    for column in request.features:
+        formats[column.position] = "f8"
+    if request.label:
+        formats[request.label.position] = "O"
+    return np.dtype([(str(i), kind) for i, kind in enumerate(formats)])
+
+
+def _refuse_swallowed_rows(block: Block, dialect: Dialect) -> None:
+    """Two stray quotes make one label of all the rows between them."""
+    for label in dict.fromkeys(block.labels):
+        if dialect.separator in label.partition("\n")[2]:
+            raise unclosed_quote(block.places[block.labels.index(label)])

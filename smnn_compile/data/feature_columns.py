@@ -1,0 +1,79 @@
+"""Choosing the feature columns, and keeping row names and ids out of them."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from smnn_compile.data.cells import all_whole
+from smnn_compile.data.display import listing, quoted
+from smnn_compile.data.selection import as_argument
+from smnn_compile.data.table import Column, Table
+from smnn_compile.errors import InputError
+
+_ROW_NAMES = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rownames|row\.names")
+_ID_NAME = re.compile(
+    r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|index|idx|row|row[ _.]?(no|number)|no\.?|nr\.?|#)"
+    r"|.*[a-z]I[dD]"
+)
+_ENOUGH_ROWS = 20  # to tell an id from a measurement by its values alone
+
+
+def identifiers(table: Table, columns: Sequence[Column]) -> dict[Column, str]:
+    """The columns that plainly tell rows apart rather than describe them, and what each holds."""
+    first = next((column for column in table.columns if not column.blank), None)
+    found = {}
+    for column in columns:
+        if column.kind == "numbers" and not all_whole(column.values):
+            continue
+        unheaded = table.named and column is first and not column.heading
+        if _ROW_NAMES.fullmatch(column.heading) or (unheaded and _distinct(column)):
+            found[column] = "row names"
+        elif _ID_NAME.fullmatch(column.heading) and (_distinct(column) or _counts_up(column)):
+            found[column] = "ids"
+    return found
+
+
+def refuse_non_numbers(features: Sequence[Column], dropped: Sequence[Column]) -> None:
+    if others := [column for column in features if column.kind in ("text", "dates")]:
+        what = listing(
+            f"{column} holds {column.kind} ({quoted(max(column.sample[:20], key=len))})"
+            for column in others
+        )
+        raise InputError(
+            f"Features must be numbers, but {what}. "
+            f"Use --drop {as_argument([*dropped, *others])} to go on without."
+        )
+
+
+def refuse_likely_ids(table: Table, features: Sequence[Column], dropped: Sequence[Column]) -> None:
+    """Ask about columns that may be ids or may be measurements."""
+    if len(features) < 2 or (table.label and not table.named):  # a bare X is all features
+        return
+    if doubtful := [column for column in features if _may_be_id(table, column)]:
+        raise InputError(
+            f"The values in {listing(map(str, doubtful))} look like ids, not measurements. Use "
+            f"--drop {as_argument([*dropped, *doubtful])}, or list the features with --features."
+        )
+
+
+def _may_be_id(table: Table, column: Column) -> bool:
+    values = column.values
+    if not len(values) or not all_whole(values):
+        return False
+    if _ID_NAME.fullmatch(column.heading) or (table.named and column.name == "column 1"):
+        return True
+    first = column.position == 0
+    if _counts_up(column) and np.all(np.diff(values) > 0):
+        return len(values) >= (5 if first and values[0] == 1 else _ENOUGH_ROWS)
+    serial = len(values) >= _ENOUGH_ROWS and _distinct(column) and np.median(values) >= 10_000
+    return bool(first and not table.named and serial)
+
+
+def _distinct(column: Column) -> bool:
+    return len(set(column.sample)) >= 0.9 * len(column.sample)
+
+
+def _counts_up(column: Column) -> bool:
+    steps = np.diff(column.values)
+    return len(steps) > 0 and bool(np.mean(steps == 1) >= 0.8)

@@ -1,0 +1,101 @@
+"""Opening a path as a table, and saying plainly why one cannot be read."""
+
+import gzip
+import io
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from smnn_compile.data.binary import npz_table, parquet_table
+from smnn_compile.data.delimited import delimited_table
+from smnn_compile.data.display import printable, quoted
+from smnn_compile.data.table import Block, Request, Table
+from smnn_compile.data.workbook import workbook_table
+from smnn_compile.errors import InputError
+
+_BINARY = (".xlsx", ".xlsm", ".parquet", ".pq", ".npz")
+_FOREIGN = (".xls", ".ods", ".numbers", ".json", ".jsonl", ".npy", ".onnx", ".zip", ".bz2", ".xz")
+
+
+@contextmanager
+def open_table(path: str | Path, encoding: str | None, expected: Sequence[str]) -> Iterator[Table]:
+    """`expected` are names that help to recognise the header. The path `-` is standard input."""
+    path = Path(path)
+    with ExitStack() as stack:
+        with _explained(path, encoding):
+            table = _table(path, encoding, expected, stack)
+
+        def blocks(request: Request) -> Iterator[Block]:
+            with _explained(path, encoding):
+                yield from (block for block in table.blocks(request) if len(block.X))
+
+        def count_rows(most: int) -> int:
+            with _explained(path, encoding):
+                return table.count_rows(most)
+
+        yield replace(table, blocks=blocks, count_rows=count_rows)
+
+
+def _table(path: Path, encoding: str | None, expected: Sequence[str], stack: ExitStack) -> Table:
+    form = _form(path)
+    if form in _FOREIGN:
+        raise InputError(f"{form} files are not read as data. Save the table as CSV or .xlsx.")
+    file = sys.stdin.buffer if str(path) == "-" else stack.enter_context(_open(path))
+    if form == ".npz":
+        return npz_table(file)
+    if form in (".parquet", ".pq"):
+        return parquet_table(file)
+    if form in _BINARY:
+        return workbook_table(file, expected)
+    try:
+        stream = io.TextIOWrapper(file, encoding or "utf-8-sig")
+    except LookupError:
+        raise InputError(
+            f"--encoding: {quoted(str(encoding))} is unknown. Try utf-8, cp1252 or utf-16."
+        ) from None
+    stack.callback(stream.detach)  # or it would close standard input
+    return delimited_table(stream, expected, partial(_count_lines, path))
+
+
+def _form(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _open(path: Path) -> Any:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def _count_lines(path: Path, most: int) -> int:
+    """Counting is far quicker than reading, so a file that is too long is refused early."""
+    count = 0
+    if str(path) != "-" and path.is_file():  # a pipe can be read only once
+        with _open(path) as file:
+            while count <= most and (chunk := file.read(1 << 20)):
+                count += chunk.count(b"\n")
+    return count
+
+
+@contextmanager
+def _explained(path: Path, encoding: str | None) -> Iterator[None]:
+    name = "standard input" if str(path) == "-" else printable(str(path))
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # each library has errors of its own for a damaged file
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from None
+        if isinstance(error, UnicodeError) and _form(path) not in _BINARY:
+            raise InputError(
+                f"Cannot read {name} as {encoding or 'UTF-8'} text. Give its encoding, such as "
+                "--encoding cp1252 or --encoding utf-16, or save it as UTF-8."
+            ) from None
+        if _form(path) in _BINARY or path.suffix.lower() == ".gz":
+            raise InputError(
+                f"Cannot read {name}: it is damaged, or is no {path.suffix} file. Save it again."
+            ) from error
+        raise

@@ -1,0 +1,142 @@
+"""Rows of text cells, from a text file or a worksheet, as columns and blocks."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from smnn_compile.data import cells, limits
+from smnn_compile.data.display import counted
+from smnn_compile.data.header import find_top
+from smnn_compile.data.table import Block, Column, Request, read_numbers, sample_size
+from smnn_compile.errors import InputError
+
+Record = tuple[int, list[str]]  # a line or row number, and the cells there
+
+
+def is_empty(row: Sequence[str]) -> bool:
+    return not any(map(str.strip, row))
+
+
+def first_records(records: Iterable[Record]) -> list[Record]:
+    """The sample: the first records that are not empty, with tidy cells."""
+    sample: list[Record] = []
+    for place, row in records:
+        limits.check_width(len(row))
+        if not is_empty(row):
+            sample.append((place, [cells.text_of(cell) for cell in row]))
+            if len(sample) >= sample_size(len(row)):
+                break
+    return sample
+
+
+@dataclass
+class Grid:
+    columns: list[Column]
+    width: int  # cells past this many must be empty
+    start: int  # the first line or row below the header
+    unit: str
+    notes: tuple[str, ...]
+    _held: Sequence[int] = ()  # the places of empty rows, until a later row shows they count
+
+    @property
+    def holding(self) -> bool:
+        return bool(self._held)
+
+    def block(self, records: Iterable[Record], request: Request) -> Block:
+        """Read records cell by cell."""
+        kept = list(self._fitted(records, request))
+        places = np.array([place for place, _ in kept], np.int64)
+        X = np.empty((len(kept), len(request.features)))
+        if not kept:
+            return Block(X, [], places)
+        texts = list(zip(*(row for _, row in kept), strict=True))
+        for j, column in enumerate(request.features):
+            X[:, j] = read_numbers(
+                texts[column.position], column, places, self.unit, request.lenient
+            )
+        return Block(X, texts[request.label.position] if request.label else [], places)
+
+    def blocks(self, records: Iterator[Record], request: Request) -> Iterator[Block]:
+        while batch := list(islice(records, 10 * sample_size(self.width))):
+            yield self.block(batch, request)
+
+    def span(self, request: Request) -> int:
+        """How many cells a row must have."""
+        return max(self.width, *(column.position + 1 for column in request.features))
+
+    def _fitted(self, records: Iterable[Record], request: Request) -> Iterator[Record]:
+        width = self.span(request)
+        gaps = [""] * width
+        held = self._held = list(self._held)
+        for place, row in records:
+            if place < self.start:
+                continue
+            if is_empty(row):
+                if request.keep_empty and (len(row) > 1 or row == [""]):
+                    held.append(place)
+                continue
+            yield from ((empty, gaps) for empty in held)
+            held.clear()
+            if len(row) >= width and is_empty(row[width:]):
+                yield place, row[:width]
+            elif request.lenient and len(row) < width:
+                yield place, gaps
+            else:
+                raise InputError(
+                    f"{self.unit.capitalize()} {place} has {counted(len(row), 'cell')} where the "
+                    f"table has {width}. Correct or delete it."
+                )
+
+
+def survey(
+    sample: Sequence[Record], unit: str, expected: Sequence[str], semicolons: bool = False
+) -> Grid:
+    """Find the header and describe the columns, from the first records."""
+    if not sample:
+        raise InputError("The table is empty. It needs a row for each example.")
+    places, rows = zip(*sample, strict=True)
+    top = find_top(rows, expected)
+    body = rows[top.data :]
+    length = Counter(map(len, body or rows)).most_common(1)[0][0]
+    headings = [] if top.header is None else _headings(rows[top.header], body, length)
+    # A longer row is ragged, and is reported when it is read.
+    regular = [row for row in body if len(row) <= length] if not headings else []
+    width = max(map(_filled_length, [headings, *regular]))
+    if headings and len(headings) >= length:  # the last columns may have values but no heading
+        width = max([width, *(_filled_length(row) for row in body if len(row) == length)])
+    comma = cells.has_decimal_commas([cell for row in body for cell in row], semicolons)
+    columns = [
+        Column(i, _cell(headings, i), [_cell(row, i) for row in body], comma)
+        for i in range(width if headings else length)
+    ]
+    notes = []
+    if first := top.data if top.header is None else top.header:
+        notes.append(f"Skipped the text above {unit} {places[first]}, where the table starts.")
+    if top.units is not None:
+        notes.append(f"Skipped {unit} {places[top.units]}, which holds units.")
+    start = places[top.data - 1] + 1 if top.data else 1
+    return Grid(columns, width, start, unit, tuple(notes))
+
+
+def _headings(header: list[str], body: Sequence[list[str]], length: int) -> list[str]:
+    headings = list(header)
+    if len(headings[0]) > 1:
+        headings[0] = headings[0].removeprefix("# ")  # as numpy.savetxt writes it
+    # R writes no heading at all for its row names.
+    firsts = [row[0] for row in body]
+    one_short = any(_filled_length(row) == _filled_length(headings) + 1 for row in body)
+    if one_short and len(headings) == length - 1 and len(set(firsts)) == len(firsts):
+        if all(cell.isdecimal() or cells.is_word(cell) for cell in firsts):
+            return ["", *headings]
+    return headings
+
+
+def _filled_length(row: Sequence[str]) -> int:
+    return next((i for i in range(len(row), 0, -1) if row[i - 1]), 0)
+
+
+def _cell(row: Sequence[str], position: int) -> str:
+    return row[position] if position < len(row) else ""

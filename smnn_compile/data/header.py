@@ -1,0 +1,124 @@
+"""Telling titles, the header and a row of units from the data below them."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise, zip_longest
+
+from smnn_compile.data.cells import is_gap, is_numeral, is_word, mostly_numerals, number
+from smnn_compile.data.display import quoted
+from smnn_compile.data.selection import LABEL_NAME, fold
+from smnn_compile.errors import InputError
+
+Row = Sequence[str]
+
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|\D*[/%°^²³µμ$€£].*|-+|[kmcdnhMG]?([mgslLVAWNJKCF]|Pa|Hz|mol|bar|Wh)[23]?"
+    r"|(?i:ppm|ppb|deg|rad|sec|min|h|in|ft|lbs?|px|dB|rpm|mmHg|usd|eur|(count|unit|year|day)s?)"
+)
+
+
+@dataclass(frozen=True)
+class Top:
+    """What stands at the top of a table, as indices into its rows."""
+
+    header: int | None
+    units: int | None
+    data: int
+
+
+def find_top(rows: Sequence[Row], expected: Sequence[str]) -> Top:
+    """`rows` are the first rows that are not empty; `expected` are names a header may hold."""
+    body = _Body(rows, expected)
+    first = next((i for i, row in enumerate(rows) if body.fits(row)), len(rows))
+    if first < len(rows) and body.is_header_of_numbers(rows[first], rows[first + 1 :]):
+        first += 1
+    candidates = [i for i in range(first) if body.is_spanned_by(rows[i])]
+    if not candidates:
+        if first == len(rows):
+            return Top(header=None, units=None, data=0)
+        body.refuse_doubtful(rows[first], rows[first + 1 :])
+        return Top(header=None, units=None, data=first)
+    header = max(candidates, key=lambda i: body.merit(rows[i]))
+    if header + 1 < first and body.is_units(rows[header + 1]):
+        return Top(header, units=header + 1, data=header + 2)
+    return Top(header, units=None, data=header + 1)
+
+
+class _Body:
+    """What the data looks like, judged by the later rows, to compare the first rows with."""
+
+    def __init__(self, rows: Sequence[Row], expected: Sequence[str]) -> None:
+        later = rows[len(rows) // 2 :][-100:]
+        columns = list(zip_longest(*later, fillvalue=""))
+        self.length = Counter(map(len, later)).most_common(1)[0][0]
+        self.filled = sum(map(any, columns[: self.length]))
+        self.numeric = {i for i, column in enumerate(columns) if mostly_numerals(column)}
+        self.expected = set(map(fold, expected))
+        self.texts = Counter(
+            (i, cell) for row in rows for i, cell in enumerate(row) if i not in self.numeric
+        )
+
+    def fits(self, row: Row) -> bool:
+        """Whether the row could be data."""
+        over_numbers = self._over_numbers(row)
+        numerals, words = sum(map(is_numeral, over_numbers)), sum(map(is_word, over_numbers))
+        if words:
+            return self.is_spanned_by(row) and (numerals >= words or self._repeats_text(row))
+        only_gaps = len(row) >= self.length and all(map(is_gap, row))
+        return numerals > 0 or only_gaps or (bool(self.numeric) and self._repeats_text(row))
+
+    def is_spanned_by(self, row: Row) -> bool:
+        """Whether the row is as wide as the table, which a title is not."""
+        headings = sum(map(bool, row)) + (not row[0] and bool(row[-1]))  # row names have none
+        if row[0].startswith("#") and len(row) != self.length:
+            return False
+        return 2 * headings > self.filled
+
+    def merit(self, row: Row) -> tuple[int, bool, int]:
+        return self._known_names(row), not row[0].startswith("#"), len(set(row) - {""})
+
+    def is_units(self, row: Row) -> bool:
+        words = list(filter(is_word, self._over_numbers(row)))
+        return 2 * sum(bool(_UNIT.fullmatch(word)) for word in words) >= max(len(words), 1)
+
+    def is_header_of_numbers(self, row: Row, below: Sequence[Row]) -> bool:
+        """Years and wavelengths are headings too, and pandas numbers its columns from 0."""
+        if not below or self._repeats_text(row):
+            return False
+        if any(is_word(cell) and self._is_known(cell) for cell in row):
+            return True
+        headings = list(row[1:] if not row[0] else row)
+        if headings != [str(i) for i in range(len(headings))]:
+            return len(row) > 1 and set(map(fold, row)) == self.expected
+        fractions = any("." in cell for cell in below[0])
+        return len(headings) >= 5 or not row[0] or (len(headings) >= 3 and fractions)
+
+    def refuse_doubtful(self, row: Row, below: Sequence[Row]) -> None:
+        """Rising numbers beside a word that no other row has could be either header or data."""
+        values = [number(cell) or 0.0 for cell in self._over_numbers(row)]
+        if len(below) < 20 or len(values) < 2 or any(a >= b for a, b in pairwise(values)):
+            return
+        for i, cell in enumerate(row):
+            rare = [text for (j, text), count in self.texts.items() if j == i and count < 3]
+            if rare == [cell] and is_word(cell) and self.texts[i, cell] == 1:
+                raise InputError(
+                    f"The first row, with {quoted(cell)}, could be a header or data. If it is a "
+                    "header, give --label by name; if not, add a header above it."
+                )
+
+    def _over_numbers(self, row: Row) -> list[str]:
+        return [cell for i, cell in enumerate(row) if i in self.numeric]
+
+    def _repeats_text(self, row: Row) -> bool:
+        """Whether the row has a word that its column has elsewhere, as a class would."""
+        return not self._known_names(row) > 1 and any(
+            is_word(cell) and self.texts[i, cell] > 1 for i, cell in enumerate(row)
+        )
+
+    def _is_known(self, cell: str) -> bool:
+        return fold(cell) in self.expected or bool(LABEL_NAME.fullmatch(cell))
+
+    def _known_names(self, row: Row) -> int:
+        return sum(map(self._is_known, row))

@@ -1,0 +1,81 @@
+"""Choosing the label column, where the choice is plain."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from smnn_compile.data.cells import all_whole, numbers
+from smnn_compile.data.display import listing
+from smnn_compile.data.selection import LABEL_NAME, as_argument
+from smnn_compile.data.table import Column
+from smnn_compile.errors import InputError
+
+FEW_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Label:
+    column: Column
+    reason: str = ""  # why it was chosen, unless the user chose it
+    provisional: bool = False  # chosen for its look, which only all the rows can confirm
+
+
+def guess_label(columns: Sequence[Column]) -> Label:
+    if named := [column for column in columns if LABEL_NAME.fullmatch(column.heading)]:
+        return Label(_only(named), "by its name")
+    texts = [column for column in columns if column.kind == "text"]
+    if repeating := [column for column in texts if _repeats(column.sample)]:
+        what = "the only text column" + (" whose values repeat" if len(texts) > 1 else "")
+        return Label(_only(repeating), f"as {what}")
+    if flags := [column for column in columns if column.kind == "flags"]:
+        return Label(_only(flags), "as the only column of true and false")
+    if columns and columns[-1].kind == "numbers" and all_whole(columns[-1].values):
+        return Label(columns[-1], "as the last column, which looks like classes", provisional=True)
+    raise _undecided([column for column in columns if _class_count(column.values)] + texts)
+
+
+def confirm_label(
+    label: Column, classes: Sequence[str], features: Sequence[Column], X: np.ndarray
+) -> None:
+    """Refuse a provisional label unless it looks like classes and no feature is as likely."""
+    count = _class_count(numbers(classes, label.comma)[0], len(X))
+    # The first rows rule out most columns cheaply.
+    counts = {
+        column: _class_count(values)
+        for column, values in zip(features, X.T, strict=True)
+        if all_whole(values[:1000]) and len(np.unique(values[:1000])) <= max(FEW_CLASSES, 2 * count)
+    }
+    rivals = [column for column, n in counts.items() if n and (not count or n <= 2 * count)]
+    if rivals or not count:
+        raise _undecided([label, *rivals] if count else rivals)
+
+
+def _repeats(sample: Sequence[str]) -> bool:
+    """Names and remarks differ from row to row; a short sample cannot show that."""
+    return len(sample) < FEW_CLASSES or len(set(sample)) <= 0.9 * len(sample)
+
+
+def _class_count(values: np.ndarray, rows: int | None = None) -> int:
+    """The number of distinct values if they could be the numbers of classes, else 0."""
+    distinct = np.unique(values)
+    count = len(distinct)
+    if count < 2 or count >= max(rows or len(values), 3) or not all_whole(distinct):
+        return 0
+    if distinct[0] >= 1900 and distinct[-1] <= 2100:  # years
+        return 0
+    numbered = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == count - 1
+    return count if count <= FEW_CLASSES or numbered else 0
+
+
+def _only(candidates: Sequence[Column]) -> Column:
+    if len(candidates) > 1:
+        raise _undecided(candidates)
+    return candidates[0]
+
+
+def _undecided(candidates: Sequence[Column]) -> InputError:
+    if not candidates:
+        return InputError("No column looks like classes. Name the label column with --label.")
+    options = listing(f"--label {as_argument([column])}" for column in candidates)
+    return InputError(f"It is not plain which column is the label. Choose one: {options}.")

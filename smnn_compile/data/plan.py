@@ -1,0 +1,84 @@
+"""What each column of a table is for: the label, a feature, or nothing."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from smnn_compile.data.feature_columns import identifiers, refuse_likely_ids, refuse_non_numbers
+from smnn_compile.data.label_column import Label, guess_label
+from smnn_compile.data.selection import Finder, Selection
+from smnn_compile.data.table import Column, Table
+from smnn_compile.errors import InputError
+
+
+@dataclass(frozen=True)
+class Plan:
+    label: Label
+    features: list[Column]
+    names: tuple[str, ...]  # of the features
+    notes: list[str]
+    layout: dict[str, Any]
+
+
+def default_names(count: int) -> tuple[str, ...]:
+    return tuple(f"x{i + 1}" for i in range(count))
+
+
+def make_plan(table: Table, selection: Selection) -> Plan:
+    finder = Finder(table.columns)
+    listed = finder.all_chosen(selection.features, "--features")
+    dropped = finder.all_chosen(selection.drop, "--drop")
+    given = _given_label(table, selection, finder)
+    _refuse_contradictions(given, listed, dropped)
+
+    taken = {given, *listed, *dropped}
+    free = [column for column in table.columns if column not in taken and not column.blank]
+    left_out = identifiers(table, free)
+    if table.label:  # as in build(frame, frame["kind"])
+        twin = (table.label.heading, table.label.sample)
+        left_out |= {c: "the labels" for c in free if (c.heading, c.sample) == twin}
+    free = [column for column in free if column not in left_out]
+    label = Label(given) if given else guess_label(free)
+
+    features = sorted(listed or set(free) - {label.column}, key=lambda column: column.position)
+    if not features:
+        raise InputError(
+            "No column is left to be a feature. The table needs numbers beside the label, "
+            "in columns split by commas, semicolons, tabs or spaces; --features can name them."
+        )
+    refuse_non_numbers(features, dropped)
+    notes = [f"Took {label.column} for the label, {label.reason}."] if label.reason else []
+    if not listed:
+        refuse_likely_ids(table, features, dropped)
+        notes += [f"Left out {column}, which holds {what}." for column, what in left_out.items()]
+
+    names = default_names(len(features))
+    if table.named:
+        names = tuple(column.name for column in features)
+        for name in names:
+            finder.named(name)  # refuses a name that two columns share
+    layout = {
+        "named": table.named,
+        "width": table.width,
+        "features": [column.position for column in features],
+        "label": label.column.heading,
+        "label_position": None if table.label else label.column.position,
+    }
+    return Plan(label, features, names, notes, layout)
+
+
+def _given_label(table: Table, selection: Selection, finder: Finder) -> Column | None:
+    if selection.label is None:
+        return table.label
+    if table.label and selection.label != table.label.heading:
+        raise InputError("The labels are given as y, so --label has no use. Leave it out.")
+    return table.label or finder.chosen(selection.label, "--label")
+
+
+def _refuse_contradictions(
+    label: Column | None, listed: list[Column], dropped: list[Column]
+) -> None:
+    uses = {label: "--label"}
+    for option, columns in (("--features", listed), ("--drop", dropped)):
+        for column in columns:
+            if uses.setdefault(column, option) != option:
+                raise InputError(f"{uses[column]} and {option} both name {column}. Keep one.")

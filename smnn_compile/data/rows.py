@@ -1,0 +1,82 @@
+"""Rows for a model to answer: streamed from a file, or taken from memory."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from smnn_compile.data.arrays import NUMERIC, array_table, as_array, as_vector, is_frame, texts
+from smnn_compile.data.classes import label_texts
+from smnn_compile.data.display import counted
+from smnn_compile.data.files import open_table
+from smnn_compile.data.matching import match_features, match_label
+from smnn_compile.data.selection import DEFAULTS, Selection
+from smnn_compile.data.table import Request
+from smnn_compile.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    X: np.ndarray  # float64 [m, d], in the model's order of features, NaN for gaps
+    labels: np.ndarray | None  # str [m]
+
+
+def read_rows(
+    path: str | Path,
+    features: Sequence[str],
+    layout: Mapping[str, Any],
+    selection: Selection = DEFAULTS,
+    *,
+    labelled: bool = False,
+) -> Iterator[Rows]:
+    """Stream a file in blocks. `features` and `layout` are those of the model's dataset.
+
+    Without labels, every row comes out. With them, `drop_missing` skips the incomplete ones.
+    """
+    expected = [*features, *selection.names, *filter(None, [layout.get("label")])]
+    with open_table(path, selection.encoding, expected) as table:
+        columns = match_features(table, features, layout, selection)
+        label = match_label(table, columns, layout, selection) if labelled else None
+        request = Request(columns, label, selection.drop_missing, keep_empty=not labelled)
+        for block in table.blocks(request):
+            if not labelled:
+                yield Rows(block.X, None)
+                continue
+            labels = label_texts(block.labels)
+            if selection.drop_missing:
+                keep = np.isfinite(block.X).all(axis=1) & (labels != "")
+                if keep.any():
+                    yield Rows(block.X[keep], labels[keep])
+            elif len(empty := block.places[labels == ""]):
+                raise InputError(
+                    f"{table.unit.capitalize()} {empty[0]}, {label} has no value. "
+                    "Correct it, or skip such rows with --drop-missing."
+                )
+            else:
+                yield Rows(block.X, labels)
+
+
+def as_rows(X: Any, features: Sequence[str]) -> np.ndarray:
+    """Floats of shape [m, d]. A frame's columns are matched by name; a flat list is one row."""
+    d = len(features)
+    if not is_frame(X):
+        X = as_array(X, "X")
+        if X.ndim == 1 and (d == 1 or len(X) in (0, d)):
+            X = X.reshape(-1, d)
+        if X.ndim != 2 or X.shape[1] != d:
+            raise InputError(
+                f"The model takes {counted(d, 'feature')}, but X has the shape {X.shape}. "
+                f"Give an array of shape [rows, {d}]."
+            )
+        if X.dtype.kind in NUMERIC:
+            return X if X.dtype in (np.float32, np.float64) else X.astype(np.float64)
+    table = array_table(X)
+    request = Request(match_features(table, features, {}, DEFAULTS), None, lenient=False)
+    return np.concatenate([np.empty((0, d)), *(block.X for block in table.blocks(request))])
+
+
+def as_labels(y: Any) -> np.ndarray:
+    """Labels as the text that classes are named by. A missing one is empty."""
+    return label_texts(texts(as_vector(y)))

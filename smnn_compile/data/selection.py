@@ -1,0 +1,81 @@
+"""The user's choice of columns, and finding a column by its name or number."""
+
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from smnn_compile.data.cells import text_of
+from smnn_compile.data.display import listing, quoted
+from smnn_compile.data.table import Column
+from smnn_compile.errors import InputError
+
+LABEL_NAME = re.compile(r"(class|label|target)(e?s)?([ _.-]?(class|label|name|id))?", re.I)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Columns are given by name, in any letter case, or by 1-based number."""
+
+    label: str | None = None
+    features: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    drop_missing: bool = False
+    encoding: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        """The words by which a header could be recognised."""
+        given = map(text_of, (self.label, *self.features, *self.drop))
+        return [name for name in given if name and not name.isdecimal()]
+
+
+DEFAULTS = Selection()
+
+
+def fold(name: str) -> str:
+    return text_of(name).casefold()
+
+
+class Finder:
+    """Looks columns up by name: as written if there is such a one, else in any letter case."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._columns = columns
+        self._by_name: dict[str, list[Column]] = {}
+        for column in columns:
+            self._by_name.setdefault(fold(column.name), []).append(column)
+
+    def named(self, name: str) -> Column | None:
+        alike = self._by_name.get(fold(name), [])
+        found = [column for column in alike if column.name == text_of(name)] or alike
+        if len(found) > 1:
+            numbers = listing(str(column.position + 1) for column in found)
+            raise InputError(f"Columns {numbers} are all called {quoted(name)}. Rename them.")
+        return found[0] if found else None
+
+    def chosen(self, key: str, option: str) -> Column:
+        """The column that the user gave to an option."""
+        key = text_of(key)
+        if column := self.named(key):
+            return column
+        if key.isdecimal() and 1 <= int(key) <= len(self._columns):
+            return self._columns[int(key) - 1]
+        names = listing((quoted(c.heading) for c in self._columns if c.heading), 20)
+        raise InputError(
+            f"{option}: there is no column {quoted(key)}. Give a number from 1 to "
+            f"{len(self._columns)}" + (f", or one of {names}." if names else ".")
+        )
+
+    def all_chosen(self, keys: Iterable[str], option: str) -> list[Column]:
+        return list(dict.fromkeys(self.chosen(key, option) for key in keys))
+
+
+def as_argument(columns: Iterable[Column]) -> str:
+    """The columns as they would be typed after an option."""
+    return shlex.quote(",".join(map(_key, columns)))
+
+
+def _key(column: Column) -> str:
+    typable = column.heading and column.heading.isprintable() and "," not in column.heading
+    return column.heading if typable else str(column.position + 1)
