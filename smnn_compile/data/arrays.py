@@ -33,7 +33,7 @@ def as_array(values: Any, name: str) -> np.ndarray:
         limits.check_size(*values.shape)
         values = values.toarray()
     if np.ma.is_masked(values):
-        return np.where(values.mask, None, values.data)
+        return np.where(values.mask, np.array(None), values.data)
     try:
         array = np.asarray(values)
     except ValueError:
@@ -62,7 +62,7 @@ def array_table(X: Any, y: Any = None) -> Table:
     headings, vectors = _frame_columns(X) if is_frame(X) else _matrix_columns(X)
     if not vectors:
         raise InputError("X has no columns. Give at least one feature.")
-    rows = len(vectors[0])
+    rows, bare = len(vectors[0]), not any(headings)
     if y is not None:
         vectors.append(as_vector(y))
         headings.append(text_of(getattr(y, "name", None)) or "y")
@@ -74,7 +74,7 @@ def array_table(X: Any, y: Any = None) -> Table:
     def batches(size: int) -> Iterator[Batch]:
         return ([vector[i : i + size] for vector in vectors] for i in range(0, rows, size))
 
-    table = batched_table(headings, batches, rows)
+    table = replace(batched_table(headings, batches, rows), bare=bare)
     return (
         table if y is None else replace(table, columns=table.columns[:-1], label=table.columns[-1])
     )

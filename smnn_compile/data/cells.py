@@ -15,7 +15,9 @@ FLAGS = {"false": 0.0, "true": 1.0}
 # Swapping, not replacing, so that the point in 1.234,5 makes the cell unreadable.
 SWAP_MARKS = str.maketrans(",.", ".,")
 
-_MARKED = re.compile(r"[+\-−]?(\d{1,3}([,.'\s]\d{3})+|\d*)([,.]\d+)?(?<=\d)([eE][+-]?\d+)?")
+_ANY_NOTATION = re.compile(
+    r"[+\-−(]?(\d{1,3}([,.'\s]\d{3})+|\d*)([,.]\d+)?(?<=\d)([eE][+-]?\d+)?[-)]?"
+)
 _COMMA_DECIMAL = re.compile(r"[+\-−]?[\d.]*,\d+([eE][+-]?\d+)?")
 _POINT_DECIMAL = re.compile(r"[+\-−]?[\d,]*\.\d+([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[+\-−]?[1-9]\d{0,2},\d{3}")
@@ -26,7 +28,7 @@ def text_of(value: object) -> str:
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value.strip())
+        return unicodedata.normalize("NFC", value.rstrip("\0").strip())
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return ""
     if isinstance(value, float | np.floating):
@@ -63,7 +65,7 @@ def is_gap(cell: str) -> bool:
 
 def is_numeral(cell: str) -> bool:
     """Whether the cell is a number in anyone's notation, even one that we refuse to read."""
-    return bool(_MARKED.fullmatch(cell)) or not (is_gap(cell) or number(cell) is None)
+    return bool(_ANY_NOTATION.fullmatch(cell)) or not (is_gap(cell) or number(cell) is None)
 
 
 def is_word(cell: str) -> bool:

@@ -101,7 +101,7 @@ def _read(
                     f"{what}. Correct it, or skip such rows with --drop-missing."
                 )
             gaps += missing.sum(axis=0)
-            labels = [labels[i] for i in keep]
+            labels = [labels[i] for i in keep.tolist()]
         codes.append(encode(labels, seen))
         places.append(block.places[keep])
         # Growing in place spares the second copy that joining the blocks would need.

@@ -101,7 +101,7 @@ def _read_at_once(
         )
     except ValueError:
         return None
-    if len(rows) != len(lines) or any(rows[str(i)].any() for i in range(span, length)):
+    if len(rows) != len(lines) or any(np.any(rows[str(i)] != "") for i in range(span, length)):
         return None
     labels = rows[str(request.label.position)].tolist() if request.label else []
     if any('"' in label for label in set(labels)):  # NumPy sees no quote after a space

@@ -7,13 +7,13 @@ import numpy as np
 
 from smnn_compile.data.cells import all_whole
 from smnn_compile.data.display import listing, quoted
-from smnn_compile.data.selection import as_argument
+from smnn_compile.data.selection import LABEL_NAME, as_argument
 from smnn_compile.data.table import Column, Table
 from smnn_compile.errors import InputError
 
 _ROW_NAMES = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rownames|row\.names")
 _ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|index|idx|row|row[ _.]?(no|number)|no\.?|nr\.?|#)"
+    r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|index|idx|row[ _.]?(no|number)|#)"
     r"|.*[a-z]I[dD]"
 )
 _ENOUGH_ROWS = 20  # to tell an id from a measurement by its values alone
@@ -24,7 +24,7 @@ def identifiers(table: Table, columns: Sequence[Column]) -> dict[Column, str]:
     first = next((column for column in table.columns if not column.blank), None)
     found = {}
     for column in columns:
-        if column.kind == "numbers" and not all_whole(column.values):
+        if LABEL_NAME.fullmatch(column.heading) or not all_whole(column.values):
             continue
         unheaded = table.named and column is first and not column.heading
         if _ROW_NAMES.fullmatch(column.heading) or (unheaded and _distinct(column)):
@@ -48,7 +48,7 @@ def refuse_non_numbers(features: Sequence[Column], dropped: Sequence[Column]) ->
 
 def refuse_likely_ids(table: Table, features: Sequence[Column], dropped: Sequence[Column]) -> None:
     """Ask about columns that may be ids or may be measurements."""
-    if len(features) < 2 or (table.label and not table.named):  # a bare X is all features
+    if len(features) < 2 or table.bare:
         return
     if doubtful := [column for column in features if _may_be_id(table, column)]:
         raise InputError(

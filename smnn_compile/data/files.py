@@ -17,7 +17,9 @@ from smnn_compile.data.table import Block, Request, Table
 from smnn_compile.data.workbook import workbook_table
 from smnn_compile.errors import InputError
 
-_BINARY = (".xlsx", ".xlsm", ".parquet", ".pq", ".npz")
+_WORKBOOK = (".xlsx", ".xlsm")
+_PARQUET = (".parquet", ".pq")
+_BINARY = (*_WORKBOOK, *_PARQUET, ".npz")
 _FOREIGN = (".xls", ".ods", ".numbers", ".json", ".jsonl", ".npy", ".onnx", ".zip", ".bz2", ".xz")
 
 
@@ -47,9 +49,9 @@ def _table(path: Path, encoding: str | None, expected: Sequence[str], stack: Exi
     file = sys.stdin.buffer if str(path) == "-" else stack.enter_context(_open(path))
     if form == ".npz":
         return npz_table(file)
-    if form in (".parquet", ".pq"):
+    if form in _PARQUET:
         return parquet_table(file)
-    if form in _BINARY:
+    if form in _WORKBOOK:
         return workbook_table(file, expected)
     try:
         stream = io.TextIOWrapper(file, encoding or "utf-8-sig")

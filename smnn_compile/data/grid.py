@@ -123,14 +123,15 @@ def survey(
 
 def _headings(header: list[str], body: Sequence[list[str]], length: int) -> list[str]:
     headings = list(header)
-    if len(headings[0]) > 1:
-        headings[0] = headings[0].removeprefix("# ")  # as numpy.savetxt writes it
+    if headings[0] == "#" and len(headings) == length + 1:
+        del headings[0]
+    headings[0] = headings[0].removeprefix("# ")  # as numpy.savetxt writes it
     # R writes no heading at all for its row names.
     firsts = [row[0] for row in body]
     one_short = any(_filled_length(row) == _filled_length(headings) + 1 for row in body)
-    if one_short and len(headings) == length - 1 and len(set(firsts)) == len(firsts):
-        if all(cell.isdecimal() or cells.is_word(cell) for cell in firsts):
-            return ["", *headings]
+    names = {cell for cell in firsts if cell.isdecimal() or cells.is_word(cell)}
+    if one_short and 1 < len(headings) == length - 1 and len(names) == len(firsts):
+        return ["", *headings]
     return headings
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
-from smnn_compile.data.cells import is_gap, is_numeral, is_word, mostly_numerals, number
+from smnn_compile.data.cells import is_numeral, is_word, mostly_numerals, number
 from smnn_compile.data.display import quoted
 from smnn_compile.data.selection import LABEL_NAME, fold
 from smnn_compile.errors import InputError
@@ -63,16 +63,15 @@ class _Body:
     def fits(self, row: Row) -> bool:
         """Whether the row could be data."""
         over_numbers = self._over_numbers(row)
-        numerals, words = sum(map(is_numeral, over_numbers)), sum(map(is_word, over_numbers))
-        if words:
+        if words := sum(map(is_word, over_numbers)):
+            numerals = sum(map(is_numeral, over_numbers))
             return self.is_spanned_by(row) and (numerals >= words or self._repeats_text(row))
-        only_gaps = len(row) >= self.length and all(map(is_gap, row))
-        return numerals > 0 or only_gaps or (bool(self.numeric) and self._repeats_text(row))
+        return any(over_numbers) or (bool(self.numeric) and self._repeats_text(row))
 
     def is_spanned_by(self, row: Row) -> bool:
         """Whether the row is as wide as the table, which a title is not."""
         headings = sum(map(bool, row)) + (not row[0] and bool(row[-1]))  # row names have none
-        if row[0].startswith("#") and len(row) != self.length:
+        if row[0].startswith("#") and self.length not in (len(row), len(row) - (row[0] == "#")):
             return False
         return 2 * headings > self.filled
 
@@ -89,9 +88,11 @@ class _Body:
             return False
         if any(is_word(cell) and self._is_known(cell) for cell in row):
             return True
+        if len(self.expected & set(map(fold, row))) >= max(2, len(self.expected) - 1):
+            return True  # all that is expected, but perhaps for the label
         headings = list(row[1:] if not row[0] else row)
         if headings != [str(i) for i in range(len(headings))]:
-            return len(row) > 1 and set(map(fold, row)) == self.expected
+            return False
         fractions = any("." in cell for cell in below[0])
         return len(headings) >= 5 or not row[0] or (len(headings) >= 3 and fractions)
 
@@ -113,7 +114,7 @@ class _Body:
 
     def _repeats_text(self, row: Row) -> bool:
         """Whether the row has a word that its column has elsewhere, as a class would."""
-        return not self._known_names(row) > 1 and any(
+        return self._known_names(row) < 2 and any(
             is_word(cell) and self.texts[i, cell] > 1 for i, cell in enumerate(row)
         )
 

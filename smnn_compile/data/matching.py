@@ -52,14 +52,16 @@ def _by_position(
         columns = [table.columns[position] for position in layout["features"]]
         if unwanted.isdisjoint(columns):
             return columns
-    for width in (len(table.columns), table.width):
-        columns = listed or [c for c in table.columns[:width] if c not in unwanted]
+    rest = listed or [column for column in table.columns if column not in unwanted]
+    trimmed = [column for column in rest if column.position < table.width]
+    numeric = [column for column in trimmed if column.kind not in ("text", "dates")]
+    for columns in (rest, trimmed, numeric):
         if len(columns) == count:
             return columns
     raise InputError(
         f"The model takes {counted(count, 'feature')}, but the data has "
-        f"{counted(len(columns), 'column')} and no names to match them by. "
-        "Give a header with the features' names, or choose columns with --features or --drop."
+        f"{counted(len(trimmed), 'column')} and no names to match them by. "
+        "Add a header with the features' names, or choose with --label, --drop or --features."
     )
 
 

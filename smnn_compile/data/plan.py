@@ -68,6 +68,8 @@ def make_plan(table: Table, selection: Selection) -> Plan:
 
 def _given_label(table: Table, selection: Selection, finder: Finder) -> Column | None:
     if selection.label is None:
+        if table.bare and not table.label:
+            raise InputError("There is an X but no y. Give y, or name a column with --label.")
         return table.label
     if table.label and selection.label != table.label.heading:
         raise InputError("The labels are given as y, so --label has no use. Leave it out.")

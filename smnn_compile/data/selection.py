@@ -34,11 +34,12 @@ DEFAULTS = Selection()
 
 
 def fold(name: str) -> str:
-    return text_of(name).casefold()
+    """`Sepal Length`, `sepal_length` and `Sepal.Length` are one name."""
+    return re.sub(r"[\s_.]+", " ", text_of(name).casefold())
 
 
 class Finder:
-    """Looks columns up by name: as written if there is such a one, else in any letter case."""
+    """Looks columns up by name: as written if there is such a one, else loosely."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
         self._columns = columns

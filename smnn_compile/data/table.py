@@ -84,6 +84,7 @@ class Table:
     count_rows: Callable[[int], int] = lambda most: 0
     label: Column | None = None  # labels given apart from the columns, as `y` is from `X`
     notes: tuple[str, ...] = ()
+    bare: bool = False  # an X without names, which is all features
 
     @property
     def named(self) -> bool:
@@ -103,10 +104,12 @@ def read_numbers(
     for i in strays:
         text = texts[i].strip()
         place = f"{unit.capitalize()} {places[i]}, {column}"
-        if cells.is_numeral(text):  # never skipped: that would lose just the large values
+        if cells.is_numeral(
+            text
+        ):  # never skipped: that would lose just the large or negative values
             raise InputError(
-                f"{place}: {quoted(text)} could be read in two ways. Write all numbers with one "
-                "decimal mark and no thousands separator."
+                f"{place}: {quoted(text)} is not a plain number. Write all numbers with the same "
+                "decimal mark, any minus in front, and no thousands separator."
             )
         if not lenient:
             raise InputError(

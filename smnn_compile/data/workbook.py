@@ -16,8 +16,8 @@ from smnn_compile.errors import InputError
 def workbook_table(file: BinaryIO, expected: Sequence[str]) -> Table:
     import openpyxl
 
-    with warnings.catch_warnings(action="ignore"):  # about styles, which do not concern us
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+    warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which we do not read
+    book = openpyxl.load_workbook(file, read_only=True, data_only=True)
     sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
     for sheet in sheets:
         sheet.reset_dimensions()  # some programs record the wrong size
