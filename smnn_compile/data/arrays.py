@@ -106,7 +106,9 @@ def batched_table(
 
 
 def _fields(X: Any) -> Sequence[str]:
-    """The names in a structured array."""
+    """The names in a structured array or an Arrow table."""
+    if hasattr(type(X), "column_names"):
+        return X.column_names
     return getattr(getattr(X, "dtype", None), "names", None) or ()
 
 

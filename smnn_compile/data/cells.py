@@ -41,12 +41,13 @@ def number(cell: str, comma: bool = False) -> float | None:
 
     `float` and `numpy.loadtxt` share one conversion routine, so they give the same bits.
     """
+    cell = cell.strip()
     if "_" not in cell:  # Python alone reads 1_000
         try:
             return float((cell.translate(SWAP_MARKS) if comma else cell).replace("−", "-"))
         except ValueError:
             pass
-    word = cell.strip().lower()
+    word = cell.lower()
     return math.nan if word in GAPS else FLAGS.get(word)
 
 

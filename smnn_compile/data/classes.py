@@ -78,5 +78,5 @@ def _continuous(distinct: np.ndarray, rows: int) -> bool:
         return False
     if not all_whole(distinct):
         return count > 10 or 2 * count > rows
-    scattered = distinct.max() - distinct.min() > 2 * count
+    scattered = distinct.max() > distinct.min() + 2 * count
     return bool(count > 20 and scattered and 5 * count > rows)

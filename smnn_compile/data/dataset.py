@@ -14,7 +14,7 @@ from smnn_compile.data.files import open_table
 from smnn_compile.data.label_column import confirm_label
 from smnn_compile.data.plan import Plan, make_plan
 from smnn_compile.data.selection import DEFAULTS, Selection, as_argument
-from smnn_compile.data.table import Request, Table
+from smnn_compile.data.table import Request, Table, unusable_cell
 from smnn_compile.errors import InputError
 
 
@@ -83,7 +83,8 @@ def _read(
     limits.check_size(table.count_rows(limits.most_rows(d)), d)
     X, codes, places = np.empty((0, d)), [], []
     seen: dict[str, int] = {}
-    gaps = np.zeros(d + 1, np.int64)  # by column, the label last
+    columns = [*plan.features, label]
+    gaps = np.zeros(len(columns), np.int64)
     rows = 0
     for block in table.blocks(Request(plan.features, label, lenient=drop_missing)):
         rows += len(block.X)
@@ -95,11 +96,8 @@ def _read(
         if len(keep) < len(block.X):
             if not drop_missing:
                 i, j = np.argwhere(missing)[0]
-                what = "is infinite" if j < d and np.isinf(block.X[i, j]) else "has no value"
-                raise InputError(
-                    f"{table.unit.capitalize()} {block.places[i]}, {[*plan.features, label][j]} "
-                    f"{what}. Correct it, or skip such rows with --drop-missing."
-                )
+                what = " is infinite" if j < d and np.isinf(block.X[i, j]) else " has no value"
+                raise unusable_cell(table.unit, block.places[i], columns[j], what)
             gaps += missing.sum(axis=0)
             labels = [labels[i] for i in keep.tolist()]
         codes.append(encode(labels, seen))
@@ -110,7 +108,7 @@ def _read(
         if len(seen) > limits.MAX_CLASSES:
             check_classes(list(seen), len(X), label)
     if not len(X):
-        worst = [*plan.features, label][int(gaps.argmax())]
+        worst = columns[int(gaps.argmax())]
         raise InputError(
             f"Every row has a missing value, most often in {worst}. "
             f"Fill it in, or use --drop {as_argument([worst])}."

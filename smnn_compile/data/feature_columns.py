@@ -64,9 +64,9 @@ def _may_be_id(table: Table, column: Column) -> bool:
     if _ID_NAME.fullmatch(column.heading) or (table.named and column.name == "column 1"):
         return True
     first = column.position == 0
-    if _counts_up(column) and np.all(np.diff(values) > 0):
+    if _counts_up(column) and np.all(values[1:] > values[:-1]):
         return len(values) >= (5 if first and values[0] == 1 else _ENOUGH_ROWS)
-    serial = len(values) >= _ENOUGH_ROWS and _distinct(column) and np.median(values) >= 10_000
+    serial = len(values) >= _ENOUGH_ROWS and _distinct(column) and np.mean(values >= 1e4) > 0.5
     return bool(first and not table.named and serial)
 
 
@@ -75,5 +75,5 @@ def _distinct(column: Column) -> bool:
 
 
 def _counts_up(column: Column) -> bool:
-    steps = np.diff(column.values)
-    return len(steps) > 0 and bool(np.mean(steps == 1) >= 0.8)
+    values = column.values
+    return len(values) > 1 and bool(np.mean(values[1:] == values[:-1] + 1) >= 0.8)

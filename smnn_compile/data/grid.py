@@ -65,7 +65,8 @@ class Grid:
 
     def span(self, request: Request) -> int:
         """How many cells a row must have."""
-        return max(self.width, *(column.position + 1 for column in request.features))
+        wanted = filter(None, [*request.features, request.label])
+        return max(self.width, *(column.position + 1 for column in wanted))
 
     def _fitted(self, records: Iterable[Record], request: Request) -> Iterator[Record]:
         width = self.span(request)

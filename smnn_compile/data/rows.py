@@ -13,7 +13,7 @@ from smnn_compile.data.display import counted
 from smnn_compile.data.files import open_table
 from smnn_compile.data.matching import match_features, match_label
 from smnn_compile.data.selection import DEFAULTS, Selection
-from smnn_compile.data.table import Request
+from smnn_compile.data.table import Request, unusable_cell
 from smnn_compile.errors import InputError
 
 
@@ -41,7 +41,7 @@ def read_rows(
         label = match_label(table, columns, layout, selection) if labelled else None
         request = Request(columns, label, selection.drop_missing, keep_empty=not labelled)
         for block in table.blocks(request):
-            if not labelled:
+            if label is None:
                 yield Rows(block.X, None)
                 continue
             labels = label_texts(block.labels)
@@ -50,10 +50,7 @@ def read_rows(
                 if keep.any():
                     yield Rows(block.X[keep], labels[keep])
             elif len(empty := block.places[labels == ""]):
-                raise InputError(
-                    f"{table.unit.capitalize()} {empty[0]}, {label} has no value. "
-                    "Correct it, or skip such rows with --drop-missing."
-                )
+                raise unusable_cell(table.unit, empty[0], label, " has no value")
             else:
                 yield Rows(block.X, labels)
 

@@ -96,6 +96,13 @@ class Table:
         return max((column.position + 1 for column in self.columns if not column.blank), default=0)
 
 
+def unusable_cell(unit: str, place: int, column: Column, problem: str) -> InputError:
+    return InputError(
+        f"{unit.capitalize()} {place}, {column}{problem}. "
+        "Correct it, or go past such rows with --drop-missing."
+    )
+
+
 def read_numbers(
     texts: Sequence[str], column: Column, places: np.ndarray, unit: str, lenient: bool
 ) -> np.ndarray:
@@ -103,16 +110,14 @@ def read_numbers(
     values, strays = cells.numbers(texts, column.comma)
     for i in strays:
         text = texts[i].strip()
-        place = f"{unit.capitalize()} {places[i]}, {column}"
         if cells.is_numeral(
             text
         ):  # never skipped: that would lose just the large or negative values
             raise InputError(
-                f"{place}: {quoted(text)} is not a plain number. Write all numbers with the same "
-                "decimal mark, any minus in front, and no thousands separator."
+                f"{unit.capitalize()} {places[i]}, {column}: {quoted(text)} is not a plain number. "
+                "Write all numbers with the same decimal mark, any minus in front, and no "
+                "thousands separator."
             )
         if not lenient:
-            raise InputError(
-                f"{place}: {quoted(text)} is not a number. Correct it, or use --drop-missing."
-            )
+            raise unusable_cell(unit, places[i], column, f": {quoted(text)} is not a number")
     return values

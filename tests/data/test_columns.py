@@ -70,6 +70,11 @@ def test_plain_ids_are_left_out_with_a_note(read, heading):
     assert "Left out" in data.notes[1]
 
 
+def test_a_label_column_without_values(read):
+    with pytest.raises(InputError, match="Line 1, column 2 has no value"):
+        read({"size": SIZE, "label": [""] * N}, header=False, label="2")
+
+
 def test_serial_numbers_without_a_header(read):
     columns = {"a": [500_000 + 977 * i for i in range(N)], "kind": KIND, "size": SIZE}
     with pytest.raises(InputError, match="--drop 1"):

@@ -3,6 +3,7 @@ import sys
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
@@ -97,6 +98,7 @@ def test_arrays(convert):
         (FRAME, FRAME["fruit"]),
         (FRAME.iloc[:, :2], KINDS),
         (FRAME.convert_dtypes(), "fruit"),
+        (pa.table(FRAME), "fruit"),
         (FRAME.to_dict("list"), "fruit"),
         (FRAME.to_records(index=False), "fruit"),
     ],
