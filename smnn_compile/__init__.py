@@ -1,0 +1,21 @@
+"""Compile a labelled dataset and a radius into a provably robust ONNX classifier."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from smnn_compile.errors import InputError, TooLargeError, VerificationError
+
+if TYPE_CHECKING:
+    from smnn_compile.compiler import build
+    from smnn_compile.model import Model, Outputs, load
+
+__all__ = ["InputError", "Model", "Outputs", "TooLargeError", "VerificationError", "build", "load"]
+
+# Imported on first use, so that `--help` does not wait for NumPy, SciPy and ONNX.
+_HOMES = {"build": "compiler", "Model": "model", "Outputs": "model", "load": "model"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -3,7 +3,7 @@
 from smnn_compile.data.dataset import Dataset, as_dataset, read_dataset
 from smnn_compile.data.display import csv_cell, printable
 from smnn_compile.data.rows import Rows, as_labels, as_rows, read_rows
-from smnn_compile.data.selection import Selection
+from smnn_compile.data.selection import Selection, split_selection
 
 __all__ = [
     "Dataset",
@@ -16,4 +16,5 @@ __all__ = [
     "printable",
     "read_dataset",
     "read_rows",
+    "split_selection",
 ]

@@ -2,8 +2,9 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
 
 from smnn_compile.data.cells import text_of
 from smnn_compile.data.display import listing, quoted
@@ -31,6 +32,19 @@ class Selection:
 
 
 DEFAULTS = Selection()
+
+
+def split_selection(options: Mapping[str, Any]) -> tuple[Selection, dict[str, Any]]:
+    """The options that choose columns, and the rest. Columns come as a list, or as "A,B"."""
+    rest = dict(options)
+    chosen = {f.name: rest.pop(f.name) for f in fields(Selection) if f.name in rest}
+    for name in ("features", "drop"):
+        keys = chosen.get(name)
+        keys = keys.split(",") if isinstance(keys, str) else () if keys is None else keys
+        chosen[name] = tuple(filter(None, (str(key).strip() for key in keys)))
+    if chosen.get("label") is not None:
+        chosen["label"] = str(chosen["label"])
+    return Selection(**chosen), rest
 
 
 def fold(name: str) -> str:

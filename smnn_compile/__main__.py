@@ -1,0 +1,3 @@
+from smnn_compile.cli import main
+
+main()

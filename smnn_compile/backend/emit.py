@@ -1,0 +1,145 @@
+"""IR → ONNX, in the subset that every supported runtime computes correctly."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from smnn_compile.ir import BATCH, Graph, Node, Op, ops
+
+OPSET = 13
+IR_VERSION = 7
+
+
+def emit(graph: Graph, metadata: Mapping[str, str]) -> bytes:
+    names = graph.names
+    model = helper.make_model(
+        helper.make_graph(
+            [],
+            "smnn",
+            [_declare(names[graph.input], graph.input)],
+            [_declare(name, node) for name, node in graph.outputs.items()],
+        ),
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        ir_version=IR_VERSION,
+        producer_name="smnn-compile",
+    )
+    for node in graph.nodes:
+        if node.value is not None:
+            model.graph.initializer.append(numpy_helper.from_array(node.value, names[node]))
+        elif node.op is not None:
+            write = _Writer(model.graph, node, names[node])
+            _LOWERINGS[node.op](write, *(names[x] for x in node.inputs), **node.attrs)
+            model.graph.node[-1].output[0] = names[node]
+    helper.set_model_props(model, dict(metadata))
+    return model.SerializeToString()
+
+
+def checker_complaint(content: bytes) -> str | None:
+    """What `onnx.checker` has against a file, if anything."""
+    try:
+        onnx.checker.check_model(content, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, ValueError) as error:
+        return str(error).splitlines()[0]
+    return None
+
+
+def _declare(name: str, node: Node) -> onnx.ValueInfoProto:
+    shape = ["N" if length == BATCH else length for length in node.shape]
+    return helper.make_tensor_value_info(name, _code(node.dtype), shape)
+
+
+def _code(dtype: np.dtype | str) -> int:
+    return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+
+
+class _Writer:
+    """Appends the ONNX nodes of one IR node. Operands are names, or arrays to store."""
+
+    def __init__(self, graph: onnx.GraphProto, node: Node, name: str) -> None:
+        self.graph, self.node, self.name, self.count = graph, node, name, 0
+
+    def __call__(self, op_type: str, *operands: str | np.ndarray, **attrs: Any) -> str:
+        inputs = [x if isinstance(x, str) else self._store(x) for x in operands]
+        output = self._fresh_name()
+        self.graph.node.append(helper.make_node(op_type, inputs, [output], **attrs))
+        return output
+
+    def _store(self, array: np.ndarray) -> str:
+        name = self._fresh_name()
+        self.graph.initializer.append(numpy_helper.from_array(array, name))
+        return name
+
+    def _fresh_name(self) -> str:
+        self.count += 1
+        return f"{self.name}__{self.count}"
+
+
+def _ints(*values: int) -> np.ndarray:
+    return np.array(values, np.int64)
+
+
+def _same(op_type: str) -> Callable[..., str]:
+    return lambda write, *inputs, **attrs: write(op_type, *inputs, **attrs)
+
+
+def _extreme(op_type: str) -> Callable[..., str]:
+    return lambda write, x, axis, keep=False: write(op_type, x, axes=[axis], keepdims=int(keep))
+
+
+def _arg_extreme(op_type: str) -> Callable[..., str]:
+    return lambda write, x, axis, keep=False: write(op_type, x, axis=axis, keepdims=int(keep))
+
+
+def _sum(write: _Writer, x: str, axis: int, keep: bool = False) -> str:
+    return write("ReduceSum", x, _ints(axis), keepdims=int(keep))
+
+
+def _clip(write: _Writer, x: str, limit: float) -> str:
+    return write("Clip", x, *(np.array(end, write.node.dtype) for end in (-limit, limit)))
+
+
+def _equality_mask(write: _Writer, a: str, b: str, dtype: str) -> str:
+    if write.node.inputs[0].dtype.kind == "f":
+        # Equal is wrong for floats in some runtimes.
+        equal = write("And", write("GreaterOrEqual", a, b), write("LessOrEqual", a, b))
+    else:
+        equal = write("Equal", a, b)
+    return equal if dtype == "bool" else write("Cast", equal, to=_code(dtype))
+
+
+_LOWERINGS: dict[Op, Callable[..., str]] = {
+    ops.add: _same("Add"),
+    ops.sub: _same("Sub"),
+    ops.mul: _same("Mul"),
+    ops.maximum: _same("Max"),
+    ops.absolute: _same("Abs"),
+    ops.sqrt: _same("Sqrt"),
+    ops.relu: _same("Relu"),
+    ops.clip: _clip,
+    ops.greater: _same("Greater"),
+    ops.both: _same("And"),
+    ops.where: _same("Where"),
+    ops.cast: lambda write, x, dtype: write("Cast", x, to=_code(dtype)),
+    ops.equality_mask: _equality_mask,
+    ops.matmul: _same("MatMul"),
+    ops.affine: _same("Gemm"),
+    ops.normalize: lambda write, x: write("Div", x, _sum(write, x, axis=1, keep=True)),
+    ops.softmax: lambda write, x: write("Softmax", x, axis=1),
+    ops.reduce_sum: _sum,
+    ops.reduce_min: _extreme("ReduceMin"),
+    ops.reduce_max: _extreme("ReduceMax"),
+    ops.argmin: _arg_extreme("ArgMin"),
+    ops.argmax: _arg_extreme("ArgMax"),
+    ops.gather: _same("Gather"),
+    ops.pick: _same("GatherElements"),
+    # 0 copies the first axis, where -1 would fail on an empty batch.
+    ops.reshape: lambda write, x, shape: write("Reshape", x, _ints(0, *shape)),
+    ops.transpose: lambda write, x, order=(1, 0): write("Transpose", x, perm=order),
+    ops.concat: _same("Concat"),
+    ops.cut: lambda write, x, axis, start, stop: write(
+        "Slice", x, _ints(start), _ints(stop), _ints(axis)
+    ),
+}

@@ -1,0 +1,132 @@
+"""The commands. Each reads its input, calls the API and prints."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import smnn_compile
+from smnn_compile import files, progress
+from smnn_compile.cli import flags, reports
+from smnn_compile.options import Options
+
+if TYPE_CHECKING:
+    from smnn_compile.data import Dataset, Selection
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="smnn-compile")
+@click.pass_context
+def cli(context: click.Context) -> None:
+    """Compile a labelled dataset and a radius into an ONNX classifier with a proof: two inputs
+    within that radius never get two different classes.
+    """
+    if sys.stderr.isatty():
+        context.with_resource(progress.listening(_progress_bar))
+
+
+@cli.command()
+@flags.data
+@click.option("--radius", type=float, required=True, help="The distance that the promise covers.")
+@flags.output("MODEL.onnx", "The file to write. MODEL.smnn.npz goes beside it.")
+@flags.columns
+@flags.net
+@flags.as_json
+def build(data_path: str, output: Path, as_json: bool, **given: Any) -> None:
+    """Compile DATA, a table or an .npz, into a checked ONNX file."""
+    from smnn_compile.compiler import compile_dataset
+
+    written = [output, files.definition_path(output)]
+    files.check_outputs(written, [data_path])
+    dataset, options = _dataset_and_options(data_path, given)
+    model = compile_dataset(dataset, options)
+    model.save(output)
+    _show(model.report | {"files": [str(path) for path in written]}, reports.built, as_json)
+
+
+@cli.command()
+@flags.model
+@flags.data
+@click.option("--probabilities", is_flag=True, help="Print the probability of every class.")
+@flags.columns
+def predict(model_path: Path, data_path: str, probabilities: bool, **given: Any) -> None:
+    """Answer each row of DATA, as CSV."""
+    from smnn_compile.cli.predictions import as_csv
+
+    model = smnn_compile.load(model_path)
+    blocks = (rows.X for rows in model.read(data_path, _selection(given)))
+    for text in as_csv(model, blocks, probabilities):
+        click.echo(text.encode(), nl=False)
+
+
+@cli.command()
+@flags.model
+@flags.data
+@flags.columns
+@flags.as_json
+def evaluate(model_path: Path, data_path: str, as_json: bool, **given: Any) -> None:
+    """Count right, unknown and wrong answers on DATA, overall and by class."""
+    model = smnn_compile.load(model_path)
+    counts = model.evaluate_blocks(model.read(data_path, _selection(given), labelled=True))
+    _show(counts.as_dict(), reports.evaluated, as_json)
+
+
+@cli.command()
+@flags.model
+@flags.optional_data
+@flags.columns
+@flags.as_json
+def verify(model_path: Path, data_path: str | None, as_json: bool, **given: Any) -> int:
+    """Check a file against its definition, and search it for a broken promise.
+
+    Exits 0 if it holds and 1 if not.
+    """
+    model = smnn_compile.load(model_path)
+    blocks = () if data_path is None else model.read(data_path, _selection(given))
+    result = model.verify_blocks((rows.X for rows in blocks), "onnxruntime")
+    _show(result.as_dict(model.classes) | {"radius": model.radius}, reports.verified, as_json)
+    return 0 if result.holds else 1
+
+
+@cli.command()
+@flags.model
+@click.option("--ir", is_flag=True, help="Print the graph too. It needs MODEL.smnn.npz.")
+@flags.as_json
+def inspect(model_path: Path, ir: bool, as_json: bool) -> None:
+    """Describe a model."""
+    model = smnn_compile.load(model_path)
+    _show(model.inspect() | ({"ir": model.ir()} if ir else {}), reports.inspected, as_json)
+
+
+def _selection(given: dict[str, Any]) -> "Selection":
+    from smnn_compile.data import split_selection
+
+    return split_selection(given)[0]
+
+
+def _dataset_and_options(path: str, given: dict[str, Any]) -> tuple["Dataset", Options]:
+    from smnn_compile.data import read_dataset, split_selection
+
+    selection, rest = split_selection(given)
+    options = Options(**rest)
+    with progress.step("reading"):
+        return read_dataset(path, selection), options
+
+
+def _show(report: dict[str, Any], lines: Callable[[Any], Iterable[str]], as_json: bool) -> None:
+    from smnn_compile.data import printable
+
+    click.echo(
+        json.dumps(report, indent=2) if as_json else "\n".join(map(printable, lines(report)))
+    )
+
+
+def _progress_bar(items: Sequence[Any], doing: str) -> Iterable[Any]:
+    from tqdm import tqdm
+
+    if len(items) == 1:
+        return tqdm(items, doing, leave=False, bar_format="{desc}...")
+    return tqdm(items, doing, leave=False, delay=0.2)

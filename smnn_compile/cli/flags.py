@@ -1,0 +1,73 @@
+"""Arguments and options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from smnn_compile.options import CHOICES, Options
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def _together(*decorators: Decorator) -> Decorator:
+    def apply(command: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def _choice(name: str, text: str) -> Decorator:
+    kind = click.Choice(CHOICES[name], case_sensitive=False)
+    default = str(getattr(Options, name))
+    return click.option(f"--{name}", type=kind, default=default, show_default=True, help=text)
+
+
+def _word_or_number(text: str) -> int | str:
+    return int(text) if str(text).isdecimal() else str(text).lower()
+
+
+def output(metavar: str, text: str, required: bool = True) -> Decorator:
+    kind = click.Path(path_type=Path, readable=False)
+    return click.option("-o", "--output", type=kind, required=required, metavar=metavar, help=text)
+
+
+model = click.argument("model_path", metavar="MODEL.onnx", type=click.Path(path_type=Path))
+data = click.argument("data_path", metavar="DATA")
+optional_data = click.argument("data_path", metavar="[DATA]", required=False)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+
+columns = _together(
+    click.option("--label", metavar="COL", help="The label's column, by name or number from 1."),
+    click.option("--features", metavar="A,B", help="Use only these columns."),
+    click.option("--drop", metavar="C,D", help="Leave these columns out."),
+    click.option("--drop-missing", is_flag=True, help="Skip rows with gaps or stray words."),
+    click.option("--encoding", metavar="NAME", help="The text's encoding, if it is not UTF-8."),
+)
+
+net = _together(
+    _choice("scale", "Scale each column before distances are measured."),
+    _choice("norm", "The norm that distances are measured in."),
+    _choice("net", "A simplicial-map net, or a line-structured net."),
+    _choice("complex", "How the vertices give scores."),
+    click.option(
+        "--vertices",
+        type=_word_or_number,
+        default="auto",
+        show_default=True,
+        metavar="[auto|all|fit|N]",
+        help="Every row, or a few vertices moved to suit the radius.",
+    ),
+    _choice("form", "The fastest graph, or the paper's two hidden layers."),
+    _choice("dtype", "The file's number type."),
+    click.option("--subdivisions", type=int, help="Uniform rounds, for --complex subdivided."),
+    click.option("--width", type=int, help="The values that a line gives, for --net lines."),
+    click.option("--parallels", is_flag=True, help="An output for each family of parallel lines."),
+    click.option("--epochs", type=int, help="Passes over the rows, for --net lines."),
+    click.option(
+        "--seed", type=int, default=0, show_default=True, help="Fixes every random choice."
+    ),
+)

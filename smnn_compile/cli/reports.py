@@ -1,0 +1,97 @@
+"""Reports in plain words. Each takes what `--json` prints."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+Report = Mapping[str, Any]
+MOST_NAMES = 12
+_UNITS = {"none": "the data's units", "standard": "standard deviations", "minmax": "column ranges"}
+
+
+def built(report: Report) -> Iterator[str]:
+    yield f"Data        {report['rows']:,} rows, labelled by {report['label']}"
+    yield from _described(report)
+    for reason in report["reasons"]:
+        yield f"            {reason}"
+    yield f"Promise     {_promise(report)}"
+    if apart := report["separation"]:
+        bound = "" if apart["exact"] else "at most "
+        yield f"Separation  {bound}{apart['distance']:.6g}, between {' and '.join(apart['rows'])}"
+    tally = report["training"]
+    sample = "" if tally["rows"] == report["rows"] else f", in a sample of {tally['rows']:,}"
+    counts = ", ".join(f"{tally[kind]:,} {kind}" for kind in ("right", "unknown", "wrong"))
+    yield f"Training    {counts}{sample}"
+    for note in report["notes"]:
+        yield f"Note        {note}"
+    model, definition = report["files"]
+    yield f"Wrote       {model} ({_size(report['bytes'])}, checked in onnxruntime) and {definition}"
+
+
+def inspected(report: Report) -> Iterator[str]:
+    yield from _described(report, most=None)
+    yield f"Promise     {_promise(report)}"
+    yield f"File        {_size(report['bytes'])}, {report['dtype']}"
+    if "ir" in report:
+        yield from ["", *report["ir"].splitlines()]
+
+
+def verified(report: Report) -> Iterator[str]:
+    if report["rows"]:
+        yield f"Compared      {report['rows']:,} rows and probes with the reference"
+        yield f"Difference    at most {report['largest_difference']:.2g} in a probability"
+        yield f"Excused       {report['excused']:,} rows, within rounding of an edge or a tie"
+    if pair := report["closest_pair"]:
+        yield f"Closest pair  {pair['distance']:.8g} apart, for a radius of {report['radius']:g}"
+        for name, row in zip(pair["classes"], pair["inputs"], strict=True):
+            yield f"              {name}: {_names([f'{x:.9g}' for x in row], MOST_NAMES)}"
+    elif report["rows"]:
+        why = "radius 0 makes no promise" if report["radius"] == 0 else "no two classes were found"
+        yield f"Closest pair  none: {why}"
+    yield from report["problems"]
+    yield "The file holds." if report["holds"] else "The file does NOT hold."
+
+
+def evaluated(report: Report) -> Iterator[str]:
+    def row(name: str, tally: Report) -> list[str]:
+        shares = (f"{tally[kind]:,} ({tally[kind] / max(tally['rows'], 1):.1%})" for kind in kinds)
+        return [name, f"{tally['rows']:,}", *shares]
+
+    kinds = ["right", "unknown", "wrong"]
+    by_class = [row(name, tally) for name, tally in report["by_class"].items()]
+    yield from _table([["class", "rows", *kinds], *by_class, row("(all)", report)])
+
+
+def _described(report: Report, most: int | None = MOST_NAMES) -> Iterator[str]:
+    *classes, unknown = report["classes"]
+    yield f"Features    {_names(report['features'], most)}"
+    yield f"Classes     {_names(classes, most)}; {unknown} for no answer"
+    if report["net"] == "lines":
+        family = " and parallel families" if report["parallels"] else ""
+        yield f"Net         lines{family} of the plane of order {report['order']}, width {report['width']}"
+    else:
+        simplices = f", {report['simplices']:,} simplices" if "simplices" in report else ""
+        yield f"Net         simplicial, {report['complex']}, {report['vertices']:,} vertices{simplices}"
+
+
+def _promise(report: Report) -> str:
+    if report["radius"] == 0:
+        return "None: radius 0 gives the plain network."
+    return (
+        f"Two inputs at most {report['radius']:g} apart (norm {report['norm']}, in "
+        f"{_UNITS[report['scale']]}) never get two different classes."
+    )
+
+
+def _names(names: Sequence[str], most: int | None) -> str:
+    more = f" and {len(names) - most:,} more" if most and len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e6:.1f} MB" if count >= 1e6 else f"{count / 1e3:.1f} kB"
+
+
+def _table(rows: list[list[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for first, *rest in rows:
+        yield "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])

@@ -1,0 +1,176 @@
+"""The pipeline: rows → net → IR → ONNX → check."""
+
+import json
+import math
+from typing import Any
+
+import numpy as np
+
+from smnn_compile import data, definition
+from smnn_compile.backend.emit import emit
+from smnn_compile.errors import InputError, TooLargeError, VerificationError
+from smnn_compile.evaluation import Tally
+from smnn_compile.ir import Graph, optimize
+from smnn_compile.model import FORMAT, Model
+from smnn_compile.options import Options
+from smnn_compile.progress import step
+from smnn_compile.robust import norms
+from smnn_compile.robust.neighbours import distinct_rows
+from smnn_compile.robust.net import MAX_FILE_BYTES, Construction
+from smnn_compile.robust.rounding import to_grid
+from smnn_compile.robust.separation import Separation, separation_of
+from smnn_compile.robust.space import Space
+from smnn_compile.simplicial.construct import construct
+from smnn_compile.verify.checks import QUICK, check
+
+# The report counts answers on a sample, where all rows would cost more than about this many
+# multiply-adds.
+TALLY_BUDGET = 4e11
+
+
+def build(X: Any, y: Any = None, *, radius: float, **options: Any) -> Model:
+    """Compile labelled rows into a checked model.
+
+    X is an array, a list of rows or a data frame, and y the labels or the name of their column.
+    The options are those of the `build` command, such as `scale="standard"` or `drop=["id"]`.
+    """
+    selection, rest = data.split_selection(options)
+    checked = Options(radius=radius, **rest)
+    return compile_dataset(data.as_dataset(X, y, selection), checked)
+
+
+def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
+    X, y, k = dataset.X, dataset.y, len(dataset.classes)
+    space = Space.around(
+        X, options.scale, float(options.radius), float(options.norm), options.dtype
+    )
+    _require_resolution(dataset, space)
+    _require_sensible_radius(space, k)
+    with step("measuring the separation"):
+        separation = separation_of(space, X, y)
+    built = construct(space, X, y, k, options, separation)
+    with step("building the graph"):
+        graph = optimize(built.net.lower())
+        if graph.constant_bytes > MAX_FILE_BYTES:
+            raise TooLargeError(
+                f"The file would take {graph.constant_bytes / 1e9:.1f} GB, past the limit of "
+                f"{MAX_FILE_BYTES / 1e9} GB. Use --vertices fit."
+            )
+        content = emit(graph, _metadata(dataset, options, built, graph))
+        model = Model(content, definition.Definition(built.net, definition.digest(content)))
+
+    rng = np.random.default_rng(0)
+    order = rng.permutation(len(X))
+    result = check(content, built.net, {"onnxruntime": model.runner()}, [X[order[:128]]], QUICK)
+    if not result.holds:
+        raise VerificationError(f"The file failed its check. {' '.join(result.problems)}")
+    with step("answering the rows"):
+        rows = np.sort(order[: int(TALLY_BUDGET / graph.row_bytes / (space.d + 40) * 4)])
+        labels = model.run(X if len(rows) == len(X) else X[rows]).label
+    tally = Tally.of(labels, y[rows], k)
+    if built.keeps_labels and tally.right < tally.rows:
+        lost = int(rows[(labels != y[rows]).argmax()])
+        raise _too_coarse(space, f"keep the label of {dataset.place(lost)} at this radius")
+    model.report = _report(dataset, model, built, separation, tally)
+    model.report["notes"] += _warnings(space, tally, labels, k)
+    return model
+
+
+def _require_resolution(dataset: data.Dataset, space: Space) -> None:
+    """Refuse where rounding to the file's type would merge rows of different classes."""
+    X, y = dataset.X, dataset.y
+    if space.dtype == "float64":
+        return
+    # Equal rows have equal projections, so one sort of a single column finds every suspect.
+    direction = np.random.default_rng(0).standard_normal(space.d) * space.weights
+    keys = np.concatenate(
+        [
+            (to_grid(b, space.dtype) * direction).sum(axis=1)
+            for b in np.array_split(X, len(X) // 8192 + 1)
+        ]
+    )
+    order = np.lexsort((y, keys))
+    a, b = order[:-1], order[1:]
+    suspect = (keys[a] == keys[b]) & (y[a] != y[b])
+    a, b = a[suspect], b[suspect]
+    merged = (to_grid(X[a], space.dtype) == to_grid(X[b], space.dtype)).all(axis=1)
+    merged &= (X[a] != X[b]).any(axis=1)
+    if merged.any():
+        first, second = sorted((int(a[merged][0]), int(b[merged][0])))
+        places = f"{dataset.place(first)} from {dataset.place(second)}"
+        raise _too_coarse(space, f"tell {places}, and their classes differ")
+
+
+def _too_coarse(space: Space, what: str) -> InputError:
+    way_out = "Use --dtype float64." if space.dtype == "float32" else "Use a smaller radius."
+    return InputError(f"{space.dtype} is too coarse for this data: it cannot {what}. {way_out}")
+
+
+def _require_sensible_radius(space: Space, k: int) -> None:
+    # The enclosure's radius is at least the data's Euclidean diameter.
+    across = space.enclosure * (math.sqrt(space.d) if space.norm == 1 else 1)
+    if space.radius > across * (1 if k > 1 else 1e12):
+        raise InputError(
+            f"At radius {space.radius:g} almost nothing can be answered: no two rows are more than "
+            f"{across:.3g} apart. Use a smaller radius; `smnn-compile sweep` compares some."
+        )
+
+
+def _warnings(space: Space, tally: Tally, labels: np.ndarray, k: int) -> list[str]:
+    one_answer = k > 1 and len(np.setdiff1d(labels, [k])) <= 1
+    if space.radius == 0 or not (one_answer or tally.unknown > 0.8 * tally.rows):
+        return []
+    what = (
+        "only one class is ever answered"
+        if one_answer and tally.right
+        else "almost nothing is answered"
+    )
+    return [
+        f"The radius is too large for this data: {what}. All rows lie within "
+        f"{space.enclosure / 2:.3g} of their centre. `smnn-compile sweep` compares smaller radii."
+    ]
+
+
+def _metadata(
+    dataset: data.Dataset, options: Options, built: Construction, graph: Graph
+) -> dict[str, str]:
+    space, unknown = built.net.space, "unknown"
+    while unknown in (name.casefold() for name in dataset.classes):
+        unknown = f"({unknown})"
+    values = {
+        "format": FORMAT,
+        "classes": [*dataset.classes, unknown],
+        "features": dataset.features,
+        "radius": space.radius,
+        "norm": "inf" if space.norm == math.inf else int(space.norm),
+        "scale": options.scale,
+        "dtype": space.dtype,
+        "net": options.net,
+        **built.facts,
+        "layout": dataset.layout,
+        "row_bytes": graph.row_bytes,
+        "definition": definition.net_digest(built.net),
+    }
+    return {key: json.dumps(value) for key, value in values.items()}
+
+
+def _report(
+    dataset: data.Dataset,
+    model: Model,
+    built: Construction,
+    separation: Separation | None,
+    tally: Tally,
+) -> dict[str, Any]:
+    apart = separation and {
+        "distance": separation.distance,
+        "exact": separation.exact,
+        "rows": [dataset.place(i) for i in separation.rows],
+    }
+    return model.inspect() | {
+        "rows": len(dataset.X),
+        "label": dataset.label,
+        "reasons": built.reasons,
+        "separation": apart,
+        "training": tally.as_dict(),
+        "notes": list(dataset.notes),
+    }

@@ -1,0 +1,64 @@
+"""Count right, unknown and wrong answers."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Tally:
+    right: int = 0
+    unknown: int = 0
+    wrong: int = 0
+
+    @classmethod
+    def of(cls, labels: np.ndarray, truth: np.ndarray, k: int) -> "Tally":
+        unknown, right = int((labels == k).sum()), int((labels == truth).sum())
+        return cls(right, unknown, len(labels) - right - unknown)
+
+    @property
+    def rows(self) -> int:
+        return self.right + self.unknown + self.wrong
+
+    @property
+    def accuracy(self) -> float:
+        """The share of rows answered correctly. Unknown counts against it."""
+        return self.right / max(self.rows, 1)
+
+    def as_dict(self) -> dict[str, int]:
+        return {
+            "rows": self.rows,
+            "right": self.right,
+            "unknown": self.unknown,
+            "wrong": self.wrong,
+        }
+
+
+@dataclass(frozen=True)
+class Evaluation(Tally):
+    """The overall counts, and those of each true class, known to the model or not."""
+
+    by_class: tuple[tuple[str, Tally], ...] = ()
+
+    def as_dict(self) -> dict[str, Any]:
+        return super().as_dict() | {"by_class": {name: t.as_dict() for name, t in self.by_class}}
+
+
+def evaluate(classes: Sequence[str], blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> Evaluation:
+    """`blocks` gives the model's labels and the true class names. `classes` ends with unknown."""
+    k = len(classes) - 1
+    number = {name: i for i, name in enumerate(classes[:k])}
+    counts: dict[str, Counter[int]] = {name: Counter() for name in number}
+    for labels, truth in blocks:
+        names, which = np.unique(truth, return_inverse=True)
+        expected = np.array([number.get(name, -1) for name in names.tolist()])[which]
+        outcome = np.where(labels == expected, 0, np.where(labels == k, 1, 2))
+        table = np.bincount(3 * which + outcome, minlength=3 * len(names)).reshape(-1, 3)
+        for name, row in zip(names.tolist(), table.tolist(), strict=True):
+            counts.setdefault(name, Counter()).update(dict(enumerate(row)))
+    by_class = tuple((name, Tally(c[0], c[1], c[2])) for name, c in counts.items() if c.total())
+    total = sum(counts.values(), Counter[int]())
+    return Evaluation(total[0], total[1], total[2], by_class)

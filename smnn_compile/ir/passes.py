@@ -1,0 +1,86 @@
+"""Rewrites from graph to graph.
+
+The rounding bounds count the operations of a sum and allow any order. No pass adds an operation
+or multiplies constants together ahead of the input, so every bound survives every pass.
+"""
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+
+from smnn_compile.ir import ops
+from smnn_compile.ir.graph import Graph
+from smnn_compile.ir.node import Node, constant
+
+SMALL_BYTES = 256
+
+
+def optimize(graph: Graph) -> Graph:
+    for rewrite in (fold_constants, simplify, merge_repeats, fuse_affine):
+        graph = rewrite(graph)
+    return graph
+
+
+def fold_constants(graph: Graph) -> Graph:
+    """op(constants) → constant, unless that would make the file larger."""
+
+    def rule(node: Node, old: Node) -> Node:
+        if node.op is None or any(x.value is None for x in node.inputs):
+            return node
+        freed = sum(x.type.nbytes for x in old.inputs if graph.uses[x] == 1)
+        if node.type.nbytes > max(freed, SMALL_BYTES):
+            return node
+        value = node.op.compute(*(x.value for x in node.inputs), **node.attrs)
+        return constant(value, name=node.name)
+
+    return _rewrite(graph, rule)
+
+
+def simplify(graph: Graph) -> Graph:
+    """Drop layout changes that change nothing, and turn x·(c, c, …, c) into x·c."""
+
+    def rule(node: Node, _: Node) -> Node:
+        if node.op is ops.reshape and node.inputs[0].op is ops.reshape:
+            node = replace(node, inputs=node.inputs[0].inputs)
+        if node.op in (ops.reshape, ops.cut, ops.cast) and node.type == node.inputs[0].type:
+            return node.inputs[0]
+        if node.op in (ops.add, ops.sub, ops.mul):
+            x, c = node.inputs
+            if c.value is not None and x.type == node.type and (c.value == c.value.flat[0]).all():
+                return replace(node, inputs=(x, constant(c.value.flat[0], name=c.name)))
+        return node
+
+    return _rewrite(graph, rule)
+
+
+def merge_repeats(graph: Graph) -> Graph:
+    """Compute, or store, each distinct value once."""
+    first: dict[Hashable, Node] = {}
+
+    def rule(node: Node, _: Node) -> Node:
+        content = None if node.value is None else node.value.tobytes()
+        key = (node.op, node.type, node.inputs, tuple(sorted(node.attrs.items())), content)
+        return first.setdefault(key, node)
+
+    return _rewrite(graph, rule)
+
+
+def fuse_affine(graph: Graph) -> Graph:
+    """x·W + b → affine(x, W, b), which saves a pass over the product."""
+
+    def rule(node: Node, old: Node) -> Node:
+        if node.op is ops.add:
+            product, bias = node.inputs
+            alone = product.op is ops.matmul and graph.uses[old.inputs[0]] == 1
+            if alone and len(node.shape) == 2 and product.type == node.type:
+                return ops.affine(*product.inputs, bias).named(node.name)
+        return node
+
+    return _rewrite(graph, rule)
+
+
+def _rewrite(graph: Graph, rule: Callable[[Node, Node], Node]) -> Graph:
+    """Rebuild from the input up. The rule sees each node on its new operands, and the old node."""
+    new: dict[Node, Node] = {}
+    for node in graph.nodes:
+        new[node] = rule(replace(node, inputs=tuple(new[x] for x in node.inputs)), node)
+    return Graph({name: new[node] for name, node in graph.outputs.items()})

@@ -1,0 +1,25 @@
+"""Print a graph as one typed equation a line."""
+
+from smnn_compile.ir.graph import Graph
+from smnn_compile.ir.node import Node
+
+
+def to_text(graph: Graph) -> str:
+    def operand(node: Node) -> str:
+        return (
+            f"{node.value[()]!s}" if _is_literal(node) and node.value is not None else names[node]
+        )
+
+    names = graph.names
+    lines = [f"graph({names[graph.input]}: {graph.input.type}):"]
+    for node in graph.nodes:
+        if node.op is not None:
+            words = [*map(operand, node.inputs), *(f"{k}={v}" for k, v in node.attrs.items())]
+            lines.append(f"  {names[node]}: {node.type} = {node.op.name}({', '.join(words)})")
+        elif node.value is not None and not _is_literal(node):
+            lines.append(f"  {names[node]}: {node.type} = constant")
+    return "\n".join([*lines, f"  return {', '.join(graph.outputs)}"])
+
+
+def _is_literal(node: Node) -> bool:
+    return node.value is not None and node.shape == () and node.name is None

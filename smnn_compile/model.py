@@ -1,0 +1,180 @@
+"""A compiled model: one ONNX file, and what can be done with it."""
+
+import json
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from smnn_compile import data, evaluation, files
+from smnn_compile.backend import runtimes
+from smnn_compile.errors import InputError
+from smnn_compile.ir import Graph, interpret, optimize, to_text
+
+if TYPE_CHECKING:
+    from smnn_compile.definition import Definition
+    from smnn_compile.verify.checks import Verification
+
+FORMAT = 1
+REQUIRED_METADATA = {"format", "classes", "features", "radius", "norm", "dtype", "row_bytes"}
+# Rows go through a graph in batches whose largest value stays in the processor's cache.
+BATCH_BYTES = 1 << 21
+LEAST_BATCH_BYTES = 1 << 26
+
+
+class Outputs(NamedTuple):
+    label: np.ndarray  # int64 [N], indices into `Model.classes`
+    probabilities: np.ndarray  # [N, k+1]
+    evidence: np.ndarray | None = None  # [N, k], from a line net
+
+
+def load(path: str | Path) -> "Model":
+    """Open an ONNX file that smnn-compile built. Its definition is read only if it is needed."""
+    path = Path(path)
+    try:
+        return Model(path.read_bytes(), files.definition_path(path))
+    except (InputError, OSError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise InputError(f"Cannot open {path}: {reason}.") from error
+
+
+class Model:
+    """Made by `build` or `load`."""
+
+    def __init__(self, content: bytes, definition: "Definition | Path") -> None:
+        self.content = content
+        self._definition = definition
+        self._session = runtimes.onnxruntime_session(content)
+        self.metadata = _parse(self._session.get_modelmeta().custom_metadata_map)
+        # The last class is the name for unknown.
+        self.classes: tuple[str, ...] = tuple(self.metadata["classes"])
+        self.features: tuple[str, ...] = tuple(self.metadata["features"])
+        self.radius: float = self.metadata["radius"]
+        self.norm = float(self.metadata["norm"])
+        self.dtype: str = self.metadata["dtype"]
+        # What `build` found out about the data. It is not stored.
+        self.report: dict[str, Any] = {}
+
+    def run(self, X: Any) -> Outputs:
+        """The file's own outputs, for an array or a data frame."""
+        return Outputs(*self._run(data.as_rows(X, self.features)))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The name of each row's class, or `classes[-1]` for unknown."""
+        return np.asarray(self._names[self.run(X).label])
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.run(X).probabilities
+
+    def evaluate(self, X: Any, y: Any) -> evaluation.Evaluation:
+        """Count right, unknown and wrong. `y` is the labels, or the name of their column."""
+        rows = data.as_rows(X, self.features)
+        truth = data.as_labels(X[y] if isinstance(y, str) else y)
+        if len(truth) != len(rows):
+            raise InputError(f"X has {len(rows):,} rows, but y has {len(truth):,} labels.")
+        return self.evaluate_blocks([data.Rows(rows, truth)])
+
+    def evaluate_blocks(self, blocks: Iterable[data.Rows]) -> evaluation.Evaluation:
+        answers = ((self._run(rows.X)[0], np.asarray(rows.labels)) for rows in blocks)
+        return evaluation.evaluate(self.classes, answers)
+
+    def read(
+        self, path: str | Path, selection: data.Selection, *, labelled: bool = False
+    ) -> Iterator[data.Rows]:
+        """Stream a file's rows, with their columns matched to the model's features."""
+        layout = self.metadata.get("layout", {})
+        return data.read_rows(path, self.features, layout, selection, labelled=labelled)
+
+    def verify(self, X: Any = None, *, runtime: str = "onnxruntime") -> "Verification":
+        """Check the file against its definition, on X and on probes, and attack its promise."""
+        return self.verify_blocks([] if X is None else [data.as_rows(X, self.features)], runtime)
+
+    def verify_blocks(self, blocks: Iterable[np.ndarray], runtime: str) -> "Verification":
+        from smnn_compile.definition import digest, net_digest
+        from smnn_compile.verify.checks import THOROUGH, Verification, check
+
+        net = self.definition.net
+        if net_digest(net) != self.metadata.get("definition"):
+            return Verification(["The file was not built from this definition."])
+        graph = self.graph
+        runners = {
+            runtime: self._run,
+            "the IR's interpreter": self.batched(lambda X: list(interpret(graph, X).values())),
+        }
+        result = check(self.content, net, runners, blocks, THOROUGH)
+        if digest(self.content) != self.definition.onnx_digest:
+            result.problems.insert(0, "The file has been altered since it was built.")
+        return result
+
+    def inspect(self) -> dict[str, Any]:
+        """The file's metadata and size."""
+        return self.metadata | {"bytes": len(self.content)}
+
+    def ir(self) -> str:
+        return to_text(self.graph)
+
+    def save(self, path: str | Path) -> None:
+        """Write the ONNX file and, beside it, its definition."""
+        from smnn_compile.definition import encode
+
+        path = Path(path)
+        files.write_together(
+            {path: self.content, files.definition_path(path): encode(self.definition)}
+        )
+
+    @cached_property
+    def definition(self) -> "Definition":
+        from smnn_compile.definition import read
+
+        return read(self._definition) if isinstance(self._definition, Path) else self._definition
+
+    @cached_property
+    def graph(self) -> Graph:
+        return optimize(self.definition.net.lower())
+
+    def runner(self) -> runtimes.Runner:
+        return self._run
+
+    def batched(self, runner: runtimes.Runner) -> runtimes.Runner:
+        """A runner that takes any number of rows, of any float type, in bounded memory."""
+        row_bytes = self.metadata["row_bytes"]
+        size = max(BATCH_BYTES // row_bytes, min(256, LEAST_BATCH_BYTES // row_bytes), 1)
+
+        def run(X: np.ndarray) -> list[np.ndarray]:
+            if len(X) <= size and X.dtype == self.dtype:
+                return runner(np.ascontiguousarray(X))
+            # Too large for the file's type is infinite, and so unknown.
+            with np.errstate(over="ignore"):
+                starts = range(0, max(len(X), 1), size)
+                parts = [runner(np.ascontiguousarray(X[i : i + size], self.dtype)) for i in starts]
+            return [np.concatenate(output) for output in zip(*parts, strict=True)]
+
+        return run
+
+    @cached_property
+    def _run(self) -> runtimes.Runner:
+        session = self._session
+        return self.batched(lambda X: session.run(None, {"X": X}))
+
+    @cached_property
+    def _names(self) -> np.ndarray:
+        return np.array(self.classes, object)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.content, self._definition), {"report": self.report}
+
+
+def _parse(properties: dict[str, str]) -> dict[str, Any]:
+    metadata = {}
+    for key, text in sorted(properties.items()):
+        try:
+            metadata[key] = json.loads(text)
+        except ValueError:
+            metadata[key] = text  # another tool's note
+    if isinstance(version := metadata.get("format"), int) and version > FORMAT:
+        raise InputError(f"it has format {version}, from a newer smnn-compile. Upgrade to read it")
+    if not metadata.keys() >= REQUIRED_METADATA:
+        raise InputError("it was not built by smnn-compile")
+    return metadata

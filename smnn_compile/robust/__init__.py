@@ -1,0 +1,1 @@
+"""What both nets share: the metric space, rounding bounds, the input guard and the final mask."""

@@ -1,0 +1,97 @@
+"""Repeated points, and how close the classes come to each other."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import cKDTree
+from scipy.spatial.distance import cdist
+
+from smnn_compile.robust import norms
+
+TREE_DIMENSIONS = 6
+BLOCK_CELLS = 1 << 21
+# The multiply-adds that a search of all pairs may take: a few seconds.
+PAIR_BUDGET = 6e10
+
+
+class Rivals(NamedTuple):
+    """For each point, the nearest point of another class. Infinitely far if there is none."""
+
+    distance: np.ndarray
+    index: np.ndarray
+
+
+def distinct_rows(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The index of each distinct row's first appearance, and which of them each row is."""
+    rows = np.ascontiguousarray(X + 0).view(f"V{X.shape[1] * X.itemsize}").ravel()
+    _, first, inverse = np.unique(rows, return_index=True, return_inverse=True)
+    return first, inverse
+
+
+def most_points(d: int, norm: float) -> int:
+    """How many points `nearest_rivals` can take in a few seconds."""
+    if d <= TREE_DIMENSIONS:
+        return 1_000_000 if d <= 3 else 200_000
+    return int((PAIR_BUDGET / (d + 40) / (1 if norm == 2 else 10)) ** 0.5)
+
+
+def nearest_rivals(
+    Z: np.ndarray, y: np.ndarray, norm: float = 2, rows: np.ndarray | None = None
+) -> Rivals:
+    """The rivals, among all of Z, of the given rows (by default of all)."""
+    rows = np.arange(len(Z)) if rows is None else rows
+    search = _by_trees if Z.shape[1] <= TREE_DIMENSIONS else _by_all_pairs
+    index = search(Z, y, norm, rows)
+    distance = norms.length(Z[rows] - Z[index], norm)
+    return Rivals(np.where(y[rows] == y[index], np.inf, distance), index)
+
+
+def squared_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """‖a − b‖² − ‖a‖² for all pairs, by one product. It orders each row as distance does."""
+    gaps = (-2 * A) @ B.T
+    gaps += np.einsum("ij,ij->i", B, B)
+    return gaps
+
+
+def row_blocks(rows: int, columns: int) -> list[slice]:
+    """Slices of rows that keep a rows × columns table small."""
+    step = max(1, BLOCK_CELLS // max(columns, 1))
+    return [slice(start, start + step) for start in range(0, rows, step)]
+
+
+def _by_trees(Z: np.ndarray, y: np.ndarray, norm: float, rows: np.ndarray) -> np.ndarray:
+    # Two classes differ in some bit, so log k splits in two cover every pair.
+    best, index = np.full(len(rows), np.inf), rows.copy()
+    for bit in range(int(y.max()).bit_length()):
+        side = (y >> bit) & 1 == 1
+        for here in (side, ~side):
+            asking, others = np.flatnonzero(here[rows]), np.flatnonzero(~here)
+            if len(asking) and len(others):
+                others = others[distinct_rows(Z[others])[0]]
+                tree = cKDTree(Z[others], balanced_tree=False)
+                distance, found = tree.query(Z[rows[asking]], p=norm)
+                closer = distance < best[asking]
+                best[asking[closer]] = distance[closer]
+                index[asking[closer]] = others[found[closer]]
+    return index
+
+
+def _by_all_pairs(Z: np.ndarray, y: np.ndarray, norm: float, rows: np.ndarray) -> np.ndarray:
+    order = np.argsort(y, kind="stable")
+    # About the median, one outlier does not cost the others their digits.
+    middle = np.median(Z[:: len(Z) // 1000 + 1], axis=0)
+    points, labels = Z[order] - middle, y[order]
+    lifted = np.vstack([-2 * points.T, np.einsum("ij,ij->i", points, points)])
+    index = np.empty(len(rows), np.int64)
+    for label in np.unique(y[rows]):
+        own = slice(*np.searchsorted(labels, [label, label + 1]))
+        asking = np.flatnonzero(y[rows] == label)
+        for block in row_blocks(len(asking), min(len(Z), BLOCK_CELLS // 64)):
+            A = Z[rows[asking[block]]] - middle
+            if norm == 2:
+                gaps = np.column_stack([A, np.ones(len(A))]) @ lifted
+            else:
+                gaps = cdist(A, points, norms.SCIPY_METRIC[norm])
+            gaps[:, own] = np.inf
+            index[asking[block]] = order[gaps.argmin(axis=1)]
+    return index

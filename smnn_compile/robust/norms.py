@@ -1,0 +1,29 @@
+"""The norms 1, 2 and infinity."""
+
+import math
+
+import numpy as np
+
+NORMS = {"1": 1.0, "2": 2.0, "inf": math.inf}
+DUAL = {1.0: math.inf, 2.0: 2.0, math.inf: 1.0}
+SCIPY_METRIC = {1.0: "cityblock", 2.0: "euclidean", math.inf: "chebyshev"}
+
+
+def length(vectors: np.ndarray, norm: float) -> np.ndarray:
+    return np.asarray(np.linalg.norm(vectors, ord=norm, axis=-1))
+
+
+def stretch(norm: float, d: int) -> float:
+    """κ: the greatest Euclidean length of a unit vector. Also ‖v‖∗ ≤ κ‖v‖₂."""
+    return math.sqrt(d) if norm == math.inf else 1.0
+
+
+def steepest(vectors: np.ndarray, norm: float) -> np.ndarray:
+    """For each row v, a unit vector u with u·v = ‖v‖∗. It is also the gradient of ‖v‖∗."""
+    if norm == 2:
+        size = length(vectors, 2)[:, None]
+        return vectors / np.where(size > 0, size, 1)
+    if norm == math.inf:
+        return np.sign(vectors)
+    longest = np.abs(vectors).argmax(axis=1)[:, None]
+    return np.sign(vectors) * (np.arange(vectors.shape[1]) == longest)

@@ -1,0 +1,29 @@
+"""The standard model of rounding (Higham, Accuracy and Stability of Numerical Algorithms)."""
+
+import numpy as np
+
+
+def gamma(operations: int, dtype: str) -> float:
+    """γₙ: the relative error of a product of n roundings.
+
+    A sum of n products, added in any order, is off by at most γₙ times the sum of their sizes.
+    """
+    nu = operations * float(np.finfo(dtype).eps) / 2
+    return nu / (1 - nu)
+
+
+def underflow(dtype: str) -> float:
+    """The most that one operation can lose near zero, even where subnormals are flushed."""
+    return float(np.finfo(dtype).smallest_normal)
+
+
+def tiny(dtype: str) -> float:
+    """A positive number that vanishes in a sum, yet can safely be scaled and divided by."""
+    return underflow(dtype) * 2.0**26
+
+
+def to_grid(values: np.ndarray, dtype: str) -> np.ndarray:
+    """The nearest numbers of the given type, as float64. Beyond its range, infinity."""
+    with np.errstate(over="ignore"):
+        # Adding 0 turns -0 into 0, so that equal points have equal bytes.
+        return np.asarray(values).astype(dtype).astype(np.float64) + 0.0

@@ -1,0 +1,153 @@
+"""The band as a graph: select the nearest vertex p, and test that x is in G(p).
+
+Each test, as rounded, implies the exact one: ‖x−q‖₂² − ‖x−p‖₂² > r·‖p−q‖∗ for every q of another
+class. docs/mathematics.md derives the slack. It holds whichever vertex rounding selects.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from smnn_compile.ir import Node, constant, ops
+from smnn_compile.robust import norms
+from smnn_compile.robust.guard import Admitted
+from smnn_compile.robust.space import Space
+from smnn_compile.simplicial import distances
+from smnn_compile.simplicial.blocks import Blocks
+from smnn_compile.simplicial.cells import Tree
+from smnn_compile.simplicial.descent import descend
+
+# Added to the margins of p's own class, to excuse them. A rival's margin gets exactly 0.
+EXCUSE = 2.0**60
+# Up to here the graph computes all ‖p − q‖ from constants, which runtimes do once, at load.
+FEW_VERTICES = 1024
+NO_CLASS = -1
+
+
+class Selected(NamedTuple):
+    label: Node  # [N, 1] int32, the class of p
+    clear: Node  # [N, 1] bool, x is in G(p)
+
+
+def listed_band(
+    space: Space, vertices: np.ndarray, labels: np.ndarray, tree: Tree, row: Admitted
+) -> Selected:
+    """The band from the vertices that x's cell lists."""
+    listed = descend(tree, row.x)
+    # A cell wholly in the band lists one vertex, of a class that no score can agree with.
+    points = np.vstack([vertices, vertices[0]])[tree.lists]
+    classes = constant(np.append(labels, NO_CLASS)[tree.lists], np.int32, "listed_labels")
+    (table,) = distances.by_axes(points, space, "listed_vertices")
+    q, q_label = ops.gather(table, listed).named("q"), ops.gather(classes, listed)
+
+    squares = distances.squared_distances(space, row.x, [q]).named("squares")
+    nearest = ops.argmin(squares, axis=1, keep=True).named("nearest")
+    on_each_axis = ops.reshape(ops.concat(*[nearest] * space.d, axis=1), shape=(space.d, 1))
+    p = ops.reshape(ops.pick(q, on_each_axis, axis=2), shape=(space.d,)).named("p")
+    label = ops.pick(q_label, nearest, axis=1)
+    margins = _difference_margins(space, squares, p, [q])
+    least = _least_rival(margins, q_label, label)
+    return Selected(label, _beats(space, least, ops.pick(squares, nearest, axis=1)))
+
+
+class AllVertices:
+    """Squared distances from x to every vertex, for the witness scores and the band."""
+
+    def __init__(
+        self,
+        space: Space,
+        vertices: np.ndarray,
+        labels: np.ndarray,
+        row: Admitted,
+        by_product: bool,
+    ) -> None:
+        self.space, self.row, self.by_product = space, row, by_product
+        self.blocks = Blocks.of(labels, space.d)
+        self.raw = vertices[self.blocks.members.ravel()]
+        if by_product:
+            V = space.place(self.raw)
+            self.sizes = np.einsum("ij,ij->i", V, V)
+            self.error = distances.product_error(space) if space.r > 0 else 0.0
+            self.doubled = constant(-2 * V, space.dtype, "minus_twice_vertices")
+            # Lowered by the vertex's share of the rounding error. ‖z‖² is left out.
+            self.values = self._product(row.z, (1 - 2 * self.error) * self.sizes).named("gaps")
+        else:
+            self.groups = distances.by_axes(self.raw[None], space, "vertices")
+            self.values = distances.squared_distances(space, row.x, self.groups).named("squares")
+        self.minima = self.blocks.minima(self.values).named("block_minima")
+        self.least = ops.reduce_min(self.minima, axis=1, keep=True).named("least")
+
+    def nearest_square(self) -> Node:
+        """[N, 1]: d₁²."""
+        return ops.add(self.least, self.row.square) if self.by_product else self.least
+
+    def band(self) -> Selected:
+        space = self.space
+        block = ops.argmin(self.minima, axis=1)
+        p = self.blocks.position(self.values, block).named("p")
+        block_labels = constant(self.blocks.labels, np.int32, "labels")
+        label = ops.reshape(ops.pick(block_labels, block, axis=0), shape=(1,))
+        if not self.by_product:
+            point = ops.gather(constant(self.raw, space.dtype, "vertices"), p)
+            margins = _difference_margins(space, self.values, point, self.groups)
+            least = _least_rival(self.blocks.minima(margins), block_labels, label)
+            return Selected(label, _beats(space, least, self.least))
+
+        if len(self.raw) <= FEW_VERTICES or space.norm != 2:
+            column_labels = constant(
+                np.repeat(self.blocks.labels, self.blocks.members.shape[1]), np.int32
+            )
+            own = ops.equality_mask(
+                ops.reshape(column_labels, shape=(1,)), column_labels, dtype=space.dtype
+            )
+            table = ops.sub(self._all_widths(), ops.mul(own, EXCUSE)).named("widths")
+            margins = ops.sub(self.values, ops.gather(table, p)).named("margins")
+            least = ops.reduce_min(margins, axis=1, keep=True)
+        else:
+            sizes = constant(self._raised_sizes()[:, None], space.dtype)
+            widths = self._widths(ops.gather(self.doubled, p), ops.gather(sizes, p))
+            margins = ops.sub(self.values, widths).named("margins")
+            least = _least_rival(self.blocks.minima(margins), block_labels, label)
+        # Undo the lowering of p's value, raise it as far, and add both values' share of ‖z‖².
+        own_slack = constant(4 * self.error * self.sizes[:, None] + space.underflow, space.dtype)
+        slack = ops.add(ops.matmul(self.row.square, [[2 * self.error]]), ops.gather(own_slack, p))
+        return Selected(label, ops.greater(least, ops.add(self.least, slack.named("slack"))))
+
+    def _product(self, z: Node, bias: np.ndarray) -> Node:
+        return ops.add(ops.matmul(z, ops.transpose(self.doubled)), bias)
+
+    def _raised_sizes(self) -> np.ndarray:
+        return (1 + 2 * self.error) * self.sizes + self.space.underflow
+
+    def _widths(self, doubled_p: Node, p_size: Node) -> Node:
+        """At least r·‖p − q‖₂, for some vertices p and every q."""
+        square = ops.add(self._product(ops.mul(doubled_p, -0.5), self._raised_sizes()), p_size)
+        return ops.mul(ops.sqrt(square), self.space.r * (1 + self.error))
+
+    def _all_widths(self) -> Node:
+        space = self.space
+        if space.norm == 2:
+            sizes = constant(self._raised_sizes(), space.dtype)
+            return self._widths(self.doubled, ops.reshape(sizes, shape=(1,)))
+        V = space.place(self.raw)
+        spans = cdist(V, V, norms.SCIPY_METRIC[norms.DUAL[space.norm]])
+        # The working coordinates were themselves rounded, in float64.
+        blur = 2 * np.finfo(float).eps * norms.length(V, 1)
+        return constant(space.r * (1 + self.error) * (spans + blur + blur[:, None]), space.dtype)
+
+
+def _difference_margins(space: Space, squares: Node, p: Node, groups: list[Node]) -> Node:
+    spans = distances.dual_distances(space, p, groups).named("spans")
+    widths = ops.mul(spans, space.r * (1 + distances.difference_error(space)))
+    return ops.sub(squares, widths).named("margins")
+
+
+def _least_rival(margins: Node, labels: Node, label: Node) -> Node:
+    own = ops.equality_mask(labels, label, dtype=margins.dtype.name)
+    return ops.reduce_min(ops.add(margins, ops.mul(own, EXCUSE)), axis=1, keep=True)
+
+
+def _beats(space: Space, least_margin: Node, nearest_square: Node) -> Node:
+    raised = ops.mul(nearest_square, 1 + distances.difference_error(space))
+    return ops.greater(least_margin, ops.add(raised, (1 + space.r) * space.underflow))

@@ -1,0 +1,93 @@
+"""The Delaunay complex of the vertices, inside a simplex whose corners are unknown."""
+
+import itertools
+
+import numpy as np
+from scipy.spatial import ConvexHull, QhullError, cKDTree
+
+from smnn_compile.robust import norms
+from smnn_compile.robust.space import Space
+from smnn_compile.simplicial.mesh import Mesh, edge_vectors, gradients_of
+
+# Simplices for each point of a Poisson process, by dimension, and the growth beyond.
+_SIMPLICES_PER_POINT = {1: 1, 2: 2, 3: 6.8, 4: 32}
+_GROWTH = 6.5
+HEIGHT_JITTER = 1e-3
+
+
+class LostVerticesError(ArithmeticError):
+    """Double precision cannot triangulate these points."""
+
+
+def estimated_simplices(n: int, d: int) -> float:
+    per_point = _SIMPLICES_PER_POINT.get(d) or 32 * _GROWTH ** min(d - 4, 100)
+    # Few points have few simplices: each added point splits off at least d more.
+    return min(n * per_point, (d + 1.0) ** min(n, 40))
+
+
+def triangulate(space: Space, vertices: np.ndarray, labels: np.ndarray, k: int, seed: int) -> Mesh:
+    points = np.vstack([vertices, enclosing_simplex(space, vertices)])
+    simplices = anchored(space, points, _lower_hull(space.place(points), len(vertices), seed))
+    simplices = simplices[~_is_flat(space, points, simplices)]
+    lost = np.count_nonzero(np.bincount(simplices.ravel(), minlength=len(points)) == 0)
+    if lost:
+        raise LostVerticesError(f"the triangulation loses {lost:,} of {len(vertices):,} vertices")
+    return Mesh(points, np.append(labels, [k] * (space.d + 1)), simplices)
+
+
+def enclosing_simplex(space: Space, vertices: np.ndarray) -> np.ndarray:
+    """The corners of a regular simplex around the enclosure and the vertices."""
+    d = space.d
+    corners = np.vstack([np.eye(d), np.full(d, (1 - np.sqrt(d + 1)) / d)])
+    corners -= corners.mean(axis=0)
+    corners /= norms.length(corners, 2)[:, None]
+    # Rounding must not pull a corner back inside, however coarse the file's type is out there.
+    step = norms.length(np.spacing(np.abs(space.centre).astype(space.dtype)) * space.weights, 2)
+    inradius = 1.1 * max(space.reach, norms.length(space.place(vertices), 2).max()) + 2 * step
+    return space.unplace(corners * d * inradius)
+
+
+def anchored(space: Space, points: np.ndarray, simplices: np.ndarray) -> np.ndarray:
+    """The simplices in a fixed order, each led by an end of its shortest edge.
+
+    Coordinates are computed from the anchor, and are most exact near it.
+    """
+    simplices = np.sort(simplices, axis=1).astype(np.int32)
+    simplices = simplices[np.lexsort(simplices.T[::-1])]
+    ends, lengths = squared_edge_lengths(space, points, simplices)
+    rows, first = np.arange(len(simplices)), ends[lengths.argmin(axis=0), 0]
+    simplices[rows, 0], simplices[rows, first] = simplices[rows, first], simplices[rows, 0]
+    return simplices
+
+
+def squared_edge_lengths(
+    space: Space, points: np.ndarray, simplices: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs of corners, [E, 2], and each pair's squared length in each simplex, [E, S]."""
+    ends = np.array(list(itertools.combinations(range(space.d + 1), 2)))
+    corners = [points.take(corner, axis=0) for corner in simplices.T]
+    return ends, np.array([(corners[i] - corners[j]) ** 2 @ space.weights**2 for i, j in ends])
+
+
+def _lower_hull(Z: np.ndarray, n: int, seed: int) -> np.ndarray:
+    """Lift to the paraboloid. Raising each height a little breaks the ties of a lattice."""
+    Z = Z - np.median(Z[:n], axis=0)
+    spacing = cKDTree(Z, balanced_tree=False).query(Z[:n], k=[2])[0][:, 0]
+    heights = np.einsum("ij,ij->i", Z, Z)
+    heights[:n] += HEIGHT_JITTER * np.random.default_rng(seed).random(n) * spacing**2
+    try:
+        # Q5 skips a last pass that only measures the hull's thickness.
+        facets = ConvexHull(np.column_stack([Z, heights]), qhull_options="Q5").simplices
+    except QhullError as error:
+        raise LostVerticesError("the vertices are too unevenly spaced to triangulate") from error
+    # The only upper facet is the enclosing simplex itself.
+    return facets[facets.min(axis=1) < n]
+
+
+def _is_flat(space: Space, points: np.ndarray, simplices: np.ndarray) -> np.ndarray:
+    """Slivers so thin that their coordinates are rounding noise. Their neighbours cover them."""
+    edges = edge_vectors(space, points, simplices)
+    gradients = gradients_of(edges)
+    shortest = np.einsum("sij,sij->is", edges, edges).min(axis=0)
+    steepest = np.einsum("sij,sij->is", gradients, gradients).max(axis=0)
+    return np.sqrt(shortest * steepest) * space.gamma(64) > 1

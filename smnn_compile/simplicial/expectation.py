@@ -1,0 +1,191 @@
+"""The reference's answers, with the room that the rounding bounds leave a file around them."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from smnn_compile.robust import norms
+from smnn_compile.robust.net import Expectation
+from smnn_compile.robust.space import Space
+from smnn_compile.simplicial import distances, reference
+from smnn_compile.simplicial.locate import RANKING_ERROR
+from smnn_compile.simplicial.mesh import Mesh, charts_of
+
+if TYPE_CHECKING:
+    from smnn_compile.simplicial.net import SimplicialNet
+
+GROUP_PAIRS = 1 << 14
+# Points are placed in float64, so the reference too sees each a little off, in working units.
+BLUR = 16 * float(np.finfo(np.float64).eps)
+
+
+def expect(net: "SimplicialNet", Z: np.ndarray) -> Expectation:
+    N, k = len(Z), net.k
+    probabilities, low, high = np.zeros((3, N, k + 1))
+    must, may, clear = np.ones((3, N), bool)
+    leader, tied = np.zeros(N, int), np.zeros(N, bool)
+    if net.mesh is not None:
+        corners = net.space.place(net.mesh.points)[net.mesh.simplices]
+        for rows, simplices in _groups(Z, len(corners), _simplices_near(corners)):
+            found = _map(net, net.mesh, Z[rows], simplices, corners[simplices])
+            probabilities[rows], low[rows], high[rows], must[rows] = found
+    if net.mesh is None or net.has_band:
+        V = net.space.place(net.vertices)
+        for rows, near in _groups(Z, len(V), _vertices_near(net, V)):
+            squares = reference.squared_distances(Z[rows], V[near])
+            errors = _square_errors(net, Z[rows], V[near], squares)
+            if net.mesh is None:
+                found_scores = _witness(net, squares, errors, net.labels[near])
+                probabilities[rows], low[rows], high[rows] = found_scores
+            if net.has_band:
+                found_band = _band(net, V[near], net.labels[near], squares, errors)
+                leader[rows], clear[rows], must[rows], may[rows], tied[rows] = found_band
+
+    noise = net.space.gamma(k + 4 * net.space.d + 12)
+    low, high = low - noise, high + noise
+    if net.has_band:
+        leads = np.arange(k + 1) == leader[:, None]
+        must &= ~tied & (low[leads] > np.where(leads, 0, high).max(axis=1))
+        may = tied | (may & (high[leads] >= low.max(axis=1)))
+        probabilities[~clear | (probabilities.argmax(axis=1) != leader)] = np.eye(1, k + 1, k)
+    return Expectation(probabilities, low, high, must, may)
+
+
+def _groups(
+    Z: np.ndarray, count: int, near: Callable[[np.ndarray, np.ndarray], np.ndarray]
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Small groups of nearby rows, each with the items that can matter to it."""
+    # In many dimensions nothing can be left out, and only memory limits a group.
+    prune = Z.shape[1] <= 8
+    stack = [(np.arange(len(Z)), np.arange(count))] if len(Z) else []
+    while stack:
+        rows, items = stack.pop()
+        items = items[near(Z[rows], items)] if prune else items
+        if len(rows) == 1 or len(rows) * len(items) <= GROUP_PAIRS * (1 if prune else 64):
+            yield rows, items
+        else:
+            rows = rows[np.argsort(Z[rows, np.ptp(Z[rows], axis=0).argmax()])]
+            stack += [(half, items) for half in np.array_split(rows, 2)]
+
+
+def _simplices_near(corners: np.ndarray) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    low, high = (f.reduce(list(corners.swapaxes(0, 1))) for f in (np.minimum, np.maximum))
+    # Rounding may pick a simplex that x lies just outside.
+    margin = (high - low) * 2 * RANKING_ERROR + BLUR
+    walls = np.vstack([(low - margin).T, -(high + margin).T])
+
+    def near(Z: np.ndarray, items: np.ndarray) -> np.ndarray:
+        limits = np.append(Z.max(axis=0), -Z.min(axis=0))
+        return np.asarray((walls.take(items, axis=1) <= limits[:, None]).all(axis=0))
+
+    return near
+
+
+def _vertices_near(
+    net: "SimplicialNet", V: np.ndarray
+) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    """A vertex more than κr farther than p cannot fail the band, nor score beyond √τ·d₁."""
+    space = net.space
+
+    def near(Z: np.ndarray, items: np.ndarray) -> np.ndarray:
+        middle = Z.mean(axis=0)
+        spread = norms.length(Z - middle, 2).max()
+        away = np.sqrt(reference.squared_distances(middle[None], V[items])[0])
+        reach = (away.min() + spread) * np.sqrt(net.tau) + norms.stretch(
+            space.norm, space.d
+        ) * space.r
+        # A product's error is absolute, so it can also bring in a vertex that is a little farther.
+        blur = 16 * np.sqrt(distances.product_error(space)) * net.by_product
+        return np.asarray(away <= 1.001 * (reach + spread) + blur + BLUR)
+
+    return near
+
+
+def _map(
+    net: "SimplicialNet", mesh: Mesh, Z: np.ndarray, simplices: np.ndarray, corners: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The simplicial map, its bounds over every simplex that rounding could pick, and `must`."""
+    space, labels = net.space, mesh.labels[mesh.simplices[simplices]]
+    coordinates, gradients = reference.coordinates(Z, corners)
+    slopes = np.abs(gradients).max(axis=1)
+    local = (slopes[:, None] @ (np.abs(Z.T - corners[:, 0, :, None]) + BLUR / space.gamma(1)))[:, 0]
+    affine = slopes @ np.abs(Z.T) + np.einsum("sj,sj->s", slopes, np.abs(corners[:, 0]))[:, None]
+    local, affine = (space.gamma(space.d + 5) * (terms + 1) for terms in (local, affine))
+    # The lookup ranks by the affine maps only while they are this exact.
+    ranking = (
+        affine if net.form == "dense" else np.maximum(np.minimum(affine, RANKING_ERROR), local)
+    )
+
+    least = coordinates.min(axis=0)
+    simplex, row = np.nonzero(least + ranking >= (least - ranking).max(axis=0))
+    error = (affine if net.form == "dense" else local)[simplex, row]
+    sums = np.zeros((2, len(row), net.k + 1))
+    for total, sign in zip(sums, (-1, 1), strict=True):
+        weights = np.maximum(coordinates[:, simplex, row] + sign * error, 0)
+        np.add.at(total, (np.arange(len(row)), labels[simplex].T), weights)
+    low, high = np.ones((len(Z), net.k + 1)), np.zeros((len(Z), net.k + 1))
+    least_shares, most_shares = _normalized_bounds(*sums)
+    np.minimum.at(low, row, least_shares)
+    np.maximum.at(high, row, most_shares)
+
+    must = np.ones(len(Z), bool)
+    if net.subdivided:
+        allowance = charts_of(space, mesh.points, mesh.simplices[simplices[simplex]]).error
+        np.logical_and.at(must, row, least[simplex, row] - error > -np.minimum(allowance, 1))
+    return reference.simplicial_map(coordinates, labels, net.k), low, high, must
+
+
+def _square_errors(
+    net: "SimplicialNet", Z: np.ndarray, V: np.ndarray, squares: np.ndarray
+) -> np.ndarray:
+    """[N, n]: how far the file's squared distances can be from the reference's."""
+    space: Space = net.space
+    errors = distances.difference_error(space) * squares + space.underflow
+    errors += 2 * BLUR * np.sqrt(squares * space.d) + space.d * BLUR**2
+    if net.by_product:
+        sizes = 4 * np.einsum("ij,ij->i", V, V) + 2 * np.einsum("ij,ij->i", Z, Z)[:, None]
+        errors += distances.product_error(space) * sizes
+    return np.asarray(errors)
+
+
+def _witness(
+    net: "SimplicialNet", squares: np.ndarray, errors: np.ndarray, labels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    least, exact, most = (
+        reference.class_squares(squares + sign * errors, labels, net.k) for sign in (-1, 0, 1)
+    )
+    # The score τ·d₁² − d(c)², where the file holds d₁² above 0.
+    low = np.maximum(net.tau * least.min(axis=1, keepdims=True) - most, 0)
+    high = np.maximum(net.tau * most.min(axis=1, keepdims=True) - least, 0)
+    return reference.witness_scores(exact, net.tau), *_normalized_bounds(low, high)
+
+
+def _band(
+    net: "SimplicialNet", V: np.ndarray, labels: np.ndarray, squares: np.ndarray, errors: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """p's class; whether x is in G(p), surely so, possibly so; whether another could be nearest."""
+    space, rows = net.space, np.arange(len(squares))
+    p, spans, margins = reference.band(squares, V, labels, space.r, space.norm)
+    slack = errors + errors[rows, p, None]
+    tied = np.count_nonzero(squares - slack <= squares[rows, p, None], axis=1) > 1
+    span_error = 2 * distances.difference_error(space) * spans + space.d * BLUR
+    span_error += np.sqrt(2 * space.underflow)
+    if net.by_product:
+        sizes = np.einsum("ij,ij->i", V, V)
+        raised = 4 * distances.product_error(space) * (sizes + sizes[p, None])
+        span_error += np.sqrt(spans**2 + raised) - spans
+    must = (margins > slack + space.r * span_error).all(axis=1)
+    # The file errs only towards unknown. The other way, allow for the reference's rounding alone.
+    own_error = BLUR * space.d * (squares + 4 * np.sqrt(squares) + space.r * (spans + 1))
+    return labels[p], (margins > 0).all(axis=1), must, (margins > -own_error).all(axis=1), tied
+
+
+def _normalized_bounds(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Bounds on sᵢ/Σs, from bounds on scores s that are non-negative and not all 0."""
+
+    def share(own: np.ndarray, others: np.ndarray) -> np.ndarray:
+        rest = np.maximum(others.sum(axis=1, keepdims=True) - others, 0)
+        return np.where(rest > 0, own / np.where(rest > 0, own + rest, 1), high > 0)
+
+    return share(low, high), share(high, low)

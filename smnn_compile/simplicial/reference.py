@@ -1,0 +1,63 @@
+"""The simplicial-map net in float64, straight from its definition. It shares no code with the
+lowering. All points are in working coordinates.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+_DUAL_METRIC = {1.0: "chebyshev", 2.0: "euclidean", np.inf: "cityblock"}
+
+
+class Band(NamedTuple):
+    nearest: np.ndarray  # [N] the vertex p
+    spans: np.ndarray  # [N, n] ‖p − q‖∗
+    margins: np.ndarray  # [N, n] all positive where x is in G(p)
+
+
+def squared_distances(Z: np.ndarray, vertices: np.ndarray) -> np.ndarray:
+    return np.asarray(cdist(Z, vertices, "sqeuclidean"))
+
+
+def band(
+    squares: np.ndarray, vertices: np.ndarray, labels: np.ndarray, r: float, norm: float
+) -> Band:
+    nearest = squares.argmin(axis=1)
+    distinct, which = np.unique(nearest, return_inverse=True)
+    spans = cdist(vertices[distinct], vertices, _DUAL_METRIC[norm])[which]
+    margins = squares - squares.min(axis=1, keepdims=True) - r * spans
+    return Band(nearest, spans, np.where(labels[nearest, None] == labels, np.inf, margins))
+
+
+def class_squares(squares: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:
+    """[N, k+1]: d(c)²."""
+    least = np.full((len(squares), k + 1), np.inf)
+    for c in np.unique(labels):
+        least[:, c] = squares[:, labels == c].min(axis=1)
+    return least
+
+
+def witness_scores(class_squares: np.ndarray, tau: float) -> np.ndarray:
+    nearest = class_squares.min(axis=1, keepdims=True)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        scores = np.maximum(tau - np.where(class_squares == nearest, 1, class_squares / nearest), 0)
+    return np.asarray(scores / scores.sum(axis=1, keepdims=True))
+
+
+def coordinates(Z: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Barycentric coordinates in every simplex, [d+1, S, N], and their gradients, [S, d+1, d]."""
+    rest = np.linalg.inv((corners[:, 1:] - corners[:, :1]).swapaxes(1, 2))
+    gradients = np.concatenate([-rest.sum(axis=1, keepdims=True), rest], axis=1)
+    weights = (gradients @ (Z.T - corners[:, 0, :, None])).swapaxes(0, 1)
+    weights[0] += 1
+    return weights, gradients
+
+
+def simplicial_map(coordinates: np.ndarray, corner_labels: np.ndarray, k: int) -> np.ndarray:
+    """[N, k+1]: the coordinates in the simplex that holds each point, summed by label."""
+    rows = np.arange(coordinates.shape[2])
+    holder = coordinates.min(axis=0).argmax(axis=0)
+    scores = np.zeros((len(rows), k + 1))
+    np.add.at(scores, (rows, corner_labels[holder].T), np.maximum(coordinates[:, holder, rows], 0))
+    return np.asarray(scores / scores.sum(axis=1, keepdims=True))

@@ -1,0 +1,39 @@
+"""Vertices taken from the rows as they are."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from smnn_compile.robust import norms
+from smnn_compile.robust.neighbours import distinct_rows, nearest_rivals, row_blocks
+from smnn_compile.robust.separation import Separation
+from smnn_compile.robust.space import Space
+
+
+def merge_repeats(X: np.ndarray, y: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each distinct point once, with its majority's label. A tie is k, unknown."""
+    first, point = distinct_rows(X)
+    pairs, votes = np.unique(point * (k + 1) + y, return_counts=True)
+    point, label = np.divmod(pairs, k + 1)
+    starts = np.flatnonzero(np.diff(point, prepend=-1))
+    leads = votes == np.maximum.reduceat(votes, starts)[point]
+    labels = np.empty(len(first), np.int64)
+    labels[point[leads]] = label[leads]
+    labels[np.bincount(point[leads]) > 1] = k
+    order = np.argsort(first)
+    return X[first[order]], labels[order]
+
+
+def keep_their_labels(space: Space, X: np.ndarray, y: np.ndarray, separation: Separation) -> bool:
+    """Whether r < ‖p−q‖₂²/‖p−q‖∗ for all rows p and q of different classes."""
+    if space.radius >= separation.distance or space.norm == 2:
+        return space.radius < separation.distance
+    Z = space.place(X)
+    # Only a rival within κr can fail.
+    close = nearest_rivals(Z, y).distance <= norms.stretch(space.norm, space.d) * space.r
+    Z, y = Z[close], y[close]
+    for block in row_blocks(len(Z), len(Z)):
+        spans = cdist(Z[block], Z, norms.SCIPY_METRIC[norms.DUAL[space.norm]])
+        fails = cdist(Z[block], Z, "sqeuclidean") <= space.r * spans
+        if (fails & (y[block, None] != y)).any():
+            return False
+    return True

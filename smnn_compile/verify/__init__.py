@@ -1,0 +1,1 @@
+"""Test a file against its definition, and search it for a broken promise."""

@@ -1,0 +1,105 @@
+"""The quick check that every build passes, and the thorough one of `verify`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from smnn_compile.backend.emit import checker_complaint
+from smnn_compile.backend.runtimes import Runner
+from smnn_compile.progress import step
+from smnn_compile.robust.neighbours import distinct_rows
+from smnn_compile.robust.net import Net
+from smnn_compile.robust.rounding import to_grid
+from smnn_compile.verify.comparison import compare, expect
+from smnn_compile.verify.probes import probes
+from smnn_compile.verify.search import Pair, closest_pair
+
+SAMPLE_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Effort:
+    probes: int
+    pairs: int
+    rounds: int
+
+
+QUICK = Effort(probes=300, pairs=32, rounds=1)
+THOROUGH = Effort(probes=3000, pairs=256, rounds=8)
+
+
+@dataclass
+class Verification:
+    """What a check found. It is true if the file holds."""
+
+    problems: list[str] = field(default_factory=list)
+    rows: int = 0  # the data's and the probes
+    excused: int = 0
+    largest_difference: float = 0.0
+    closest_pair: Pair | None = None
+
+    @property
+    def holds(self) -> bool:
+        return not self.problems
+
+    def __bool__(self) -> bool:
+        return self.holds
+
+    def as_dict(self, classes: Sequence[str]) -> dict[str, Any]:
+        pair = self.closest_pair
+        closest = pair and {
+            "distance": pair.distance,
+            "inputs": pair.inputs.tolist(),
+            "classes": [classes[label] for label in pair.labels],
+        }
+        return {"holds": self.holds} | vars(self) | {"closest_pair": closest}
+
+
+def check(
+    content: bytes,
+    net: Net,
+    runners: Mapping[str, Runner],
+    data: Iterable[np.ndarray],
+    effort: Effort,
+) -> Verification:
+    """Compare each runner with the reference on data and probes. Search the first for a pair."""
+    result, rng, space = Verification(), np.random.default_rng(0), net.space
+    if complaint := checker_complaint(content):
+        result.problems.append(f"onnx.checker rejects the file: {complaint}")
+        return result
+    run = next(iter(runners.values()))
+    failed: dict[str, str] = {}
+
+    def compare_on(X: np.ndarray, among: Mapping[str, Runner]) -> None:
+        first, inverse = distinct_rows(X)
+        expected = expect(net, X[first])
+        for name, runner in among.items():
+            found = compare(net, expected, runner(X[first]))
+            result.largest_difference = max(result.largest_difference, found.difference)
+            if found.problem:
+                failed.setdefault(name, f"In {name}, {found.problem}.")
+        result.rows += len(X)
+        result.excused += int(found.excused[inverse].sum())
+
+    sample = np.empty((0, space.d))
+    with step("comparing with the reference"):
+        for block in data:
+            X = to_grid(block, space.dtype)
+            compare_on(X, dict([next(iter(runners.items()))]))
+            pool = np.vstack([sample, X[np.isfinite(X).all(axis=1)]])
+            sample = pool[rng.permutation(len(pool))[:SAMPLE_ROWS]]
+        generated = probes(net, sample[: effort.probes // 16], effort.probes, rng)
+        compare_on(generated, runners)
+    result.problems += failed.values()
+
+    if space.radius > 0:
+        starts = np.vstack([sample, generated])
+        pair = closest_pair(net, lambda X: run(X)[0], starts, effort.pairs, effort.rounds, rng)
+        result.closest_pair = pair
+        if pair is not None and pair.distance <= space.radius:
+            result.problems.append(
+                f"The promise is broken: two inputs {pair.distance:.6g} apart get different classes."
+            )
+    return result

@@ -1,0 +1,62 @@
+"""Compare a file's outputs with the reference, within the derived rounding bounds."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from smnn_compile.robust import norms
+from smnn_compile.robust.net import Expectation, Net
+
+
+class Comparison(NamedTuple):
+    problem: str | None
+    excused: np.ndarray  # [N] rows for which rounding allows two answers
+    difference: float  # the largest, in any probability of any other row
+
+
+def expect(net: Net, X: np.ndarray) -> Expectation:
+    """The reference on any raw rows: unknown if not finite, or outside the enclosure."""
+    space, k = net.space, net.k
+    with np.errstate(over="ignore", invalid="ignore"):
+        Z = space.place(X)
+        size = norms.length(Z, 2) / space.reach
+    edge = space.gamma(space.d + 8)
+    admitted = size <= 1 + edge
+    found = net.expect(np.where(admitted[:, None], Z, 0))
+    found.probabilities[~(size < 1)] = np.eye(1, k + 1, k)
+    if found.evidence_error is not None:
+        found.evidence_error[~(size < 1 - edge)] = np.inf
+    return found._replace(
+        must_answer=found.must_answer & (size < 1 - edge), may_answer=found.may_answer & admitted
+    )
+
+
+def compare(net: Net, expected: Expectation, outputs: Sequence[np.ndarray]) -> Comparison:
+    label, probabilities, k = outputs[0], outputs[1], net.k
+    withheld = (probabilities == np.eye(1, k + 1, k)).all(axis=1)
+    in_bounds = ((expected.low <= probabilities) & (probabilities <= expected.high)).all(axis=1)
+    total = probabilities.sum(axis=1, dtype=np.float64)
+    checks = {
+        "have probabilities that are negative or do not sum to 1": (
+            (probabilities >= 0).all(axis=1) & (np.abs(total - 1) <= net.space.gamma(2 * k + 16))
+        ),
+        "have a label that is not the first argmax": label == probabilities.argmax(axis=1),
+        "are answered where the reference says unknown": withheld | expected.may_answer,
+        "differ from the reference by more than rounding can explain": (
+            in_bounds | (withheld & ~expected.must_answer)
+        ),
+    }
+    if expected.evidence is not None:
+        close = np.abs(outputs[2] - expected.evidence) <= expected.evidence_error
+        checks["differ from the reference in their evidence"] = close.all(axis=1)
+    failures = (
+        f"{(~ok).sum():,} of {len(ok):,} rows {text}" for text, ok in checks.items() if not ok.all()
+    )
+
+    contenders = (expected.high >= expected.low.max(axis=1, keepdims=True)).sum(axis=1)
+    excused = expected.may_answer & (~expected.must_answer | (contenders > 1))
+    difference = np.abs(probabilities - expected.probabilities)[~excused]
+    return Comparison(
+        next(failures, None), excused, float(np.nan_to_num(difference, nan=1).max(initial=0))
+    )

@@ -1,0 +1,84 @@
+"""Look for the closest two inputs that a file gives different classes. It sees only labels."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from smnn_compile.progress import track
+from smnn_compile.robust import norms
+from smnn_compile.robust.net import Net
+from smnn_compile.robust.rounding import to_grid
+from smnn_compile.robust.space import Space
+
+Classifier = Callable[[np.ndarray], np.ndarray]
+HALVINGS = 14
+
+
+class Pair(NamedTuple):
+    distance: float
+    inputs: np.ndarray  # [2, d]
+    labels: tuple[int, int]
+
+
+def closest_pair(
+    net: Net,
+    classify: Classifier,
+    rows: np.ndarray,
+    count: int,
+    rounds: int,
+    rng: np.random.Generator,
+) -> Pair | None:
+    """Shrink `count` pairs to the band's edges, then keep shaking the best and shrinking again."""
+    space = net.space
+    a, b = (space.unplace(ends) for ends in net.crossings(rng, count))
+    rows = rows[np.isfinite(rows).all(axis=1) & (classify(rows) != net.k)]
+    if len(rows):
+        a, b = (np.vstack([ends, rows[rng.integers(len(rows), size=count)]]) for ends in (a, b))
+    best = np.empty((2, 0, space.d))
+    for _ in track(range(rounds), "searching for a broken promise"):
+        best = np.concatenate([best, _shrink(space, classify, net.k, a, b)], axis=1)
+        if not best.shape[1]:
+            return None
+        best = best[:, np.argsort(_distance(space, best))[: count // 4 + 1]]
+        a, b = _shake(space, best[:, rng.integers(best.shape[1], size=count)], rng)
+    first, second = classify(best[:, 0])
+    return Pair(float(_distance(space, best)[0]), best[:, 0], (int(first), int(second)))
+
+
+def _distance(space: Space, pairs: np.ndarray) -> np.ndarray:
+    return norms.length((pairs[0] - pairs[1]) * space.scale, space.norm)
+
+
+def _shrink(space: Space, classify: Classifier, k: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The pairs with two classes, each end moved towards the other as far as its class lasts."""
+    pairs = np.stack([a, b])
+    labels = np.stack([classify(a), classify(b)])
+    opposed = (labels[0] != labels[1]) & (labels != k).all(axis=0)
+    pairs, labels = pairs[:, opposed], labels[:, opposed]
+    for end in (0, 1) if opposed.any() else ():
+        beyond = pairs[1 - end].copy()
+        for _ in range(HALVINGS):
+            middle = to_grid((pairs[end] + beyond) / 2, space.dtype)
+            found = classify(middle)
+            same = found == labels[end]
+            # Any other class on the way is a closer partner.
+            partner = ~same & (found != k)
+            pairs[end, same], beyond[~same] = middle[same], middle[~same]
+            pairs[1 - end, partner], labels[1 - end, partner] = middle[partner], found[partner]
+    return pairs
+
+
+def _shake(
+    space: Space, pairs: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Slide, turn and stretch each pair a little."""
+    a, b = space.place(pairs)
+    middle, half = (a + b) / 2, (a - b) / 2
+    size = norms.length(half, 2)[:, None] * 10 ** rng.uniform(-2, 0, (len(a), 1))
+    slide, turn = rng.standard_normal((2, *a.shape)) * size / np.sqrt(space.d)
+    half = half + turn
+    # In norms 1 and inf the shortest crossings run along an axis or a diagonal.
+    corner = norms.steepest(half, space.norm) * norms.length(half, space.norm)[:, None]
+    half = np.where(rng.random((len(a), 1)) < 0.3, corner, half) * 1.3
+    return space.unplace(middle + slide + half), space.unplace(middle + slide - half)
