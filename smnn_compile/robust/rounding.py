@@ -2,6 +2,9 @@
 
 import numpy as np
 
+# References place points in float64, so they too see each a little off, in working units.
+BLUR = 16 * float(np.finfo(np.float64).eps)
+
 
 def gamma(operations: int, dtype: str) -> float:
     """γₙ: the relative error of a product of n roundings.

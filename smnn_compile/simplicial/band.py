@@ -38,15 +38,14 @@ def listed_band(
     # A cell wholly in the band lists one vertex, of a class that no score can agree with.
     points = np.vstack([vertices, vertices[0]])[tree.lists]
     classes = constant(np.append(labels, NO_CLASS)[tree.lists], np.int32, "listed_labels")
-    (table,) = distances.by_axes(points, space, "listed_vertices")
-    q, q_label = ops.gather(table, listed).named("q"), ops.gather(classes, listed)
+    q = [ops.gather(table, listed) for table in distances.by_axes(points, space, "listed_vertices")]
+    q_label = ops.gather(classes, listed)
 
-    squares = distances.squared_distances(space, row.x, [q]).named("squares")
+    squares = distances.squared_distances(space, distances.split_axes(row.x, q), q).named("squares")
     nearest = ops.argmin(squares, axis=1, keep=True).named("nearest")
-    on_each_axis = ops.reshape(ops.concat(*[nearest] * space.d, axis=1), shape=(space.d, 1))
-    p = ops.reshape(ops.pick(q, on_each_axis, axis=2), shape=(space.d,)).named("p")
+    p = [ops.pick(axis, ops.reshape(nearest, shape=(1, 1)), axis=2).named("p") for axis in q]
     label = ops.pick(q_label, nearest, axis=1)
-    margins = _difference_margins(space, squares, p, [q])
+    margins = _difference_margins(space, squares, p, q)
     least = _least_rival(margins, q_label, label)
     return Selected(label, _beats(space, least, ops.pick(squares, nearest, axis=1)))
 
@@ -74,7 +73,8 @@ class AllVertices:
             self.values = self._product(row.z, (1 - 2 * self.error) * self.sizes).named("gaps")
         else:
             self.groups = distances.by_axes(self.raw[None], space, "vertices")
-            self.values = distances.squared_distances(space, row.x, self.groups).named("squares")
+            x = distances.split_axes(row.x, self.groups)
+            self.values = distances.squared_distances(space, x, self.groups).named("squares")
         self.minima = self.blocks.minima(self.values).named("block_minima")
         self.least = ops.reduce_min(self.minima, axis=1, keep=True).named("least")
 
@@ -90,7 +90,8 @@ class AllVertices:
         label = ops.reshape(ops.pick(block_labels, block, axis=0), shape=(1,))
         if not self.by_product:
             point = ops.gather(constant(self.raw, space.dtype, "vertices"), p)
-            margins = _difference_margins(space, self.values, point, self.groups)
+            parts = distances.split_axes(point, self.groups)
+            margins = _difference_margins(space, self.values, parts, self.groups)
             least = _least_rival(self.blocks.minima(margins), block_labels, label)
             return Selected(label, _beats(space, least, self.least))
 
@@ -137,7 +138,7 @@ class AllVertices:
         return constant(space.r * (1 + self.error) * (spans + blur + blur[:, None]), space.dtype)
 
 
-def _difference_margins(space: Space, squares: Node, p: Node, groups: list[Node]) -> Node:
+def _difference_margins(space: Space, squares: Node, p: list[Node], groups: list[Node]) -> Node:
     spans = distances.dual_distances(space, p, groups).named("spans")
     widths = ops.mul(spans, space.r * (1 + distances.difference_error(space)))
     return ops.sub(squares, widths).named("margins")
@@ -150,4 +151,6 @@ def _least_rival(margins: Node, labels: Node, label: Node) -> Node:
 
 def _beats(space: Space, least_margin: Node, nearest_square: Node) -> Node:
     raised = ops.mul(nearest_square, 1 + distances.difference_error(space))
-    return ops.greater(least_margin, ops.add(raised, (1 + space.r) * space.underflow))
+    # What underflow can take from the squares, and from the span before its root.
+    lost = space.underflow + space.r * np.sqrt(space.underflow)
+    return ops.greater(least_margin, ops.add(raised, 2 * lost))

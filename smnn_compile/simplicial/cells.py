@@ -50,6 +50,12 @@ class Cells(NamedTuple):
         items[empty], kept[empty] = filler, True
         return Cells(self.low, self.high, np.maximum(counts, 1), items[kept])
 
+    def meet_enclosure(self, space: Space) -> np.ndarray:
+        nearest = np.clip(space.centre, self.low.T, self.high.T)
+        return np.asarray(
+            np.linalg.norm(space.place(nearest), axis=1) <= 1.001 * outer_reach(space)
+        )
+
     def halves(self, axis: np.ndarray, threshold: np.ndarray) -> tuple["Cells", "Cells"]:
         on_axis = np.arange(len(self.low))[:, None] == axis
         below = self._replace(high=np.where(on_axis, threshold, self.high))

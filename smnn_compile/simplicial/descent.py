@@ -1,4 +1,7 @@
-"""The graph that follows a tree of cells from its root to a leaf."""
+"""The graph that follows a tree of cells from its root to a leaf.
+
+Values here have the batch on their last axis, which makes each op one tight loop.
+"""
 
 import numpy as np
 
@@ -8,41 +11,34 @@ from smnn_compile.simplicial.cells import Tree
 
 def descend(tree: Tree, x: Node) -> Node:
     """[N]: the row of `tree.lists` for each raw point. Cuts along an axis are followed exactly."""
-    cell = ops.reshape(ops.transpose(_upright_steps(tree, x)), shape=())
-    normal, anchor = (
-        constant(tree.normal, x.dtype, "normal"),
-        constant(tree.anchor, x.dtype, "anchor"),
-    )
-    child = constant(tree.child, np.int32, "child")
-    for _ in range(tree.depth - tree.upright_levels):
-        terms = ops.mul(ops.sub(x, ops.gather(anchor, cell)), ops.gather(normal, cell))
-        height = ops.reshape(ops.matmul(terms, np.ones((x.shape[1], 1))), shape=())
-        cell = _step(ops.pick(child, cell, axis=0), ops.greater(height, 0.0))
-    return ops.pick(constant(tree.row, np.int32, "list_of_cell"), cell, axis=0).named("list")
+    columns, d, largest = ops.transpose(x), x.shape[1], np.finfo(x.dtype).max
+    child = constant([tree.child], np.int32, "child")
 
+    def step(cell: Node, above: Node) -> Node:
+        return ops.add(ops.pick(child, cell, axis=1), ops.cast(above, dtype="int32")).named("cell")
 
-def _upright_steps(tree: Tree, x: Node) -> Node:
-    """[1, N]: with the batch on the last axis, each op here is one tight loop."""
-    # Nodes are numbered level by level, so these steps read only the start of each table.
+    first = ops.cut(columns, axis=0, start=0, stop=1)
+    cell = ops.cast(ops.greater(first, largest), dtype="int32").named("root")
+
+    # Nodes are numbered level by level, so the upright steps need only the first few.
     count = 1
     for _ in range(tree.upright_levels - 1):
-        count = min(int(tree.child[:count].max()) + 2, len(tree.child))
-    normal = tree.normal[:count]
-    axes = normal.argmax(axis=1)
-    cuts = np.where(normal.any(axis=1), tree.anchor[np.arange(count), axes], np.finfo(x.dtype).max)
-    axis = constant([axes], np.int32, "axis")
-    threshold = constant([cuts], x.dtype, "threshold")
-    child = constant([tree.child[:count]], np.int32, "child")
-
-    columns = ops.transpose(x)
-    first = ops.cut(columns, axis=0, start=0, stop=1)
-    cell = ops.cast(ops.greater(first, np.finfo(x.dtype).max), dtype="int32").named("root")
+        count = int(tree.child[:count].max()) + 2
+    normals = tree.normal[:count]
+    axes = normals.argmax(axis=1)
+    cuts = np.where(normals.any(axis=1), tree.anchor[np.arange(len(axes)), axes], largest)
+    axis, threshold = constant([axes], np.int32, "axis"), constant([cuts], x.dtype, "threshold")
     for _ in range(tree.upright_levels):
         along = ops.pick(columns, ops.pick(axis, cell, axis=1), axis=0)
-        above = ops.greater(along, ops.pick(threshold, cell, axis=1))
-        cell = _step(ops.pick(child, cell, axis=1), above)
-    return cell
+        cell = step(cell, ops.greater(along, ops.pick(threshold, cell, axis=1)))
 
+    normal = constant(tree.normal.T, x.dtype, "normal")
+    anchor = constant(tree.anchor.T, x.dtype, "anchor")
+    for _ in range(tree.depth - tree.upright_levels):
+        index = ops.concat(*[cell] * d, axis=0)
+        offset = ops.sub(columns, ops.pick(anchor, index, axis=1))
+        height = ops.matmul(np.ones((1, d)), ops.mul(offset, ops.pick(normal, index, axis=1)))
+        cell = step(cell, ops.greater(height, 0.0))
 
-def _step(first_child: Node, above: Node) -> Node:
-    return ops.add(first_child, ops.cast(above, dtype="int32")).named("cell")
+    row = ops.pick(constant([tree.row], np.int32, "list_of_cell"), cell, axis=1)
+    return ops.reshape(ops.transpose(row), shape=()).named("list")

@@ -1,5 +1,7 @@
 """Distances from x to vertices as graph nodes, by differences or by one product."""
 
+import functools
+
 import numpy as np
 
 from smnn_compile.ir import Node, constant, ops
@@ -7,8 +9,8 @@ from smnn_compile.robust import norms
 from smnn_compile.robust.neighbours import most_points, nearest_rivals
 from smnn_compile.robust.space import Space
 
-# Differences are taken this many axes at a time, which bounds a batch's memory.
-AXES_AT_ONCE = 4
+# Differences are taken in this many groups of axes, which bounds both memory and the graph.
+AXIS_GROUPS = 32
 # In norms 1 and inf no product gives ‖p − q‖∗, so that method needs a table of n² of them.
 # Past a few hundred vertices it is worth its size only with many features.
 TABLED_VERTICES, MOST_TABLED_VERTICES, MANY_FEATURES = 640, 4096, 32
@@ -38,32 +40,40 @@ def product_suffices(space: Space, vertices: np.ndarray, labels: np.ndarray) -> 
 
 
 def by_axes(points: np.ndarray, space: Space, name: str) -> list[Node]:
-    """Rows of points, [rows, m, d] → constants [rows, axes, m], for a few axes each."""
-    groups = np.split(points, range(AXES_AT_ONCE, space.d, AXES_AT_ONCE), axis=2)
+    """Rows of points, [rows, m, d] → a constant [rows, axes, m] for each group of axes."""
+    groups = np.array_split(points, min(space.d, AXIS_GROUPS), axis=2)
     return [constant(group.transpose(0, 2, 1), space.dtype, name) for group in groups]
 
 
-def squared_distances(space: Space, x: Node, groups: list[Node]) -> Node:
-    """[N, m]: ‖x − q‖₂² for raw x, [N, d], and the points of `by_axes`."""
+def split_axes(x: Node, groups: list[Node]) -> list[Node]:
+    """[N, d] → [N, axes, 1] for each group."""
+    stops = np.cumsum([group.shape[1] for group in groups]).tolist()
+    parts = (ops.cut(x, axis=1, start=a, stop=b) for a, b in zip([0, *stops], stops, strict=False))
+    return [ops.reshape(part, shape=(part.shape[1], 1)) for part in parts]
+
+
+def squared_distances(space: Space, x: list[Node], groups: list[Node]) -> Node:
+    """[N, m]: ‖x − q‖₂², for raw points that are split by axes."""
     return _fold_axes(space, x, groups, 2.0)
 
 
-def dual_distances(space: Space, p: Node, groups: list[Node]) -> Node:
+def dual_distances(space: Space, p: list[Node], groups: list[Node]) -> Node:
     """[N, m]: ‖p − q‖∗."""
     total = _fold_axes(space, p, groups, norms.DUAL[space.norm])
-    return ops.sqrt(ops.add(total, space.underflow)) if space.norm == 2 else total
+    return ops.sqrt(total) if space.norm == 2 else total
 
 
-def _fold_axes(space: Space, x: Node, groups: list[Node], power: float) -> Node:
+def _fold_axes(space: Space, x: list[Node], groups: list[Node], power: float) -> Node:
     reduce, join = (ops.reduce_max, ops.maximum) if power == np.inf else (ops.reduce_sum, ops.add)
-    total = None
-    for start, q in zip(range(0, space.d, AXES_AT_ONCE), groups, strict=True):
+    terms, start = [], 0
+    for part, q in zip(x, groups, strict=True):
         axes, m = q.shape[1:]
-        part = ops.reshape(ops.cut(x, axis=1, start=start, stop=start + axes), shape=(axes, 1))
-        weights = space.weights[start : start + axes, None]
-        # Taking the size first stops runtimes from multiplying the difference out.
-        size = ops.mul(ops.absolute(ops.sub(q, part)), np.repeat(weights, m if m <= 512 else 1, 1))
-        term = reduce(ops.mul(size, size) if power == 2 else size, axis=1)
-        total = term if total is None else join(total, term)
-    assert total is not None
-    return total
+        size = ops.sub(q, part)
+        # Taking the size first also stops runtimes from multiplying out a constant's difference.
+        if power != 2 or q.value is not None:
+            size = ops.absolute(size)
+        size = ops.mul(size, space.weights[start : start + axes, None])
+        term = ops.mul(size, size) if power == 2 else size
+        terms.append(ops.reshape(term, shape=(m,)) if axes == 1 else reduce(term, axis=1))
+        start += axes
+    return functools.reduce(join, terms)

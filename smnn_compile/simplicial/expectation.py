@@ -1,23 +1,17 @@
 """The reference's answers, with the room that the rounding bounds leave a file around them."""
 
-from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from smnn_compile.robust import norms
 from smnn_compile.robust.net import Expectation
-from smnn_compile.robust.space import Space
-from smnn_compile.simplicial import distances, reference
+from smnn_compile.robust.rounding import BLUR
+from smnn_compile.simplicial import distances, nearby, reference
 from smnn_compile.simplicial.locate import RANKING_ERROR
 from smnn_compile.simplicial.mesh import Mesh, charts_of
 
 if TYPE_CHECKING:
     from smnn_compile.simplicial.net import SimplicialNet
-
-GROUP_PAIRS = 1 << 14
-# Points are placed in float64, so the reference too sees each a little off, in working units.
-BLUR = 16 * float(np.finfo(np.float64).eps)
 
 
 def expect(net: "SimplicialNet", Z: np.ndarray) -> Expectation:
@@ -26,13 +20,13 @@ def expect(net: "SimplicialNet", Z: np.ndarray) -> Expectation:
     must, may, clear = np.ones((3, N), bool)
     leader, tied = np.zeros(N, int), np.zeros(N, bool)
     if net.mesh is not None:
-        corners = net.space.place(net.mesh.points)[net.mesh.simplices]
-        for rows, simplices in _groups(Z, len(corners), _simplices_near(corners)):
-            found = _map(net, net.mesh, Z[rows], simplices, corners[simplices])
+        simplices = nearby.Simplices(net.space.place(net.mesh.points), net.mesh.simplices)
+        for rows, near in nearby.groups(Z, len(net.mesh.simplices), simplices.near):
+            found = _map(net, net.mesh, Z[rows], near, *simplices.geometry(near))
             probabilities[rows], low[rows], high[rows], must[rows] = found
     if net.mesh is None or net.has_band:
         V = net.space.place(net.vertices)
-        for rows, near in _groups(Z, len(V), _vertices_near(net, V)):
+        for rows, near in nearby.groups(Z, len(V), nearby.vertices_near(net, V)):
             squares = reference.squared_distances(Z[rows], V[near])
             errors = _square_errors(net, Z[rows], V[near], squares)
             if net.mesh is None:
@@ -52,62 +46,17 @@ def expect(net: "SimplicialNet", Z: np.ndarray) -> Expectation:
     return Expectation(probabilities, low, high, must, may)
 
 
-def _groups(
-    Z: np.ndarray, count: int, near: Callable[[np.ndarray, np.ndarray], np.ndarray]
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Small groups of nearby rows, each with the items that can matter to it."""
-    # In many dimensions nothing can be left out, and only memory limits a group.
-    prune = Z.shape[1] <= 8
-    stack = [(np.arange(len(Z)), np.arange(count))] if len(Z) else []
-    while stack:
-        rows, items = stack.pop()
-        items = items[near(Z[rows], items)] if prune else items
-        if len(rows) == 1 or len(rows) * len(items) <= GROUP_PAIRS * (1 if prune else 64):
-            yield rows, items
-        else:
-            rows = rows[np.argsort(Z[rows, np.ptp(Z[rows], axis=0).argmax()])]
-            stack += [(half, items) for half in np.array_split(rows, 2)]
-
-
-def _simplices_near(corners: np.ndarray) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-    low, high = (f.reduce(list(corners.swapaxes(0, 1))) for f in (np.minimum, np.maximum))
-    # Rounding may pick a simplex that x lies just outside.
-    margin = (high - low) * 2 * RANKING_ERROR + BLUR
-    walls = np.vstack([(low - margin).T, -(high + margin).T])
-
-    def near(Z: np.ndarray, items: np.ndarray) -> np.ndarray:
-        limits = np.append(Z.max(axis=0), -Z.min(axis=0))
-        return np.asarray((walls.take(items, axis=1) <= limits[:, None]).all(axis=0))
-
-    return near
-
-
-def _vertices_near(
-    net: "SimplicialNet", V: np.ndarray
-) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-    """A vertex more than κr farther than p cannot fail the band, nor score beyond √τ·d₁."""
-    space = net.space
-
-    def near(Z: np.ndarray, items: np.ndarray) -> np.ndarray:
-        middle = Z.mean(axis=0)
-        spread = norms.length(Z - middle, 2).max()
-        away = np.sqrt(reference.squared_distances(middle[None], V[items])[0])
-        reach = (away.min() + spread) * np.sqrt(net.tau) + norms.stretch(
-            space.norm, space.d
-        ) * space.r
-        # A product's error is absolute, so it can also bring in a vertex that is a little farther.
-        blur = 16 * np.sqrt(distances.product_error(space)) * net.by_product
-        return np.asarray(away <= 1.001 * (reach + spread) + blur + BLUR)
-
-    return near
-
-
 def _map(
-    net: "SimplicialNet", mesh: Mesh, Z: np.ndarray, simplices: np.ndarray, corners: np.ndarray
+    net: "SimplicialNet",
+    mesh: Mesh,
+    Z: np.ndarray,
+    simplices: np.ndarray,
+    corners: np.ndarray,
+    gradients: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The simplicial map, its bounds over every simplex that rounding could pick, and `must`."""
     space, labels = net.space, mesh.labels[mesh.simplices[simplices]]
-    coordinates, gradients = reference.coordinates(Z, corners)
+    coordinates = reference.coordinates(Z, corners, gradients)
     slopes = np.abs(gradients).max(axis=1)
     local = (slopes[:, None] @ (np.abs(Z.T - corners[:, 0, :, None]) + BLUR / space.gamma(1)))[:, 0]
     affine = slopes @ np.abs(Z.T) + np.einsum("sj,sj->s", slopes, np.abs(corners[:, 0]))[:, None]
@@ -140,7 +89,7 @@ def _square_errors(
     net: "SimplicialNet", Z: np.ndarray, V: np.ndarray, squares: np.ndarray
 ) -> np.ndarray:
     """[N, n]: how far the file's squared distances can be from the reference's."""
-    space: Space = net.space
+    space = net.space
     errors = distances.difference_error(space) * squares + space.underflow
     errors += 2 * BLUR * np.sqrt(squares * space.d) + space.d * BLUR**2
     if net.by_product:
@@ -170,7 +119,7 @@ def _band(
     slack = errors + errors[rows, p, None]
     tied = np.count_nonzero(squares - slack <= squares[rows, p, None], axis=1) > 1
     span_error = 2 * distances.difference_error(space) * spans + space.d * BLUR
-    span_error += np.sqrt(2 * space.underflow)
+    span_error += 3 * np.sqrt(space.underflow)
     if net.by_product:
         sizes = np.einsum("ij,ij->i", V, V)
         raised = 4 * distances.product_error(space) * (sizes + sizes[p, None])

@@ -15,6 +15,8 @@ from smnn_compile.simplicial.simplex_lists import simplex_tree
 
 # Up to this many coordinates, one product with all of them beats a descent.
 FEW_COORDINATES = 640
+# With fewer classes, two products for the whole batch beat one small product for each row.
+FEW_CLASSES = 16
 # Simplices are ranked by one affine map of z where that is this exact, else from their anchors.
 RANKING_ERROR = 2.0**-4
 
@@ -128,9 +130,18 @@ class _Table:
         allowance = ops.gather(constant(-_allowance(self.charts), dtype, "allowance"), simplex)
         contained = ops.greater(ops.reduce_min(coordinates, axis=1, keep=True), allowance)
 
-        classes = np.arange(k + 1, dtype=np.int32)
-        one_hot = ops.equality_mask(constant(classes[:, None]), classes, dtype=dtype)
         labels = ops.reshape(ops.gather(self.labels, simplex), shape=(self.corners,))
-        weights = ops.reshape(ops.maximum(coordinates, tiny(dtype)), shape=(self.corners, 1))
-        scores = ops.reduce_sum(ops.mul(ops.gather(one_hot, labels), weights), axis=1)
+        scores = _sum_by_label(ops.maximum(coordinates, tiny(dtype)), labels, k)
         return Located(ops.normalize(scores.named("scores")), contained.named("contained"))
+
+
+def _sum_by_label(weights: Node, labels: Node, k: int) -> Node:
+    """[N, n] weights and their labels → [N, k+1]."""
+    n, classes = weights.shape[1], np.arange(k + 1, dtype=np.int32)
+    identity = ops.equality_mask(constant(classes[:, None]), classes, dtype=weights.dtype.name)
+    one_hot = ops.gather(identity, labels)
+    if k >= FEW_CLASSES:
+        return ops.reshape(ops.matmul(ops.reshape(weights, shape=(1, n)), one_hot), shape=(k + 1,))
+    repeated = ops.matmul(weights, np.repeat(np.eye(n), k + 1, axis=1))
+    terms = ops.mul(ops.reshape(one_hot, shape=(n * (k + 1),)), repeated)
+    return ops.matmul(terms, np.tile(np.eye(k + 1), (n, 1)))

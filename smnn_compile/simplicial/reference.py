@@ -45,13 +45,17 @@ def witness_scores(class_squares: np.ndarray, tau: float) -> np.ndarray:
     return np.asarray(scores / scores.sum(axis=1, keepdims=True))
 
 
-def coordinates(Z: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Barycentric coordinates in every simplex, [d+1, S, N], and their gradients, [S, d+1, d]."""
+def gradients(corners: np.ndarray) -> np.ndarray:
+    """[S, d+1, d] corners → the gradient of each one's barycentric coordinate."""
     rest = np.linalg.inv((corners[:, 1:] - corners[:, :1]).swapaxes(1, 2))
-    gradients = np.concatenate([-rest.sum(axis=1, keepdims=True), rest], axis=1)
+    return np.concatenate([-rest.sum(axis=1, keepdims=True), rest], axis=1)
+
+
+def coordinates(Z: np.ndarray, corners: np.ndarray, gradients: np.ndarray) -> np.ndarray:
+    """[d+1, S, N]: each point's barycentric coordinates in every simplex."""
     weights = (gradients @ (Z.T - corners[:, 0, :, None])).swapaxes(0, 1)
     weights[0] += 1
-    return weights, gradients
+    return np.asarray(weights)
 
 
 def simplicial_map(coordinates: np.ndarray, corner_labels: np.ndarray, k: int) -> np.ndarray:

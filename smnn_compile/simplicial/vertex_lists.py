@@ -11,14 +11,16 @@ from smnn_compile.robust.rounding import to_grid
 from smnn_compile.robust.space import Space
 from smnn_compile.simplicial.cells import Cells, Split, Tree, grow
 
-WIDTHS = {1: 4, 2: 16, 3: 48, 4: 96}
+WIDTHS = {1: 8, 2: 24, 3: 72, 4: 192}
 
 
 def vertex_tree(space: Space, vertices: np.ndarray, labels: np.ndarray) -> Tree:
     """Item n, one past the last vertex, stands for a cell that lies wholly in the band."""
     n, width = len(vertices), WIDTHS[space.d]
     colours = np.append(labels, labels.max() + 1)
-    return grow(space, _Splitter(space, vertices, labels), colours, n, width, width * n + 200_000)
+    return grow(
+        space, _Splitter(space, vertices, labels), colours, n, width, 4 * width * n + 100_000
+    )
 
 
 class _Splitter:
@@ -55,13 +57,12 @@ class _Splitter:
         least_gap = np.minimum(*gaps).sum(axis=0) - slack
         selectable = least_gap <= 0
 
-        # For any selectable p′, ‖p′−q‖∗ ≤ ‖p−q‖∗ + ‖p′−p‖∗, and also ≤ κ(‖x−p′‖ + ‖x−q‖).
+        # For any selectable p′, ‖p′−q‖∗ ≤ ‖p−q‖∗ + ‖p′−p‖∗. And ‖x−q‖ > ‖x−p′‖ + κr is enough.
         span = self._span(q, p)
-        by_way_of_p = span + cells.spread(cells.fold(np.maximum, span * selectable))
-        by_way_of_x = norms.stretch(space.norm, space.d) * (
-            np.sqrt(farthest) + np.sqrt(farthest[p])
-        )
-        needed = least_gap <= space.r * np.minimum(by_way_of_p, by_way_of_x) * (1 + self.error)
+        by_spans = space.r * (span + cells.spread(cells.fold(np.maximum, span * selectable)))
+        step = norms.stretch(space.norm, space.d) * space.r
+        by_distance = step * (step + 2 * np.sqrt(farthest[p] + space.underflow))
+        needed = least_gap <= np.minimum(by_spans, by_distance) * (1 + self.error)
         foreign = labels != labels[p]
         contested = cells.spread(cells.fold(np.logical_or, selectable & foreign))
         kept = selectable | (needed & (foreign | contested))
@@ -70,7 +71,7 @@ class _Splitter:
         rival = np.where(foreign, p, _first_least(cells, np.where(foreign, farthest, np.inf)))
         greatest_gap = np.maximum(*(wall.take(rival, axis=1) - wall for wall in walls)).sum(axis=0)
         fails = (greatest_gap <= space.r * self._span(q, rival)) & (labels != labels[rival])
-        alive = cells.fold(np.logical_or, selectable & ~fails)
+        alive = cells.fold(np.logical_or, selectable & ~fails) & cells.meet_enclosure(space)
         return cells.keeping(kept & cells.spread(alive), len(self.vertices))
 
     def _span(self, q: np.ndarray, other: np.ndarray) -> np.ndarray:
