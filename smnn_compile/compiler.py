@@ -14,8 +14,6 @@ from smnn_compile.ir import Graph, optimize
 from smnn_compile.model import FORMAT, Model
 from smnn_compile.options import Options
 from smnn_compile.progress import step
-from smnn_compile.robust import norms
-from smnn_compile.robust.neighbours import distinct_rows
 from smnn_compile.robust.net import MAX_FILE_BYTES, Construction
 from smnn_compile.robust.rounding import to_grid
 from smnn_compile.robust.separation import Separation, separation_of

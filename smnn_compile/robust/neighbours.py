@@ -18,7 +18,7 @@ class Rivals(NamedTuple):
     """For each point, the nearest point of another class. Infinitely far if there is none."""
 
     distance: np.ndarray
-    index: np.ndarray
+    which: np.ndarray
 
 
 def distinct_rows(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

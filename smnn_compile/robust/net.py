@@ -7,7 +7,6 @@ import numpy as np
 from smnn_compile.ir import Graph
 from smnn_compile.robust.space import Space
 
-
 # A protocol buffer, and so an ONNX file, ends at 2 GiB.
 MAX_FILE_BYTES = 1_800_000_000
 

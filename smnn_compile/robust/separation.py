@@ -27,6 +27,6 @@ def separation_of(space: Space, X: np.ndarray, y: np.ndarray) -> Separation | No
     rows = rows[np.sort(distinct_rows(np.column_stack([X[rows], y[rows]]))[0])]
     rivals = nearest_rivals(space.place(X[rows]), y[rows], space.norm)
     i = int(rivals.distance.argmin())
-    a, b = sorted((int(rows[i]), int(rows[rivals.index[i]])))
+    a, b = sorted((int(rows[i]), int(rows[rivals.which[i]])))
     distance = float(np.linalg.norm((X[a] - X[b]) * space.scale, space.norm))
     return Separation(distance, (a, b), exact or distance == 0)

@@ -35,7 +35,7 @@ def product_suffices(space: Space, vertices: np.ndarray, labels: np.ndarray) -> 
     sample = np.arange(0, len(V), -(-(len(V) ** 2) // most_points(space.d, 2) ** 2))
     rivals = nearest_rivals(V, labels, rows=sample)
     squares = np.einsum("ij,ij->i", V, V)
-    slack = 16 * product_error(space) * np.maximum(squares[sample], squares[rivals.index])
+    slack = 16 * product_error(space) * np.maximum(squares[sample], squares[rivals.which])
     return bool((slack <= 0.025 * rivals.distance * np.maximum(rivals.distance, space.r)).all())
 
 

@@ -79,8 +79,8 @@ class SimplicialNet:
         p = rng.integers(len(V), size=count)
         # Climbing to a rival's rival finds pairs that face each other with nothing between.
         distinct, which = np.unique(p, return_inverse=True)
-        p = nearest_rivals(V, self.labels, rows=distinct).index
-        q = nearest_rivals(V, self.labels, rows=p).index
+        p = nearest_rivals(V, self.labels, rows=distinct).which
+        q = nearest_rivals(V, self.labels, rows=p).which
         a, b = V[p[which]], V[q[which]]
         width = self.space.r or norms.length(a - b, self.space.norm)[:, None] / 2
         return (a + b) / 2, norms.steepest(a - b, self.space.norm) * width / 2

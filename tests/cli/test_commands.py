@@ -1,0 +1,167 @@
+import csv
+import io
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.support import iris
+
+
+def test_build_reports_what_it_did(built):
+    for words in (
+        "sepal_length, sepal_width, petal_length, petal_width",
+        "witness",
+        "at most 0.22 apart",
+        "0.223607, between line 72 and line 140",
+        "150 right, 0 unknown, 0 wrong",
+        "kB",
+    ):
+        assert words in built.out
+    assert built.err == ""
+    assert sorted(os.listdir()) == ["iris.csv", "m.onnx", "m.smnn.npz"]
+
+
+def test_predict_evaluate_and_inspect_need_only_the_onnx_file(built, run):
+    Path("m.smnn.npz").unlink()
+    rows = list(csv.DictReader(io.StringIO(run("predict m.onnx iris.csv").out)))
+    assert [row["label"] for row in rows] == iris()[1].tolist()
+    assert {row["probability"] for row in rows} == {"1"}
+    counts = json.loads(run("evaluate m.onnx iris.csv --json").out)
+    assert counts["by_class"]["setosa"] == {"rows": 50, "right": 50, "unknown": 0, "wrong": 0}
+    assert "150 (100.0%)" in run("evaluate m.onnx iris.csv").out
+    assert json.loads(run("inspect m.onnx --json").out)["vertices"] == 149
+    for line in ("verify m.onnx", "inspect m.onnx --ir"):
+        code, _, err = run(line)
+        assert (code, "m.smnn.npz is missing" in err) == (2, True)
+
+
+def test_predict_lines_up_with_its_input(built, run):
+    Path("new.csv").write_text(
+        "Petal Width;note;PETAL_LENGTH;sepal_width;sepal_length\n0,2;a;1,4;3,5;5,1\n;b;1;1;1\n9;c;90;9;9\n"
+    )
+    assert run("predict m.onnx new.csv --probabilities").out.splitlines() == [
+        "label,p(setosa),p(versicolor),p(virginica),p(unknown)",
+        "setosa,1,0,0,0",
+        "unknown,0,0,0,1",
+        "unknown,0,0,0,1",
+    ]
+    Path("short.csv").write_text("sepal_length,sepal_width,colour\n1,2,3\n")
+    code, out, err = run("predict m.onnx short.csv")
+    assert (code, out, "petal_length" in err) == (2, "", True)
+
+
+def test_names_stay_text(run):
+    names = ["=1+1", "\x1b[31mred", "unknown", "NA", "01", "1"]
+    rows = "".join(f"{i + 0.1 * j},{name}\n" for i, name in enumerate(names) for j in (0, 1))
+    Path("t.csv").write_text(f"x\x1b,label\n{rows}")
+    printed = run("build t.csv --radius 0.1 -o t.onnx").out + run("evaluate t.onnx t.csv").out
+    printed += run("inspect t.onnx").out + run("verify t.onnx").out
+    assert "\x1b" not in printed
+    assert "(unknown) for no answer" in printed
+    labels = [line.split(",")[0] for line in run("predict t.onnx t.csv").out.splitlines()[1::2]]
+    assert labels == ["'=1+1", "\\x1b[31mred", "unknown", "NA", "01", "1"]
+
+
+def test_verify_and_the_ir(built, run):
+    report = json.loads(run("verify m.onnx iris.csv --json").out)
+    assert report["holds"]
+    assert report["closest_pair"]["distance"] > 0.22
+    assert "= normalize(scores)" in run("inspect m.onnx --ir").out
+    content = Path("m.onnx").read_bytes()
+    centre = iris()[0].mean(axis=0).astype(np.float32)
+    Path("m.onnx").write_bytes(content.replace(centre.tobytes(), (centre + 0.1).tobytes()))
+    code, out, _ = run("verify m.onnx")
+    assert (code, "does NOT hold" in out) == (1, True)
+
+
+def test_npz(run):
+    X, y = iris()
+    np.savez("d.npz", X=X, y=y)
+    assert (
+        json.loads(run("build d.npz --radius 0.2 -o m.onnx --json").out)["training"]["right"] == 150
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("iris.csv --radius -1", "--radius must be"),
+        ("iris.csv --radius nan", "--radius must be"),
+        ("iris.csv --radius inf", "--radius must be"),
+        ("iris.csv --radius wide", "not a valid float"),
+        ("iris.csv", "--radius"),
+        ("iris.csv --radius 100", "no two rows are more than 7.68 apart"),
+        ("iris.csv --radius 1 --form dense --complex witness", "Leave out one"),
+        ("iris.csv --radius 1 --width 3", "--net lines"),
+        ("iris.csv --radius 1 --net lines --vertices all", "--net simplicial"),
+        ("iris.csv --radius 1 --subdivisions 2", "--complex subdivided"),
+        ("iris.csv --radius 1 --vertices some", "auto, all, fit"),
+        ("iris.csv --radius 1 --seed -1", "--seed"),
+        ("absent.csv --radius 1", "absent.csv"),
+        ("empty.csv --radius 1", "empty"),
+        ("ragged.csv --radius 1", "ine 152"),
+        ("word.csv --radius 1", "ine 152"),
+        ("wide.npz --radius 0 --complex delaunay", "--complex witness"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_files_alone(built, run, arguments, words):
+    text = Path("iris.csv").read_text()
+    for name, content in {
+        "empty": "",
+        "ragged": text + "1,2\n",
+        "word": text + "1,2,x,4,setosa\n",
+    }.items():
+        Path(f"{name}.csv").write_text(content)
+    np.savez("wide.npz", X=np.random.default_rng(0).random((500, 9)), y=np.arange(500) % 2)
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    code, out, err = run(f"build {arguments} -o m.onnx")
+    assert (code, out, len(err.splitlines())) == (2, "", 1)
+    assert words in err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("iris.csv -o iris.csv", "overwrite an input"),
+        ("iris.csv -o link.onnx", "overwrite an input"),
+        ("d.smnn.npz -o d.onnx", "overwrite an input"),
+        ("iris.csv -o nowhere/m.onnx", "no folder"),
+        ("iris.csv -o .", "not a plain file"),
+    ],
+)
+def test_outputs_that_cannot_be_written(run, line, words):
+    Path("link.onnx").symlink_to("iris.csv")
+    Path("d.smnn.npz").touch()
+    code, _, err = run(f"build {line} --radius 0.1")
+    assert (code, words in err) == (2, True)
+
+
+@pytest.mark.parametrize("failing_move", range(4))
+def test_an_interrupted_build_leaves_the_earlier_files(built, run, monkeypatch, failing_move):
+    before, moves, replace = (
+        {p: p.read_bytes() for p in Path().iterdir()},
+        iter(range(99)),
+        os.replace,
+    )
+
+    def interrupted(*paths):
+        replace(*paths)
+        if next(moves) == failing_move:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, "replace", interrupted)
+    assert run("build iris.csv --radius 0.1 --complex witness -o m.onnx").code == 130
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "smnn_compile", "build", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--radius" in result.stdout
+    assert "numpy" not in result.stderr

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from hypothesis import given
+
+import smnn_compile
+from smnn_compile.ir import Graph, constant, interpret, ops, optimize, passes, placeholder
+from tests.support import datasets
+
+X = placeholder("X", "float32", 4)
+ROWS = np.arange(12.0).reshape(3, 4) - 5
+W = np.arange(16.0).reshape(4, 4)
+COLUMN = constant(np.arange(40.0)[:, None], "float32")
+PRODUCT = ops.matmul(X, W)
+
+
+def size(graph):
+    return len(graph.nodes), graph.constant_bytes
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "node"),
+    [
+        (passes.fold_constants, ops.matmul(X, ops.mul(constant(W, "float32"), 2.0))),
+        (passes.merge_repeats, ops.add(ops.matmul(X, W), ops.matmul(X, W))),
+        (passes.fuse_affine, ops.add(PRODUCT, W[0])),
+        (passes.simplify, ops.mul(X, np.full(4, 3.0))),
+        (passes.simplify, ops.relu(ops.reshape(ops.reshape(X, shape=(2, 2)), shape=(4,)))),
+    ],
+)
+def test_a_pass_shrinks_the_graph_and_keeps_its_values(rewrite, node):
+    before = Graph({"out": node})
+    after = rewrite(before)
+    assert size(after) < size(before)
+    np.testing.assert_array_equal(interpret(after, ROWS)["out"], interpret(before, ROWS)["out"])
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "node"),
+    [
+        # The table would be larger than what it is made from.
+        (
+            passes.fold_constants,
+            ops.gather(ops.add(COLUMN, np.arange(40.0)), ops.argmax(X, axis=1)),
+        ),
+        (passes.merge_repeats, ops.add(ops.clip(X, limit=1.0), ops.clip(X, limit=2.0))),
+        # The product would be computed twice.
+        (passes.fuse_affine, ops.mul(ops.add(PRODUCT, W[0]), PRODUCT)),
+        # Multiplying the matrices together would round differently.
+        (optimize, ops.matmul(PRODUCT, W.T)),
+        # The constant gives the result its width.
+        (passes.simplify, ops.mul(ops.reduce_sum(X, axis=1, keep=True), np.ones(4))),
+    ],
+)
+def test_a_pass_leaves_alone_what_it_must(rewrite, node):
+    graph = Graph({"out": node})
+    assert size(rewrite(graph)) == size(graph)
+
+
+@given(datasets(dimensions=(2, 7)))
+def test_optimizing_a_real_net_changes_no_bit(data):
+    rows, y = data
+    before = smnn_compile.build(rows, y, radius=0.05, vertices="all").definition.net.lower()
+    after = optimize(before)
+    assert size(after) < size(before)
+    np.testing.assert_equal(interpret(after, rows + 0.01), interpret(before, rows + 0.01))

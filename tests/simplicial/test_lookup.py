@@ -1,0 +1,69 @@
+"""The cells' lists are complete: the lookup equals a search of everything."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import smnn_compile
+from tests.support import assert_holds, stripes
+
+
+def shapes():
+    rng = np.random.default_rng(0)
+    angle = rng.random(600) * 2 * np.pi
+    circle = np.column_stack([np.cos(angle), np.sin(angle)])
+    cube = np.array(list(itertools.product(range(8), repeat=3)), float)
+    return {
+        "circle and centre": np.vstack([circle, [0, 0]]),
+        "lattice": cube,
+        "lattice with holes": cube[rng.random(len(cube)) < 0.6] * 0.1,
+        "lattice in 4-D": np.array(list(itertools.product(range(4), repeat=4)), float),
+        "line": np.outer(np.arange(2000), [1, 0.5]),
+        "far clusters": rng.random((600, 2)) + 1e4 * rng.integers(2, size=(600, 1)),
+        "tight clusters": rng.random((5, 3)).repeat(120, axis=0) + rng.normal(0, 0.003, (600, 3)),
+    }
+
+
+@pytest.mark.parametrize("name", shapes())
+def test_vertices_and_faces_are_found(name):
+    X = np.unique(shapes()[name].astype(np.float32), axis=0).astype(float)
+    y = np.random.default_rng(1).integers(3, size=len(X))
+    model = smnn_compile.build(X, y, radius=0, vertices="all")
+    assert model.metadata["complex"] == "delaunay"
+    np.testing.assert_array_equal(model.run(X).label, y)
+    mesh = model.definition.net.mesh
+    corners = mesh.points[mesh.simplices[:: len(mesh.simplices) // 1500 + 1]]
+    assert_holds(model, np.vstack([corners[:, :2].mean(axis=1), corners[:, :3].mean(axis=1)]))
+
+
+def test_both_forms_are_one_function():
+    X, y = stripes(500, 2, noise=1)
+    queries = stripes(3000, 2, seed=1)[0] * 2 - 0.5
+    auto, dense = (
+        smnn_compile.build(X, y, radius=0.01, vertices="all", form=form).run(queries)
+        for form in ("auto", "dense")
+    )
+    np.testing.assert_array_equal(auto.label, dense.label)
+    np.testing.assert_allclose(auto.probabilities, dense.probabilities, atol=1e-4)
+
+
+@pytest.mark.parametrize("d", [2, 12])
+def test_the_file_grows_linearly_and_a_lookup_hardly_at_all(d):
+    small, large = (
+        smnn_compile.build(*stripes(n, d), radius=0.5 / n**0.5, vertices="all")
+        for n in (1500, 6000)
+    )
+    assert len(large.content) < 5 * len(small.content)
+    assert d > 4 or large.metadata["row_bytes"] == small.metadata["row_bytes"]
+
+
+def test_witness_scores_follow_their_formula():
+    X, y = stripes(200, 6, noise=1)
+    queries = stripes(100, 6, seed=1)[0]
+    model = smnn_compile.build(X, y, radius=0, vertices="all")
+    squares = np.array([((queries[:, None] - X[y == c]) ** 2).sum(2).min(1) for c in range(4)]).T
+    scores = np.maximum(model.metadata["tau"] - squares / squares.min(axis=1, keepdims=True), 0)
+    expected = scores / scores.sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(model.predict_proba(queries)[:, :4], expected, atol=1e-4)
+    np.testing.assert_array_equal(model.predict_proba(X), np.eye(5)[y])

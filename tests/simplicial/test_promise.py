@@ -1,0 +1,96 @@
+"""The promise, tested on the file in onnxruntime."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+import smnn_compile
+from smnn_compile.robust import norms
+from tests.support import assert_holds, check_file_of, datasets, iris, separation, stripes
+
+NORMS = st.sampled_from([1, 2, np.inf])
+RADII = st.sampled_from([1e-5, 0.01, 0.1, 0.4])
+# Rows and features that lead to each way of computing the band.
+BANDS = [(40, 2), (900, 2), (700, 3), (60, 12), (1300, 12)]
+
+
+@settings(max_examples=80)
+@given(
+    datasets(),
+    RADII,
+    NORMS,
+    st.sampled_from([{}, {"complex": "witness"}, {"scale": "minmax"}, {"dtype": "float64"}]),
+)
+def test_no_pair_breaks_the_promise(data, radius, norm, options):
+    X, y = data
+    assume(np.ptp(X, axis=0).max() > radius)
+    assert_holds(smnn_compile.build(X, y, radius=radius, norm=norm, vertices="all", **options), X)
+
+
+@given(datasets(dimensions=(1, 2, 3), sizes=(500,)), RADII, NORMS)
+def test_no_pair_breaks_the_promise_of_listed_vertices(data, radius, norm):
+    X, y = data
+    y = np.where(np.arange(len(y)) % 9, X[:, 0] > np.median(X[:, 0]), y)
+    assert_holds(smnn_compile.build(X, y, radius=radius / 2, norm=norm, vertices="all"), X)
+
+
+@given(datasets(dimensions=(1, 2, 3)), RADII)
+def test_no_pair_breaks_the_promise_of_the_dense_form(data, radius):
+    X, y = data
+    assume(np.ptp(X, axis=0).max() > radius and separation(X, y) < radius)
+    assert_holds(smnn_compile.build(X, y, radius=radius, vertices="all", form="dense"), X)
+
+
+@pytest.mark.parametrize("norm", [1, 2, np.inf])
+@pytest.mark.parametrize(("n", "d"), BANDS)
+def test_the_search_breaks_a_band_that_is_2_percent_narrow(n, d, norm):
+    X, y = stripes(n, d)
+    honest = smnn_compile.build(X, y, radius=0.02, norm=norm, vertices="all").definition.net
+    narrow = replace(honest, space=replace(honest.space, radius=0.98 * 0.02))
+    assert check_file_of(honest, honest, X[:50]).holds
+    result = check_file_of(narrow, honest, X[:50])
+    assert result.closest_pair.distance <= 0.02
+    assert any("promise is broken" in problem for problem in result.problems)
+
+
+@pytest.mark.parametrize("norm", [1, 2, np.inf])
+@pytest.mark.parametrize(("n", "d"), BANDS)
+def test_rounding_never_answers_inside_the_band(n, d, norm):
+    """Rows within a few float32 steps of the band's edge, where only the slack protects it."""
+    X, y = stripes(n, d)
+    model = smnn_compile.build(X, y, radius=0.02, norm=norm, vertices="all")
+    net, rng = model.definition.net, np.random.default_rng(0)
+    a, b = net.crossings(rng, 3000)
+    step = norms.steepest(a - b, norm) * net.space.r / 2
+    rows = net.space.unplace((a + b) / 2 + step + 1e-7 * rng.standard_normal(a.shape))
+    answered = model.run(rows).label != net.k
+    inside = net.expect(net.space.place(rows)).probabilities[:, -1] == 1
+    assert 0.05 < inside.mean() < 0.95
+    assert not (answered & inside).any()
+
+
+def test_iris_keeps_every_label_just_below_its_separation():
+    X, y = iris()
+    assert (smnn_compile.build(X, y, radius=0.22).predict(X) == y).all()
+
+
+@settings(max_examples=80)
+@given(datasets(dimensions=(1, 2, 3, 4, 7, 50), sizes=(2, 9, 40, 300)))
+def test_every_row_keeps_its_label_at_97_percent_of_the_separation(data):
+    X, y = data
+    assume(separation(X, y) > 0)
+    model = smnn_compile.build(X, y, radius=0.97 * separation(X, y))
+    np.testing.assert_array_equal(model.predict(X), y.astype(str))
+
+
+def test_a_repeated_point_takes_the_majority_and_a_tie_is_unknown():
+    X = [[0, 0]] * 3 + [[1, 0]] * 2 + [[0, 1]]
+    for complex_ in ("delaunay", "witness"):
+        for radius in (0, 0.1):
+            model = smnn_compile.build(
+                X, list("aabcdb"), radius=radius, vertices="all", complex=complex_
+            )
+            assert model.predict([[0, 0], [1, 0], [0, 1]]).tolist() == ["a", "unknown", "b"]
