@@ -5,18 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from smnn_compile.errors import InputError, TooLargeError
+from smnn_compile.errors import InputError
 from smnn_compile.options import Options
 from smnn_compile.progress import step
-from smnn_compile.robust.net import MAX_FILE_BYTES, Construction
+from smnn_compile.robust.net import Construction
 from smnn_compile.robust.rounding import to_grid
 from smnn_compile.robust.separation import Separation
-from smnn_compile.robust.space import Space
-from smnn_compile.simplicial import delaunay, simplex_lists, vertices, witness
+from smnn_compile.robust.space import Space, column_spread
+from smnn_compile.simplicial import delaunay, vertex_map, vertices, witness
+from smnn_compile.simplicial.fit import search
 from smnn_compile.simplicial.net import SimplicialNet
+from smnn_compile.simplicial.sizes import AUTO_DELAUNAY_FEATURES, AUTO_FILE_BYTES, Sizes
 
-AUTO_DELAUNAY_FEATURES = 4
-MAX_SIMPLICES = 4_000_000
+# Rows keep their labels up to this share of the radius at which they would in exact arithmetic.
+KEPT_SHARE = 0.97
 
 
 def construct(
@@ -27,38 +29,96 @@ def construct(
     options: Options,
     separation: Separation | None,
 ) -> Construction:
-    points, labels = vertices.merge_repeats(to_grid(X, space.dtype), y, k)
+    sizes = Sizes(space, k, options)
+    merged, why_vertices = _all_rows(sizes, X, y, separation)
+    points, labels = merged or _fitted(sizes, X, y)
     net = SimplicialNet(space, k, points, labels, form=options.form)
-    net, why = _with_complex(net, X, y, options)
+    net, why_complex = _with_complex(net, sizes, X, y)
     net = replace(net, by_product=net.needs_product())
-    return Construction(net, _facts(net), [why], keeps_labels=False)
+    keeps_labels = (
+        merged is not None
+        and not net.subdivided
+        and vertices.keep_their_labels(
+            space, X, y, separation, space.radius / KEPT_SHARE * 0.999999
+        )
+    )
+    return Construction(net, _facts(net, merged is None), [why_vertices, why_complex], keeps_labels)
+
+
+def _all_rows(
+    sizes: Sizes, X: np.ndarray, y: np.ndarray, separation: Separation | None
+) -> tuple[tuple[np.ndarray, np.ndarray] | None, str]:
+    """The rows as vertices, or None if vertices are to be fitted; and why."""
+    space, asked = sizes.space, sizes.options.vertices
+    if asked not in ("auto", "all"):
+        return None, "The vertices are fitted, as asked."
+    fitted = "The vertices are fitted, as "
+    if asked == "auto" and space.radius > 0 and separation is not None:
+        if separation.distance > space.radius and not separation.exact:
+            return None, fitted + "there are too many rows to prove that each would keep its label."
+        if not vertices.keep_their_labels(space, X, y, separation, space.radius):
+            return None, fitted + "some rows are too near another class to keep their labels."
+    merged = vertices.merge_repeats(to_grid(X, space.dtype), y, sizes.k)
+    if asked == "all":
+        return merged, "The vertices are all the rows, as asked."
+    if sizes.file_bytes(len(merged[0])) > AUTO_FILE_BYTES:
+        return None, fitted + f"all the rows could take more than {AUTO_FILE_BYTES // 10**6} MB."
+    why = "each keeps its label" if space.radius else "the radius is 0"
+    return merged, f"The vertices are all the rows, as {why}. The file contains those rows."
+
+
+def _fitted(sizes: Sizes, X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    space, options, k = sizes.space, sizes.options, sizes.k
+    count = None if isinstance(options.vertices, str) else int(options.vertices)
+    if count is not None and count < k:
+        raise InputError(
+            f"--vertices {count} is fewer than the {k} classes, and each class needs a vertex. "
+            f"Use at least {k}, or --vertices fit."
+        )
+    sizes.require_room(min(count or k, len(X)), fitted=True)
+    if k == 1:
+        return to_grid(space.centre[None], space.dtype), np.zeros(1, np.int64)
+    triangulated = sizes.triangulates and space.d > 1 and options.complex != "subdivided"
+    request = search.Request(
+        space.radius, space.norm, count, sizes.most_fitted(len(X)), triangulated, options.seed
+    )
+    points, labels = search.fit(X, y, column_spread(X, options.scale), request)
+    return vertices.merge_repeats(to_grid(points, space.dtype), labels, k)
 
 
 def _with_complex(
-    net: SimplicialNet, X: np.ndarray, y: np.ndarray, options: Options
+    net: SimplicialNet, sizes: Sizes, X: np.ndarray, y: np.ndarray
 ) -> tuple[SimplicialNet, str]:
-    space, n = net.space, len(net.vertices)
-    must_triangulate = options.complex in ("delaunay", "subdivided") or options.form == "dense"
-    why = "as asked"
-    if must_triangulate or (options.complex == "auto" and space.d <= AUTO_DELAUNAY_FEATURES):
+    space, options, n = net.space, sizes.options, len(net.vertices)
+    sizes.require_room(n, fitted=False)
+    many = "at most" if space.d <= AUTO_DELAUNAY_FEATURES else "more than"
+    why = f"as there are {many} {AUTO_DELAUNAY_FEATURES} features"
+    why = "as asked" if sizes.must_triangulate or options.complex != "auto" else why
+    if sizes.triangulates and (excess := sizes.excess_simplices(n)):
+        why = f"as {excess}"
+    elif sizes.triangulates:
         try:
-            _require_room(space, n, net.k, options.form)
             with step("triangulating"):
                 mesh = delaunay.triangulate(space, net.vertices, net.labels, net.k, options.seed)
-        except (delaunay.LostVerticesError, TooLargeError) as error:
+        except delaunay.LostVerticesError as error:
             why = f"as {error}"
-            if must_triangulate:
-                kind = TooLargeError if isinstance(error, TooLargeError) else InputError
-                raise kind(
-                    f"Cannot triangulate, {why}. Use fewer --vertices, or --complex witness "
-                    "with the default --form."
+            if sizes.must_triangulate:
+                raise InputError(
+                    f"Cannot triangulate, {why}: some rows are far nearer each other than others "
+                    "are. Remove outliers, or use --complex witness with the default --form."
                 ) from error
         else:
-            if not must_triangulate:
-                why = f"as there are at most {AUTO_DELAUNAY_FEATURES} features"
-            return replace(net, mesh=mesh), f"The complex is Delaunay's, {why}."
-    elif options.complex == "auto":
-        why = f"as there are more than {AUTO_DELAUNAY_FEATURES} features"
+            if options.complex != "subdivided":
+                return replace(net, mesh=mesh), f"The complex is Delaunay's, {why}."
+            if space.radius == 0:
+                return replace(
+                    net, mesh=mesh
+                ), "The complex is Delaunay's: radius 0 splits nothing."
+            mesh = vertex_map.subdivide(
+                space, mesh, net.k, options.subdivisions, sizes.most_simplices
+            )
+            return replace(net, mesh=mesh, subdivided=True), "The complex is subdivided, as asked."
+
     rng = np.random.default_rng(options.seed)
     sample = rng.permutation(len(X))[: witness.SAMPLE_ROWS]
     Z = space.place(to_grid(X[sample], space.dtype))
@@ -66,30 +126,8 @@ def _with_complex(
     return replace(net, tau=tau), f"The complex is the witness complex, {why}."
 
 
-def _require_room(space: Space, n: int, k: int, form: str) -> None:
-    simplices = delaunay.estimated_simplices(n, space.d)
-    most = _most_simplices(space, k, form)
-    if simplices > most:
-        raise TooLargeError(
-            f"{n:,} vertices in {space.d} dimensions give about {simplices:.2g} simplices, "
-            f"past the limit of {most:,}"
-        )
-
-
-def _most_simplices(space: Space, k: int, form: str) -> int:
-    return min(MAX_SIMPLICES, MAX_FILE_BYTES // _simplex_bytes(space, k, form))
-
-
-def _simplex_bytes(space: Space, k: int, form: str) -> int:
-    """The most that a simplex adds to a file."""
-    corners, size = space.d + 1, np.dtype(space.dtype).itemsize
-    if form == "dense":
-        return corners * (corners + k + 1) * size
-    return corners * (corners + 2) * size + 6 * simplex_lists.width_for(space.d)
-
-
-def _facts(net: SimplicialNet) -> dict[str, Any]:
-    facts: dict[str, Any] = {"vertices": len(net.vertices)}
+def _facts(net: SimplicialNet, fitted: bool) -> dict[str, Any]:
+    facts: dict[str, Any] = {"vertices": len(net.vertices), "fitted": fitted}
     if net.mesh is None:
         return facts | {"complex": "witness", "tau": net.tau}
     name = "subdivided" if net.subdivided else "delaunay"

@@ -9,9 +9,6 @@ from smnn_compile.robust import norms
 from smnn_compile.robust.space import Space
 from smnn_compile.simplicial.mesh import Mesh, edge_vectors, gradients_of
 
-# Simplices for each point of a Poisson process, by dimension, and the growth beyond.
-_SIMPLICES_PER_POINT = {1: 1, 2: 2, 3: 6.8, 4: 32}
-_GROWTH = 6.5
 HEIGHT_JITTER = 1e-3
 
 
@@ -19,16 +16,10 @@ class LostVerticesError(ArithmeticError):
     """Double precision cannot triangulate these points."""
 
 
-def estimated_simplices(n: int, d: int) -> float:
-    per_point = _SIMPLICES_PER_POINT.get(d) or 32 * _GROWTH ** min(d - 4, 100)
-    # Few points have few simplices: each added point splits off at least d more.
-    return min(n * per_point, (d + 1.0) ** min(n, 40))
-
-
 def triangulate(space: Space, vertices: np.ndarray, labels: np.ndarray, k: int, seed: int) -> Mesh:
     points = np.vstack([vertices, enclosing_simplex(space, vertices)])
     simplices = anchored(space, points, _lower_hull(space.place(points), len(vertices), seed))
-    simplices = simplices[~_is_flat(space, points, simplices)]
+    simplices = without_flats(space, points, simplices)
     lost = np.count_nonzero(np.bincount(simplices.ravel(), minlength=len(points)) == 0)
     if lost:
         raise LostVerticesError(f"the triangulation loses {lost:,} of {len(vertices):,} vertices")
@@ -84,10 +75,11 @@ def _lower_hull(Z: np.ndarray, n: int, seed: int) -> np.ndarray:
     return facets[facets.min(axis=1) < n]
 
 
-def _is_flat(space: Space, points: np.ndarray, simplices: np.ndarray) -> np.ndarray:
-    """Slivers so thin that their coordinates are rounding noise. Their neighbours cover them."""
+def without_flats(space: Space, points: np.ndarray, simplices: np.ndarray) -> np.ndarray:
+    """Drop slivers so thin that their coordinates are rounding noise. Neighbours cover them."""
     edges = edge_vectors(space, points, simplices)
     gradients = gradients_of(edges)
     shortest = np.einsum("sij,sij->is", edges, edges).min(axis=0)
     steepest = np.einsum("sij,sij->is", gradients, gradients).max(axis=0)
-    return np.sqrt(shortest * steepest) * space.gamma(64) > 1
+    with np.errstate(invalid="ignore"):
+        return np.asarray(simplices[np.sqrt(shortest * steepest) * space.gamma(64) <= 1])

@@ -26,10 +26,13 @@ def product_error(space: Space) -> float:
     return space.gamma(space.d + 12)
 
 
+def most_tabled(space: Space) -> int:
+    return MOST_TABLED_VERTICES if space.d > MANY_FEATURES else TABLED_VERTICES
+
+
 def product_suffices(space: Space, vertices: np.ndarray, labels: np.ndarray) -> bool:
     """Whether the product's slack is so small that 97% of the separation still keeps each label."""
-    most = MOST_TABLED_VERTICES if space.d > MANY_FEATURES else TABLED_VERTICES
-    if space.r > 0 and space.norm != 2 and len(vertices) > most:
+    if space.r > 0 and space.norm != 2 and len(vertices) > most_tabled(space):
         return False
     V = space.place(vertices)
     sample = np.arange(0, len(V), -(-(len(V) ** 2) // most_points(space.d, 2) ** 2))

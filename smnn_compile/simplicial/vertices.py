@@ -23,17 +23,24 @@ def merge_repeats(X: np.ndarray, y: np.ndarray, k: int) -> tuple[np.ndarray, np.
     return X[first[order]], labels[order]
 
 
-def keep_their_labels(space: Space, X: np.ndarray, y: np.ndarray, separation: Separation) -> bool:
-    """Whether r < ‖p−q‖₂²/‖p−q‖∗ for all rows p and q of different classes."""
-    if space.radius >= separation.distance or space.norm == 2:
-        return space.radius < separation.distance
+def keep_their_labels(
+    space: Space, X: np.ndarray, y: np.ndarray, separation: Separation | None, radius: float
+) -> bool:
+    """Whether it is known that r < ‖p−q‖₂²/‖p−q‖∗ for all rows p and q of different classes."""
+    if separation is None:
+        return True
+    if not (separation.exact and radius < separation.distance):
+        return False
+    if space.norm == 2 or radius == 0:
+        return True
+    r = radius * space.unit
     Z = space.place(X)
     # Only a rival within κr can fail.
-    close = nearest_rivals(Z, y).distance <= norms.stretch(space.norm, space.d) * space.r
+    close = nearest_rivals(Z, y).distance <= norms.stretch(space.norm, space.d) * r
     Z, y = Z[close], y[close]
     for block in row_blocks(len(Z), len(Z)):
         spans = cdist(Z[block], Z, norms.SCIPY_METRIC[norms.DUAL[space.norm]])
-        fails = cdist(Z[block], Z, "sqeuclidean") <= space.r * spans
+        fails = cdist(Z[block], Z, "sqeuclidean") <= r * spans
         if (fails & (y[block, None] != y)).any():
             return False
     return True

@@ -1,0 +1,88 @@
+"""Rows made ready for gradient descent, alike whatever their units."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from smnn_compile.robust import norms
+from smnn_compile.robust.neighbours import squared_distances
+
+NEIGHBOURS = 30
+NEIGHBOURHOOD_ROWS = 4096
+
+
+def sample_by_class(y: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+    """About `most` rows, in proportion, except that a rare class keeps up to 50 rows."""
+    if len(y) <= most:
+        return np.arange(len(y))
+    chance = np.maximum(most / len(y), 50 / np.bincount(y)[y])
+    return np.flatnonzero(rng.random(len(y)) < chance)
+
+
+def folds_by_class(y: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
+    """A fold for each row, dealt out class by class. A class's only row is in no fold: -1."""
+    order = np.lexsort((rng.random(len(y)), y))
+    fold = np.empty(len(y), np.int64)
+    fold[order] = np.arange(len(y)) % folds
+    return np.where(np.bincount(y)[y] > 1, fold, -1)
+
+
+class Similarity(NamedTuple):
+    """x ↦ (x − origin)·factors, with distances in the promise's metric divided by `size`."""
+
+    origin: np.ndarray
+    factors: np.ndarray
+    size: float
+
+    @classmethod
+    def for_rows(cls, X: np.ndarray, spread: np.ndarray) -> "Similarity":
+        """The typical row comes to lie at distance 1. Medians, so that no outlier has a say."""
+        some = X[:: len(X) // 5000 + 1]
+        origin = np.median(some, axis=0)
+        sizes = norms.length((some - origin) / spread, 2)
+        size = float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
+        return cls(origin, 1 / (spread * size), size)
+
+    def apply(self, X: np.ndarray) -> np.ndarray:
+        Z = X - self.origin
+        Z *= self.factors
+        return np.asarray(Z)
+
+    def undo(self, Z: np.ndarray) -> np.ndarray:
+        return np.asarray(Z / self.factors + self.origin)
+
+
+class Batches:
+    """Random rows, each jittered along the differences between its neighbours of the same class.
+
+    Those differences follow the class's own shape, so they give plausible new rows with no
+    knowledge of what the features mean.
+    """
+
+    def __init__(self, Z: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
+        self.Z, self.y, self.rng = Z, y, rng
+        self.neighbours = np.empty((len(Z), NEIGHBOURS), np.int32)
+        groups = np.split(np.argsort(y, kind="stable"), np.flatnonzero(np.diff(np.sort(y))) + 1)
+        while groups:
+            rows = groups.pop()
+            A = Z[rows] - np.median(Z[rows[:100]], axis=0)
+            if len(rows) > NEIGHBOURHOOD_ROWS:
+                # Searching within halves keeps the work linear in the rows.
+                groups += np.array_split(rows[np.argsort(A[:, A.var(axis=0).argmax()])], 2)
+                continue
+            # In a small class, far neighbours say nothing about the shape nearby.
+            count = min(NEIGHBOURS, len(rows) // 4 + 1)
+            nearest = np.argpartition(squared_distances(A, A), count - 1, axis=1)[:, :count]
+            self.neighbours[rows] = rows[nearest[:, np.arange(NEIGHBOURS) % count]]
+
+    def draw(self, count: int, jitter: float) -> tuple[np.ndarray, np.ndarray]:
+        rng, dtype = self.rng, self.Z.dtype
+        rows = rng.integers(len(self.Z), size=count)
+        if not jitter:
+            return self.Z[rows], self.y[rows]
+        others = self.neighbours[rows[:, None], rng.integers(NEIGHBOURS, size=(count, 5))]
+        # Part of the way to one neighbour, and along two differences of others.
+        towards, (a, b) = 0.5 * jitter * rng.random(count), rng.normal(0, 0.5 * jitter, (2, count))
+        weights = np.column_stack([1 - towards, towards, a, -a, b, -b]).astype(dtype)
+        points = self.Z.take(np.column_stack([rows, others]), axis=0)
+        return (weights[:, None] @ points)[:, 0], self.y[rows]

@@ -1,0 +1,74 @@
+"""Place a given number of vertices: k-means by class, then gradient descent on the margins."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from smnn_compile.progress import track
+from smnn_compile.robust.adam import Adam
+from smnn_compile.robust.neighbours import distinct_rows, squared_distances
+from smnn_compile.robust.training_rows import Batches
+from smnn_compile.simplicial.fit.margins import Objective, Vertices, margins
+
+BATCH = 256
+# As shares of the typical margin: the step, and the loss's temperature at the start and the end.
+RATE, HOT, COLD = 0.2, 0.3, 0.08
+SOFTNESS = 0.1  # as a share of the temperature
+
+
+class Goal(NamedTuple):
+    target: float  # r/2
+    norm: float
+
+    def at(self, temperature: float) -> Objective:
+        return Objective(self.norm, self.target, temperature, SOFTNESS * temperature)
+
+
+def shares(y: np.ndarray, n: int) -> np.ndarray:
+    """n vertices among the classes: one each, and the rest by the root of a class's size."""
+    counts = np.bincount(y)
+    ideal = np.cumsum(np.sqrt(counts)) / np.sqrt(counts).sum() * (n - len(counts))
+    return np.asarray(1 + np.diff(np.rint(ideal).astype(int), prepend=0))
+
+
+def k_means(Z: np.ndarray, y: np.ndarray, n: int, rng: np.random.Generator) -> Vertices:
+    centres = []
+    for label, count in enumerate(shares(y, n)):
+        A = Z[rng.permutation(np.flatnonzero(y == label))[: 40 * count + 200]]
+        C = A[np.sort(distinct_rows(A)[0])[:count]]
+        for _ in range(5):
+            nearest = squared_distances(A, C).argmin(axis=1)
+            members = sparse.csc_array((np.ones(len(A)), nearest, np.arange(len(A) + 1)))
+            sizes = np.bincount(nearest)
+            C = ((members @ A)[sizes > 0] / sizes[sizes > 0, None]).astype(Z.dtype)
+        centres.append(C)
+    labels = np.repeat(np.arange(len(centres)), [len(C) for C in centres])
+    return Vertices(np.concatenate(centres), labels)
+
+
+def typical_margin(vertices: Vertices, batches: Batches, goal: Goal) -> float:
+    sizes = np.abs(margins(vertices, *batches.draw(2000, jitter=0), goal.norm)[0])
+    sizes = sizes[sizes > 0]
+    return max(float(np.median(sizes)) if len(sizes) else 1.0, goal.target)
+
+
+def descend(vertices: Vertices, batches: Batches, goal: Goal, steps: int, doing: str) -> float:
+    """Move the vertices in place. Returns the typical margin, which set the scale."""
+    scale = typical_margin(vertices, batches, goal)
+    optimizer = Adam([vertices.points], RATE * scale, steps, by_row=True)
+    for step in track(range(steps), doing):
+        objective = goal.at(scale * HOT * (COLD / HOT) ** (step / steps))
+        gradient, _ = objective.gradient(vertices, *batches.draw(BATCH, jitter=1))
+        optimizer.descend([gradient])
+    return scale
+
+
+def without_idle(vertices: Vertices, Z: np.ndarray, y: np.ndarray, norm: float) -> Vertices:
+    """Drop each vertex that wins no row, for it can only lose some. Every class keeps one."""
+    margin, p = margins(vertices, Z, y, norm)
+    wins = np.bincount(p, margin > 0, len(vertices.labels))
+    kept = wins > 0
+    busiest_first = np.lexsort((-wins, vertices.labels))
+    kept[busiest_first[np.unique(vertices.labels, return_index=True)[1]]] = True
+    return Vertices(vertices.points[kept], vertices.labels[kept])

@@ -1,0 +1,111 @@
+"""A row's margin, its distance to the worst bisector of its class's nearest vertex, and its gradient."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+from smnn_compile.robust import norms
+from smnn_compile.robust.neighbours import row_blocks, squared_distances
+
+FAR = 1e30
+MOST_RIVALS = 12
+
+
+class Vertices(NamedTuple):
+    points: np.ndarray  # [n, d]
+    labels: np.ndarray  # [n]
+
+
+def margins(
+    vertices: Vertices, Z: np.ndarray, y: np.ndarray, norm: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's margin and its p. The band answers it correctly if the margin is above r/2."""
+    P = vertices.points
+    spans = None if norm == 2 else cdist(P, P, norms.SCIPY_METRIC[norms.DUAL[norm]]).astype(P.dtype)
+    least, own = np.empty(len(Z), P.dtype), np.empty(len(Z), np.int64)
+    for block in row_blocks(len(Z), 4 * len(P)):
+        own[block], doubled = _doubled_margins(vertices, Z[block], y[block], spans)
+        least[block] = doubled.min(axis=1) / 2
+    return least, own
+
+
+def sigmoid(x: np.ndarray) -> np.ndarray:
+    return np.asarray(1 / (1 + np.exp(-np.clip(x, -30, 30))))
+
+
+class Objective(NamedTuple):
+    """The loss of a row is sigmoid((target − margin)/temperature): bounded, so that rows that
+    cannot be won are let go. Its margin is a soft minimum over the nearest few bisectors.
+    """
+
+    norm: float
+    target: float
+    temperature: float
+    softness: float
+
+    def gradient(
+        self, vertices: Vertices, Z: np.ndarray, y: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The gradient of the summed loss, and 1 − each row's loss."""
+        P = vertices.points
+        own, doubled = _doubled_margins(vertices, Z, y, None)
+        row, q = self._nearest_bisectors(doubled)
+        p = own[row]
+        Pp, Pq = P[p], P[q]
+        v = Pp - Pq
+        steepest = norms.steepest(v, self.norm).astype(P.dtype, copy=False)
+        span = np.einsum("ij,ij->i", v, steepest) + 1e-12
+        margin = np.einsum("ij,ij->i", v, 2 * Z[row] - Pp - Pq) / (2 * span)
+
+        starts = np.flatnonzero(np.diff(row, prepend=-1))
+        least = np.minimum.reduceat(margin, starts)
+        share = np.exp((least[row] - margin) / self.softness)
+        share /= np.add.reduceat(share, starts)[row]
+        won = sigmoid((least - self.target) / self.temperature)
+        weight = share * (won * (1 - won) / self.temperature)[row] / span
+
+        # With f the foot of x on the bisector, ∂margin/∂p = (f − p)/span and ∂/∂q = (q − f)/span.
+        feet = Z[row] - margin[:, None] * steepest
+        ends = np.column_stack([q, p]).ravel(), np.arange(0, 2 * len(row) + 1, 2)
+        signed = np.column_stack([weight, -weight]).ravel()
+        gradient = sparse.csc_array((signed, *ends), (len(P), len(row))) @ feet
+        gradient -= np.bincount(ends[0], signed, len(P)).astype(P.dtype)[:, None] * P
+        return gradient, won
+
+    def _nearest_bisectors(self, doubled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(row, vertex) pairs, at least one for each row. They are ranked in norm 2."""
+        least = doubled.min(axis=1, keepdims=True)
+        window = 6 * self.softness if self.norm == 2 else 6 * self.softness + np.abs(least)
+        while len(pairs := np.flatnonzero(doubled <= least + window)) > MOST_RIVALS * len(least):
+            if np.max(window) < self.softness / 64:
+                return np.arange(len(least)), doubled.argmin(axis=1)
+            window = window / 2
+        return np.divmod(pairs, doubled.shape[1])
+
+
+def _doubled_margins(
+    vertices: Vertices, Z: np.ndarray, y: np.ndarray, spans: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's p, and twice its distance inside the bisector with each q. Labels ascend."""
+    P, labels = vertices
+    gaps = squared_distances(Z, P)
+    # A row's own class is a run of columns. Index just those, padded with its last.
+    first, last = np.searchsorted(labels, y), np.searchsorted(labels, y, "right") - 1
+    rows = np.arange(len(Z))
+    own = np.minimum(first[:, None] + np.arange((last - first).max() + 1), last[:, None])
+    own += rows[:, None] * len(P)
+    p = first + gaps.take(own).argmin(axis=1)
+    if spans is None:
+        sizes = np.einsum("ij,ij->i", P, P)
+        between = squared_distances(P[p], P)
+        between += sizes[p, None]
+        floor = 8 * np.finfo(P.dtype).eps * sizes[p, None] + 1e-20
+        between = np.sqrt(np.maximum(between, floor, out=between), out=between)
+    else:
+        between = spans[p] + 1e-12
+    gaps -= gaps[rows, p][:, None]
+    gaps /= between
+    gaps.put(own, FAR)
+    return p, gaps

@@ -1,0 +1,138 @@
+"""Fit vertices to rows, choosing their number on held-out rows if it is not given."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import pdist
+
+from smnn_compile.robust import norms
+from smnn_compile.robust.space import Space
+from smnn_compile.robust.training_rows import Batches, Similarity, folds_by_class, sample_by_class
+from smnn_compile.simplicial.fit import agreement, descend
+from smnn_compile.simplicial.fit.margins import Vertices, margins, sigmoid
+
+MOST_ROWS = 200_000
+MOST_DIMENSIONS = 128
+FOLDS, HELD_OUT_ROWS = 5, 1500
+GROWTH = 3
+# A larger model must answer this much more of the held-out rows to be worth its size.
+WORTHWHILE = 0.002
+
+
+@dataclass(frozen=True)
+class Request:
+    radius: float
+    norm: float
+    count: int | None  # the number of vertices, or None to choose it
+    most: int  # the most that may be chosen
+    triangulated: bool  # the scores will be a Delaunay complex's
+    seed: int
+
+
+def fit(X: np.ndarray, y: np.ndarray, spread: np.ndarray, request: Request) -> Vertices:
+    """Raw vertices for the metric that divides each column by its `spread`."""
+    rng = np.random.default_rng(request.seed)
+    if len(rows := sample_by_class(y, MOST_ROWS, rng)) < len(y):
+        X, y = X[rows], y[rows]
+    similarity = Similarity.for_rows(X, spread)
+    Z = similarity.apply(X)
+    basis = _basis(Z, y) if request.norm == 2 else None
+    Z = Z if basis is None else Z @ basis
+    # Rounding makes the same data in other units the same numbers, and so the same fit.
+    target = float(np.float32(request.radius / 2 / similarity.size))
+    Z = Z.astype(np.float32)
+    fitter = _Fitter(Z if _float32_resolves(Z) else Z.astype(float), y, target, request, rng)
+    points, labels = fitter.final(request.count or fitter.best_count())
+    return Vertices(similarity.undo(points if basis is None else points @ basis.T), labels)
+
+
+class _Fitter:
+    def __init__(
+        self,
+        Z: np.ndarray,
+        y: np.ndarray,
+        target: float,
+        request: Request,
+        rng: np.random.Generator,
+    ) -> None:
+        self.Z, self.y, self.request, self.rng = Z, y, request, rng
+        self.goal, self.k = descend.Goal(target, request.norm), int(y.max()) + 1
+        self.space = Space.around(Z.astype(float), "none", 2 * target, request.norm, "float64")
+        # The multiply-adds to spend: more for more data, and in proportion.
+        self.work = 2.5e11 + 1000 * len(Z) * Z.shape[1] ** 1.7
+
+    def final(self, count: int) -> Vertices:
+        batches = Batches(self.Z, self.y, self.rng)
+        return self._train(batches, count, self._steps(count), rounds=40, doing="fitting vertices")[
+            0
+        ]
+
+    def best_count(self) -> int:
+        fold = folds_by_class(self.y, FOLDS, self.rng)
+        used = [f for f in range(min(FOLDS, -(-HELD_OUT_ROWS * FOLDS // len(fold)))) if f in fold]
+        splits = [
+            (Batches(self.Z[fold != f], self.y[fold != f], self.rng), fold == f) for f in used
+        ]
+        most = max(self.k, min(self.request.most, len(self.Z) // 4))
+        rungs = int(np.ceil(np.log(most / self.k) / np.log(GROWTH))) + 1
+        best, best_score, misses = self.k, -1.0, 0
+        for count in np.geomspace(self.k, most, rungs if splits else 0).round().astype(int):
+            score = self._held_out_score(splits, count)
+            misses = 0 if score > best_score + WORTHWHILE else misses + 1
+            if not misses:
+                best, best_score = int(count), score
+            if misses == 2 or best_score > 1 - WORTHWHILE:
+                break
+        return best
+
+    def _held_out_score(self, splits: list[tuple[Batches, np.ndarray]], count: int) -> float:
+        """The share answered correctly, smoothed a little so that it is less noisy."""
+        steps, wins = max(150, self._steps(count) // (4 * len(splits))), []
+        for batches, held in splits:
+            vertices, scale = self._train(batches, count, steps, 6, f"trying {count:,} vertices")
+            Z, y = self.Z[held], self.y[held]
+            margin = margins(vertices, Z, y, self.goal.norm)[0]
+            won = sigmoid((margin - self.goal.target) / (descend.COLD * scale / 2))
+            if self.request.triangulated:
+                won *= agreement.Scores(self.space, vertices).leads(Z, y) > 0
+            wins.append(won)
+        return float(np.concatenate(wins).mean())
+
+    def _steps(self, count: int) -> int:
+        # Passes over the margins cost as much as 150 more features would.
+        affordable = self.work / (descend.BATCH * (count + 100) * (self.Z.shape[1] + 150))
+        return int(max(300, min(affordable, len(self.Z) + 300)))
+
+    def _train(
+        self, batches: Batches, count: int, steps: int, rounds: int, doing: str
+    ) -> tuple[Vertices, float]:
+        vertices = descend.k_means(batches.Z, batches.y, count, self.rng)
+        scale = descend.descend(vertices, batches, self.goal, steps, doing)
+        if self.request.count is None:
+            vertices = descend.without_idle(vertices, batches.Z, batches.y, self.goal.norm)
+        if self.request.triangulated:
+            vertices = agreement.reconcile(self.space, vertices, batches, self.goal, scale, rounds)
+        return vertices, scale
+
+
+def _basis(Z: np.ndarray, y: np.ndarray) -> np.ndarray | None:
+    """Orthonormal directions that hold most of the variance and all class means, if few do.
+
+    With every vertex in their span, a row's Euclidean margins are those of its projection.
+    """
+    if not 1.5 * MOST_DIMENSIONS < Z.shape[1] <= 4096:
+        return None
+    variances, directions = (part[..., ::-1] for part in np.linalg.eigh(Z.T @ Z))
+    count = max(MOST_DIMENSIONS, np.searchsorted(np.cumsum(variances), 0.93 * variances.sum()))
+    means = [Z[np.flatnonzero(y == label)[:2000]].mean(axis=0) for label in range(y.max() + 1)]
+    if count + len(means) > Z.shape[1] / 1.5:
+        return None
+    return np.asarray(np.linalg.qr(np.column_stack([directions[:, :count], *means]))[0])
+
+
+def _float32_resolves(Z: np.ndarray) -> bool:
+    """Whether products of rows keep the digits that tell near neighbours apart."""
+    some = Z[:: len(Z) // 300 + 1].astype(float)
+    gaps = pdist(some)
+    nearby = np.quantile(gaps[gaps > 0], 0.01) if gaps.any() else 1.0
+    return bool(norms.length(Z, 2).max() < 300 * nearby)

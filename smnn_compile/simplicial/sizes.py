@@ -1,0 +1,94 @@
+"""Estimate a net's size before the work, and refuse what is past a limit."""
+
+import bisect
+from dataclasses import dataclass
+
+import numpy as np
+
+from smnn_compile.errors import TooLargeError
+from smnn_compile.options import Options
+from smnn_compile.robust.net import MAX_FILE_BYTES
+from smnn_compile.robust.space import Space
+from smnn_compile.simplicial import distances, simplex_lists, vertex_lists, vertex_map
+from smnn_compile.simplicial.net import FEW_VERTICES
+
+AUTO_DELAUNAY_FEATURES = 4
+AUTO_FILE_BYTES = 32_000_000
+MAX_SIMPLICES = 4_000_000
+MAX_FITTED_VERTICES = 20_000
+# `fit` chooses no more vertices than this, nor a file above this size or an eighth of the data's.
+MOST_CHOSEN_VERTICES, CHOSEN_FILE_BYTES = 5_000, 900_000
+# Delaunay simplices for each point of a Poisson process, and their growth in higher dimensions.
+SIMPLICES_PER_POINT, GROWTH = {1: 1, 2: 2, 3: 6.8, 4: 32}, 6.0
+
+
+@dataclass(frozen=True)
+class Sizes:
+    space: Space
+    k: int
+    options: Options
+
+    @property
+    def must_triangulate(self) -> bool:
+        return self.options.complex in ("delaunay", "subdivided") or self.options.form == "dense"
+
+    @property
+    def triangulates(self) -> bool:
+        by_default = self.options.complex == "auto" and self.space.d <= AUTO_DELAUNAY_FEATURES
+        return self.must_triangulate or by_default
+
+    @property
+    def most_simplices(self) -> int:
+        most = vertex_map.MAX_SIMPLICES if self._subdivides else MAX_SIMPLICES
+        return min(most, MAX_FILE_BYTES // self._simplex_bytes)
+
+    def simplices(self, n: int) -> float:
+        d = self.space.d
+        per_point = SIMPLICES_PER_POINT.get(d) or 32 * GROWTH ** min(d - 4, 100)
+        # While the points are few, most lie on the hull, and each has far fewer simplices.
+        return n * min(per_point, (d + 1) * max(1, n / (d + 1)) ** min(d / 2, 50)) + 1
+
+    def file_bytes(self, n: int) -> float:
+        """About the most that a file with n vertices takes: as if no two neighbours shared a class."""
+        space, size = self.space, np.dtype(self.space.dtype).itemsize
+        total = n * (1.2 * space.d + 6) * size
+        if self.triangulates:
+            total += self.simplices(n) * self._simplex_bytes
+        if space.radius > 0 and self.triangulates and n > FEW_VERTICES:
+            return total + n * vertex_lists.WIDTHS.get(space.d, 0) * 3 * (space.d + 1) * size
+        tabled = space.radius > 0 and space.norm != 2 and n <= distances.most_tabled(space)
+        return total + tabled * (1.1 * n) ** 2 * size
+
+    def most_fitted(self, rows: int) -> int:
+        allowed = min(max(CHOSEN_FILE_BYTES, rows * self.space.d / 2), AUTO_FILE_BYTES)
+        # Halving from below finds the first count that is too large, not some later one.
+        top = MOST_CHOSEN_VERTICES if self.space.norm == 2 else distances.most_tabled(self.space)
+        return bisect.bisect(range(1, top + 1), allowed, key=self.file_bytes)
+
+    def excess_simplices(self, n: int) -> str | None:
+        if self.simplices(n) <= self.most_simplices:
+            return None
+        return (
+            f"{n:,} vertices in {self.space.d} dimensions give about {self.simplices(n):.2g} "
+            f"simplices, past the limit of {self.most_simplices:,}"
+        )
+
+    def require_room(self, n: int, fitted: bool) -> None:
+        if self.must_triangulate and (excess := self.excess_simplices(n)):
+            most = bisect.bisect(range(1, n), self.most_simplices, key=self.simplices)
+            fewer = f"--vertices {most} or fewer, " if most >= self.k else ""
+            raise TooLargeError(f"{excess}. Use {fewer}fewer features, or --complex witness.")
+        most = vertex_map.MAX_VERTICES if self._subdivides else MAX_FITTED_VERTICES if fitted else n
+        if n > most or n * self.space.d * np.dtype(self.space.dtype).itemsize > MAX_FILE_BYTES / 2:
+            raise TooLargeError(f"{n:,} vertices are too many for this net. Use --vertices fit.")
+
+    @property
+    def _subdivides(self) -> bool:
+        return self.options.complex == "subdivided" and self.space.radius > 0
+
+    @property
+    def _simplex_bytes(self) -> int:
+        corners, size = self.space.d + 1, np.dtype(self.space.dtype).itemsize
+        if self.options.form == "dense":
+            return corners * (corners + self.k + 1) * size
+        return corners * (corners + 2) * size + 3 * simplex_lists.width_for(self.space.d)

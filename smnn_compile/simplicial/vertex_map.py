@@ -1,0 +1,155 @@
+"""Theorem 3, made sound: a vertex map on a subdivision that keeps the promise with no band.
+
+A simplex is *certified* for class j if, enlarged by its rounding bound, it lies in one G(p) of
+that class. A point is sent to j only if every simplex around it is certified for j.
+"""
+
+import math
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from smnn_compile.errors import TooLargeError
+from smnn_compile.progress import track
+from smnn_compile.robust import norms
+from smnn_compile.robust.neighbours import row_blocks
+from smnn_compile.robust.rounding import BLUR
+from smnn_compile.robust.space import Space
+from smnn_compile.simplicial import delaunay, subdivision
+from smnn_compile.simplicial.mesh import Mesh, charts_of
+
+MAX_SIMPLICES = 400_000
+MAX_VERTICES = 5_000
+MOST_ROUNDS = 400
+# Along the band's edges, simplices are split down to this share of r, or of the gap between
+# the classes there, whichever is larger. Away from the rows they may be larger in proportion.
+FINENESS = {1: 0.05, 2: 0.25}
+COARSE = 1.0
+
+
+def subdivide(space: Space, mesh: Mesh, k: int, rounds: int | None, most: int) -> Mesh:
+    """The Delaunay mesh, subdivided uniformly `rounds` times or else where it is needed."""
+    most, n = min(most, MAX_SIMPLICES), len(mesh.points) - space.d - 1
+    certifier = _Certifier(space, mesh.points[:n], mesh.labels[:n], k)
+    if rounds is None:
+        points, simplices = _refine(certifier, mesh.points, mesh.simplices, most)
+    else:
+        _require_room(len(mesh.simplices), space.d, rounds, most)
+        points, simplices = mesh.points, mesh.simplices
+        for _ in range(rounds):
+            points, simplices = subdivision.barycentric(space, points, simplices)
+    simplices = delaunay.without_flats(space, points, delaunay.anchored(space, points, simplices))
+    labels = _vertex_map(simplices, certifier.certify(points, simplices)[0], len(points), k)
+    labels[n : n + space.d + 1] = k
+    return Mesh(points, labels, simplices)
+
+
+def _require_room(count: int, d: int, rounds: int, most: int) -> None:
+    factor = math.factorial(d + 1)
+    fitting = math.floor(math.log(most / count, factor))
+    if rounds > fitting:
+        fewer = f"--subdivisions {fitting}" if fitting >= 0 else "fewer --vertices"
+        raise TooLargeError(
+            f"Each subdivision multiplies the {count:,} simplices by {factor}, and the limit is "
+            f"{most:,}. Use {fewer}, or leave out --subdivisions to split only where it is needed."
+        )
+
+
+def _vertex_map(simplices: np.ndarray, certified: np.ndarray, points: int, k: int) -> np.ndarray:
+    least, greatest = np.full(points, k), np.zeros(points, np.int64)
+    for corner in simplices.T:
+        np.minimum.at(least, corner, certified)
+        np.maximum.at(greatest, corner, certified)
+    return np.where(least == greatest, least, k)
+
+
+def _refine(
+    certifier: "_Certifier", points: np.ndarray, simplices: np.ndarray, most: int
+) -> tuple[np.ndarray, np.ndarray]:
+    space, n = certifier.space, len(certifier.labels)
+    _, wanted = certifier.certify(points, simplices)
+    for _ in track(range(MOST_ROUNDS), "subdividing"):
+        if not wanted.any():
+            break
+        if len(simplices) + wanted.sum() > most:
+            raise TooLargeError(
+                f"Subdividing for {n:,} vertices in {space.d} dimensions needs more than the limit "
+                f"of {most:,} simplices. Use fewer features or --vertices, --subdivisions 0, or "
+                "--complex delaunay, whose band keeps the same promise."
+            )
+        # Only the wanted simplices' neighbours can be split with them.
+        near = wanted
+        for _ in range(2):
+            touched = np.zeros(len(points), bool)
+            touched[simplices[near]] = True
+            near = touched[simplices].any(axis=1)
+        points, split, halves = subdivision.split_longest_edges(
+            space, points, simplices[near], wanted[near]
+        )
+        kept = np.ones(len(simplices), bool)
+        kept[np.flatnonzero(near)[split]] = False
+        simplices = np.vstack([simplices[kept], halves])
+        wanted = np.append(wanted[kept], certifier.certify(points, halves)[1])
+    return points, simplices
+
+
+class _Certifier:
+    def __init__(self, space: Space, vertices: np.ndarray, labels: np.ndarray, k: int) -> None:
+        self.space, self.labels, self.k = space, labels, k
+        self.V = space.place(vertices)
+        self.tree = cKDTree(self.V)
+        own = self._depths(self.V[:, None], np.arange(len(labels)))[0][:, 0]
+        # A vertex that the band answers should keep its label here too.
+        self.keepable = (own > 0) & (labels != k)
+
+    def certify(self, points: np.ndarray, simplices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each simplex's certified class, or k; and whether splitting it would be of use."""
+        space, d = self.space, self.space.d
+        corners = space.place(points[simplices])
+        middle = corners.mean(axis=1, keepdims=True)
+        # Where `contained` is true, each exact coordinate is above −3·error: docs/mathematics.md.
+        error = charts_of(space, points, simplices).error
+        usable = error <= 1 / (8 * d)
+        growth = 1 + 3 * (d + 1) * np.where(usable, error, 0)
+        enlarged = middle + (corners - middle) * growth[:, None, None]
+
+        away, p = self.tree.query(middle[:, 0])
+        # A vertex's own G(p) holds all of a small enough star, where a neighbour's might not.
+        first = simplices.min(axis=1)
+        starred = first < len(self.labels)
+        depths, gap = self._depths(enlarged, p)
+        again = np.flatnonzero(starred & (first != p) & (depths.min(axis=1) <= 0))
+        second = self._depths(enlarged[again], first[again])[0]
+        better = second.min(axis=1) > 0
+        p[again[better]], depths[again[better]] = first[again[better]], second[better]
+        certified = usable & (depths.min(axis=1) > 0)
+
+        size = 2 * norms.length(corners - middle, 2).max(axis=1)
+        fine = np.maximum(FINENESS.get(d, COARSE) * np.maximum(space.r, gap), away / 2)
+        # A simplex is in vain if it is far outside, or so deep in the band that no part can be clear.
+        in_range = norms.length(middle[:, 0], 2) - size < space.reach
+        hopeful = in_range & (depths.max(axis=1) > -size / 4) & (size > fine)
+        keeps = np.append(self.keepable, False)[np.minimum(simplices, len(self.labels))].any(axis=1)
+        # Splitting only raises the rounding bound, so stop well before it is too large.
+        wanted = ~certified & (hopeful | keeps) & (error < 1 / (32 * d))
+        return np.where(certified, self.labels[p], self.k), wanted
+
+    def _depths(self, corners: np.ndarray, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How far inside G(p) each corner surely is, [S, corners]; and p's gap to a rival, [S]."""
+        space, V = self.space, self.V
+        depths, gaps = np.full(corners.shape[:2], np.inf), np.zeros(len(p))
+        order = np.argsort(p, kind="stable")
+        for group in np.split(order, np.flatnonzero(np.diff(p[order])) + 1) if len(p) else ():
+            v = V[self.labels != self.labels[p[group[0]]]] - V[p[group[0]]]
+            if not len(v):
+                continue
+            lengths, spans = norms.length(v, 2), norms.length(v, norms.DUAL[space.norm])
+            # ‖x−q‖² − ‖x−p‖² − r‖p−q‖∗, as a distance, less what float64 may have got wrong.
+            walls = (lengths**2 - space.r * spans) / (2 * lengths)
+            walls -= BLUR * space.d * (8 * space.d * space.reach) ** 2 / lengths
+            for block in row_blocks(len(group), len(v) * corners.shape[1]):
+                offsets = corners[group[block]] - V[p[group[0]]]
+                heights = offsets.reshape(-1, space.d) @ (v / lengths[:, None]).T
+                depths[group[block]] = (walls - heights).min(axis=1).reshape(offsets.shape[:2])
+            gaps[group] = lengths.min()
+        return depths, gaps
