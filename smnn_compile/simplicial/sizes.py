@@ -20,6 +20,8 @@ MAX_FITTED_VERTICES = 20_000
 MOST_CHOSEN_VERTICES, CHOSEN_FILE_BYTES = 5_000, 900_000
 # Delaunay simplices for each point of a Poisson process, and their growth in higher dimensions.
 SIMPLICES_PER_POINT, GROWTH = {1: 1, 2: 2, 3: 6.8, 4: 32}, 6.0
+# The simplices that it takes to certify the star of one vertex, measured on random points.
+SPLITS_PER_VERTEX = {1: 2, 2: 20, 3: 250, 4: 16_000}
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,8 @@ class Sizes:
 
     def most_fitted(self, rows: int) -> int:
         allowed = min(max(CHOSEN_FILE_BYTES, rows * self.space.d / 2), AUTO_FILE_BYTES)
-        # Halving from below finds the first count that is too large, not some later one.
         top = MOST_CHOSEN_VERTICES if self.space.norm == 2 else distances.most_tabled(self.space)
+        top = min(top, self._most_subdivided) if self._subdivides else top
         return bisect.bisect(range(1, top + 1), allowed, key=self.file_bytes)
 
     def excess_simplices(self, n: int) -> str | None:
@@ -78,9 +80,26 @@ class Sizes:
             most = bisect.bisect(range(1, n), self.most_simplices, key=self.simplices)
             fewer = f"--vertices {most} or fewer, " if most >= self.k else ""
             raise TooLargeError(f"{excess}. Use {fewer}fewer features, or --complex witness.")
-        most = vertex_map.MAX_VERTICES if self._subdivides else MAX_FITTED_VERTICES if fitted else n
-        if n > most or n * self.space.d * np.dtype(self.space.dtype).itemsize > MAX_FILE_BYTES / 2:
-            raise TooLargeError(f"{n:,} vertices are too many for this net. Use --vertices fit.")
+        if self._subdivides and n > (most := self._most_subdivided):
+            fewer = f"--vertices {most} or fewer, " if most >= self.k else ""
+            raise TooLargeError(
+                f"Subdividing around {n:,} vertices in {self.space.d} dimensions is past the limit "
+                f"of {self.most_simplices:,} simplices or {vertex_map.MAX_VERTICES:,} vertices. Use "
+                f"{fewer}fewer features, or --complex auto, whose band keeps the same promise."
+            )
+        too_large = n * self.space.d * np.dtype(self.space.dtype).itemsize > MAX_FILE_BYTES / 2
+        if too_large or (fitted and n > MAX_FITTED_VERTICES):
+            raise TooLargeError(
+                f"{n:,} vertices are past the limit of {MAX_FITTED_VERTICES:,} fitted ones, or of "
+                f"{MAX_FILE_BYTES / 1e9} GB for the file. Use --vertices fit."
+            )
+
+    @property
+    def _most_subdivided(self) -> int:
+        if self.options.subdivisions is not None or self.k == 1:
+            return vertex_map.MAX_VERTICES
+        each = SPLITS_PER_VERTEX.get(self.space.d, self.most_simplices + 1)
+        return min(vertex_map.MAX_VERTICES, self.most_simplices // each)
 
     @property
     def _subdivides(self) -> bool:

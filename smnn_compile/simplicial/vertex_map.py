@@ -20,11 +20,11 @@ from smnn_compile.simplicial.mesh import Mesh, charts_of
 
 MAX_SIMPLICES = 400_000
 MAX_VERTICES = 5_000
-MOST_ROUNDS = 400
-# Along the band's edges, simplices are split down to this share of r, or of the gap between
-# the classes there, whichever is larger. Away from the rows they may be larger in proportion.
-FINENESS = {1: 0.05, 2: 0.25}
-COARSE = 1.0
+MOST_ROUNDS = 1000
+KEEP = 1e9  # the urgency of an uncertified simplex around a vertex that can keep its label
+# Along the band's edges, simplices shrink in stages to this share of the gap between the classes,
+# for as long as the mesh stays within its budget.
+FINEST, BUDGET = 1 / 20, 100_000
 
 
 def subdivide(space: Space, mesh: Mesh, k: int, rounds: int | None, most: int) -> Mesh:
@@ -66,18 +66,19 @@ def _vertex_map(simplices: np.ndarray, certified: np.ndarray, points: int, k: in
 def _refine(
     certifier: "_Certifier", points: np.ndarray, simplices: np.ndarray, most: int
 ) -> tuple[np.ndarray, np.ndarray]:
+    """First give each vertex a certified star, which it needs to keep its label. Then the rest."""
     space, n = certifier.space, len(certifier.labels)
-    _, wanted = certifier.certify(points, simplices)
+    urgency, threshold = certifier.certify(points, simplices)[1], KEEP
     for _ in track(range(MOST_ROUNDS), "subdividing"):
-        if not wanted.any():
-            break
-        if len(simplices) + wanted.sum() > most:
-            raise TooLargeError(
-                f"Subdividing for {n:,} vertices in {space.d} dimensions needs more than the limit "
-                f"of {most:,} simplices. Use fewer features or --vertices, --subdivisions 0, or "
-                "--complex delaunay, whose band keeps the same promise."
-            )
-        # Only the wanted simplices' neighbours can be split with them.
+        while threshold > FINEST and not (urgency >= threshold).any():
+            threshold = max(min(threshold, urgency.max()) / 2, FINEST)
+        wanted = urgency >= threshold
+        if not wanted.any() or (threshold < KEEP and len(simplices) > min(BUDGET, most / 3)):
+            # The last splits may have cut into a star.
+            threshold, wanted = KEEP, urgency >= KEEP
+            if not wanted.any():
+                break
+        # Only the wanted simplices' neighbours, and theirs, can be split with them.
         near = wanted
         for _ in range(2):
             touched = np.zeros(len(points), bool)
@@ -89,7 +90,13 @@ def _refine(
         kept = np.ones(len(simplices), bool)
         kept[np.flatnonzero(near)[split]] = False
         simplices = np.vstack([simplices[kept], halves])
-        wanted = np.append(wanted[kept], certifier.certify(points, halves)[1])
+        if len(simplices) > most:
+            raise TooLargeError(
+                f"Subdividing for {n:,} vertices in {space.d} dimensions needs more than the limit "
+                f"of {most:,} simplices. Use --vertices {max(n // 8, certifier.k)}, fewer features, "
+                "or --complex delaunay, whose band keeps the same promise."
+            )
+        urgency = np.append(urgency[kept], certifier.certify(points, halves)[1])
     return points, simplices
 
 
@@ -103,7 +110,7 @@ class _Certifier:
         self.keepable = (own > 0) & (labels != k)
 
     def certify(self, points: np.ndarray, simplices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each simplex's certified class, or k; and whether splitting it would be of use."""
+        """Each simplex's certified class, or k; and how urgently it needs splitting."""
         space, d = self.space, self.space.d
         corners = space.place(points[simplices])
         middle = corners.mean(axis=1, keepdims=True)
@@ -125,14 +132,16 @@ class _Certifier:
         certified = usable & (depths.min(axis=1) > 0)
 
         size = 2 * norms.length(corners - middle, 2).max(axis=1)
-        fine = np.maximum(FINENESS.get(d, COARSE) * np.maximum(space.r, gap), away / 2)
+        # Away from the vertices there are few rows to answer, so simplices may be larger.
+        coarseness = size / np.maximum(np.maximum(space.r, gap), 3 * away)
         # A simplex is in vain if it is far outside, or so deep in the band that no part can be clear.
         in_range = norms.length(middle[:, 0], 2) - size < space.reach
-        hopeful = in_range & (depths.max(axis=1) > -size / 4) & (size > fine)
+        hopeful = in_range & (depths.max(axis=1) > -size / 4)
         keeps = np.append(self.keepable, False)[np.minimum(simplices, len(self.labels))].any(axis=1)
         # Splitting only raises the rounding bound, so stop well before it is too large.
-        wanted = ~certified & (hopeful | keeps) & (error < 1 / (32 * d))
-        return np.where(certified, self.labels[p], self.k), wanted
+        urgency = np.where(keeps, KEEP, np.minimum(hopeful * coarseness, KEEP / 2))
+        urgency *= ~certified & (error < 1 / (32 * d))
+        return np.where(certified, self.labels[p], self.k), urgency
 
     def _depths(self, corners: np.ndarray, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How far inside G(p) each corner surely is, [S, corners]; and p's gap to a rival, [S]."""
