@@ -8,11 +8,27 @@ from smnn_compile.errors import InputError, TooLargeError, VerificationError
 if TYPE_CHECKING:
     from smnn_compile.compiler import build
     from smnn_compile.model import Model, Outputs, load
+    from smnn_compile.sweeping import sweep
 
-__all__ = ["InputError", "Model", "Outputs", "TooLargeError", "VerificationError", "build", "load"]
+__all__ = [
+    "InputError",
+    "Model",
+    "Outputs",
+    "TooLargeError",
+    "VerificationError",
+    "build",
+    "load",
+    "sweep",
+]
 
 # Imported on first use, so that `--help` does not wait for NumPy, SciPy and ONNX.
-_HOMES = {"build": "compiler", "Model": "model", "Outputs": "model", "load": "model"}
+_HOMES = {
+    "build": "compiler",
+    "sweep": "sweeping",
+    "Model": "model",
+    "Outputs": "model",
+    "load": "model",
+}
 
 
 def __getattr__(name: str) -> Any:

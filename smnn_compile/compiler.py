@@ -11,6 +11,7 @@ from smnn_compile.backend.emit import emit
 from smnn_compile.errors import InputError, TooLargeError, VerificationError
 from smnn_compile.evaluation import Tally
 from smnn_compile.ir import Graph, optimize
+from smnn_compile.lines import construct as lines
 from smnn_compile.model import FORMAT, Model
 from smnn_compile.options import Options
 from smnn_compile.progress import step
@@ -18,7 +19,7 @@ from smnn_compile.robust.net import MAX_FILE_BYTES, Construction
 from smnn_compile.robust.rounding import to_grid
 from smnn_compile.robust.separation import Separation, separation_of
 from smnn_compile.robust.space import Space
-from smnn_compile.simplicial.construct import construct
+from smnn_compile.simplicial import construct as simplicial
 from smnn_compile.verify.checks import QUICK, check
 
 # The report counts answers on a sample, where all rows would cost more than about this many
@@ -46,7 +47,10 @@ def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
     _require_sensible_radius(space, k)
     with step("measuring the separation"):
         separation = separation_of(space, X, y)
-    built = construct(space, X, y, k, options, separation)
+    if options.net == "lines":
+        built = lines.construct(space, X, y, k, options)
+    else:
+        built = simplicial.construct(space, X, y, k, options, separation)
     with step("building the graph"):
         graph = optimize(built.net.lower())
         if graph.constant_bytes > MAX_FILE_BYTES:

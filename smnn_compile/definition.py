@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from smnn_compile.errors import InputError
+from smnn_compile.lines.net import LineNet
 from smnn_compile.robust.net import Net
 from smnn_compile.simplicial.net import SimplicialNet
 
 FORMAT = 1
-KINDS: dict[str, type] = {"simplicial": SimplicialNet}
+KINDS: dict[str, type] = {"simplicial": SimplicialNet, "lines": LineNet}
 
 
 class Definition(NamedTuple):

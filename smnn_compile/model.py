@@ -12,6 +12,7 @@ from smnn_compile import data, evaluation, files
 from smnn_compile.backend import runtimes
 from smnn_compile.errors import InputError
 from smnn_compile.ir import Graph, interpret, optimize, to_text
+from smnn_compile.lines.verdicts import verdicts
 
 if TYPE_CHECKING:
     from smnn_compile.definition import Definition
@@ -28,6 +29,13 @@ class Outputs(NamedTuple):
     label: np.ndarray  # int64 [N], indices into `Model.classes`
     probabilities: np.ndarray  # [N, k+1]
     evidence: np.ndarray | None = None  # [N, k], from a line net
+
+    @property
+    def verdict(self) -> np.ndarray:
+        """For each row of a line net: "convincing", "imagined" or "undecided"."""
+        if self.evidence is None:
+            raise InputError("Only a line net gives verdicts. Build one with --net lines.")
+        return verdicts(self.label, self.evidence)
 
 
 def load(path: str | Path) -> "Model":

@@ -35,6 +35,7 @@ class Options:
     width: int | None = None
     parallels: bool = False
     epochs: int | None = None
+    effort: float = 1.0  # scales the default amount of fitting or training
 
     def __post_init__(self) -> None:
         if not (isinstance(self.radius, Real) and 0 <= float(self.radius) < math.inf):
@@ -53,6 +54,8 @@ class Options:
             raise InputError(
                 f"--vertices must be auto, all, fit or a positive number, not {self.vertices!r}."
             )
+        if not (isinstance(self.effort, Real) and 0 < float(self.effort) < math.inf):
+            raise InputError(f"effort must be a number above 0, not {self.effort!r}.")
         self._refuse_contradictions()
 
     def _refuse_contradictions(self) -> None:

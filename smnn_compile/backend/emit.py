@@ -101,6 +101,13 @@ def _clip(write: _Writer, x: str, limit: float) -> str:
     return write("Clip", x, *(np.array(end, write.node.dtype) for end in (-limit, limit)))
 
 
+def _merge(write: _Writer, x: str, axis: int) -> str:
+    # Keeping the rank lets 0 copy the batch axis from wherever it is.
+    shape = [max(length, 0) for length in write.node.shape]
+    shape.insert(axis + 1, 1)
+    return write("Squeeze", write("Reshape", x, _ints(*shape)), _ints(axis + 1))
+
+
 def _equality_mask(write: _Writer, a: str, b: str, dtype: str) -> str:
     if write.node.inputs[0].dtype.kind == "f":
         # Equal is wrong for floats in some runtimes.
@@ -137,6 +144,7 @@ _LOWERINGS: dict[Op, Callable[..., str]] = {
     ops.pick: _same("GatherElements"),
     # 0 copies the first axis, where -1 would fail on an empty batch.
     ops.reshape: lambda write, x, shape: write("Reshape", x, _ints(0, *shape)),
+    ops.merge: _merge,
     ops.transpose: lambda write, x, order=(1, 0): write("Transpose", x, perm=order),
     ops.concat: _same("Concat"),
     ops.cut: lambda write, x, axis, start, stop: write(

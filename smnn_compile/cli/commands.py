@@ -101,6 +101,19 @@ def inspect(model_path: Path, ir: bool, as_json: bool) -> None:
     _show(model.inspect() | ({"ir": model.ir()} if ir else {}), reports.inspected, as_json)
 
 
+@cli.command()
+@flags.data
+@flags.columns
+@flags.net
+@flags.as_json
+def sweep(data_path: str, as_json: bool, **given: Any) -> None:
+    """Show which radius costs how much accuracy, on rows held out of DATA."""
+    from smnn_compile.sweeping import sweep_dataset
+
+    report = sweep_dataset(*_dataset_and_options(data_path, given | {"radius": 1}))
+    _show(report, reports.swept, as_json)
+
+
 def _selection(given: dict[str, Any]) -> "Selection":
     from smnn_compile.data import split_selection
 

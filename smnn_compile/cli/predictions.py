@@ -21,11 +21,13 @@ def as_csv(model: Model, blocks: Iterable[np.ndarray], every_class: bool) -> Ite
     # A file that does not fit the model fails on its first block, before anything is printed.
     blocks = iter(blocks)
     first = list(itertools.islice(blocks, 1))
-    yield ",".join(["label", *headings]) + "\n"
+    has_verdicts = model.metadata["net"] == "lines"
+    yield ",".join(["label", *headings, *["verdict"] * has_verdicts]) + "\n"
     for X in itertools.chain(first, blocks):
         outputs = model.run(X)
         shown = outputs.probabilities
         if not every_class:
             shown = np.take_along_axis(shown, outputs.label[:, None], axis=1)
         columns = [names[outputs.label], *numbers[np.rint(shown.T * STEPS).astype(int)]]
+        columns += [outputs.verdict] if has_verdicts else []
         yield "\n".join(map(",".join, zip(*(c.tolist() for c in columns), strict=True))) + "\n"

@@ -1,10 +1,12 @@
 """Reports in plain words. Each takes what `--json` prints."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 Report = Mapping[str, Any]
 MOST_NAMES = 12
+OUTCOMES = ("right", "unknown", "wrong")
 _UNITS = {"none": "the data's units", "standard": "standard deviations", "minmax": "column ranges"}
 
 
@@ -19,7 +21,7 @@ def built(report: Report) -> Iterator[str]:
         yield f"Separation  {bound}{apart['distance']:.6g}, between {' and '.join(apart['rows'])}"
     tally = report["training"]
     sample = "" if tally["rows"] == report["rows"] else f", in a sample of {tally['rows']:,}"
-    counts = ", ".join(f"{tally[kind]:,} {kind}" for kind in ("right", "unknown", "wrong"))
+    counts = ", ".join(f"{tally[kind]:,} {kind}" for kind in OUTCOMES)
     yield f"Training    {counts}{sample}"
     for note in report["notes"]:
         yield f"Note        {note}"
@@ -52,13 +54,31 @@ def verified(report: Report) -> Iterator[str]:
 
 
 def evaluated(report: Report) -> Iterator[str]:
-    def row(name: str, tally: Report) -> list[str]:
-        shares = (f"{tally[kind]:,} ({tally[kind] / max(tally['rows'], 1):.1%})" for kind in kinds)
-        return [name, f"{tally['rows']:,}", *shares]
+    tallies = [*report["by_class"].items(), ("(all)", report)]
+    rows = [[name, f"{tally['rows']:,}", *_shares(tally)] for name, tally in tallies]
+    yield from _table([["class", "rows", *OUTCOMES], *rows])
 
-    kinds = ["right", "unknown", "wrong"]
-    by_class = [row(name, tally) for name, tally in report["by_class"].items()]
-    yield from _table([["class", "rows", *kinds], *by_class, row("(all)", report)])
+
+def swept(report: Report) -> Iterator[str]:
+    yield f"Built on {report['training_rows']:,} rows, and tested on {report['held_out_rows']:,} others."
+    yield from report["notes"]
+    best = {}
+    for scale, group in itertools.groupby(report["results"], key=lambda result: result["scale"]):
+        results = list(group)
+        best[scale] = max(result["right"] / result["rows"] for result in results)
+        yield from ["", f"With --scale {scale}, the radius is in {_UNITS[scale]}:"]
+        rows = [[f"{r['radius']:g}", *_shares(r), _size(r["bytes"])] for r in results]
+        yield from _table([["radius", *OUTCOMES, "file"], *rows])
+    if len(best) > 1:
+        yield ""
+        yield (
+            "The columns' ranges differ widely. Scaling them takes the best share right from "
+            f"{best['none']:.1%} to {best['standard']:.1%}."
+        )
+
+
+def _shares(tally: Report) -> list[str]:
+    return [f"{tally[kind]:,} ({tally[kind] / max(tally['rows'], 1):.1%})" for kind in OUTCOMES]
 
 
 def _described(report: Report, most: int | None = MOST_NAMES) -> Iterator[str]:
@@ -67,10 +87,11 @@ def _described(report: Report, most: int | None = MOST_NAMES) -> Iterator[str]:
     yield f"Classes     {_names(classes, most)}; {unknown} for no answer"
     if report["net"] == "lines":
         family = " and parallel families" if report["parallels"] else ""
-        yield f"Net         lines{family} of the plane of order {report['order']}, width {report['width']}"
+        net = f"lines{family}, plane of order {report['order']}, width {report['width']}"
     else:
         simplices = f", {report['simplices']:,} simplices" if "simplices" in report else ""
-        yield f"Net         simplicial, {report['complex']}, {report['vertices']:,} vertices{simplices}"
+        net = f"simplicial, {report['complex']}, {report['vertices']:,} vertices{simplices}"
+    yield f"Net         {net}"
 
 
 def _promise(report: Report) -> str:

@@ -30,6 +30,10 @@ class Dataset:
     places: np.ndarray | None = None  # where each row stood in the source
     unit: str = "row"
 
+    def take(self, rows: np.ndarray) -> "Dataset":
+        places = rows + 1 if self.places is None else self.places[rows]
+        return replace(self, X=self.X[rows], y=self.y[rows], places=places)
+
     def place(self, i: int) -> str:
         """Row `i` as the user would count it, such as "line 17"."""
         return f"{self.unit} {i + 1 if self.places is None else self.places[i]}"

@@ -16,6 +16,10 @@ def _normalize(x: np.ndarray) -> np.ndarray:
     return x / x.sum(axis=1, keepdims=True)
 
 
+def _merge(x: np.ndarray, axis: int) -> np.ndarray:
+    return x.reshape(*x.shape[:axis], x.shape[axis] * x.shape[axis + 1], *x.shape[axis + 2 :])
+
+
 add = Op("add", shapes.elementwise, np.add)
 sub = Op("sub", shapes.elementwise, np.subtract)
 mul = Op("mul", shapes.elementwise, np.multiply)
@@ -50,6 +54,8 @@ gather = Op("gather", shapes.gathering, lambda table, index, axis=0: table.take(
 pick = Op("pick", shapes.picking, np.take_along_axis)
 # `shape` is what follows the first axis, which stays.
 reshape = Op("reshape", shapes.reshaping, lambda x, shape: x.reshape(len(x), *shape))
+# Joins an axis with the next.
+merge = Op("merge", shapes.merging, _merge)
 transpose = Op("transpose", shapes.transposition, lambda x, order=(1, 0): x.transpose(order))
 concat = Op("concat", shapes.concatenation, lambda *xs, axis: np.concatenate(xs, axis))
 cut = Op("cut", shapes.slicing, lambda x, axis, start, stop: x.take(range(start, stop), axis))

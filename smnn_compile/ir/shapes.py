@@ -100,6 +100,12 @@ def reshaping(x: Type, *, shape: tuple[int, ...]) -> Type:
     return Type(x.dtype, (x.shape[0], *shape))
 
 
+def merging(x: Type, *, axis: int) -> Type:
+    _splice(x, axis)
+    rest = _splice(x, axis + 1)
+    return Type(x.dtype, (*rest[:axis], x.shape[axis] * x.shape[axis + 1], *rest[axis + 1 :]))
+
+
 def transposition(x: Type, *, order: tuple[int, ...] = (1, 0)) -> Type:
     require(sorted(order) == list(range(len(x.shape))), f"{order} does not permute the axes")
     return Type(x.dtype, tuple(x.shape[axis] for axis in order))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smnn_compile.robust import norms
-from smnn_compile.robust.neighbours import squared_distances
+from smnn_compile.robust.neighbours import nearest_rivals, squared_distances
 
 NEIGHBOURS = 30
 NEIGHBOURHOOD_ROWS = 4096
@@ -43,6 +43,9 @@ class Similarity(NamedTuple):
         size = float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
         return cls(origin, 1 / (spread * size), size)
 
+    def times(self, factor: float) -> "Similarity":
+        return Similarity(self.origin, self.factors * factor, self.size / factor)
+
     def apply(self, X: np.ndarray) -> np.ndarray:
         Z = X - self.origin
         Z *= self.factors
@@ -74,6 +77,14 @@ class Batches:
             count = min(NEIGHBOURS, len(rows) // 4 + 1)
             nearest = np.argpartition(squared_distances(A, A), count - 1, axis=1)[:, :count]
             self.neighbours[rows] = rows[nearest[:, np.arange(NEIGHBOURS) % count]]
+
+    def spread(self) -> float:
+        """The usual distance from a row to the nearest of another class."""
+        some = np.arange(0, len(self.y), len(self.y) // 5000 + 1)
+        Z, y = self.Z[some].astype(float), self.y[some]
+        gaps = nearest_rivals(Z, y, rows=np.arange(0, len(y), len(y) // 300 + 1)).distance
+        gaps = gaps[(gaps > 0) & np.isfinite(gaps)]
+        return float(np.median(gaps)) if len(gaps) else 1.0
 
     def draw(self, count: int, jitter: float) -> tuple[np.ndarray, np.ndarray]:
         rng, dtype = self.rng, self.Z.dtype

@@ -80,7 +80,13 @@ def _fitted(sizes: Sizes, X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.
         return to_grid(space.centre[None], space.dtype), np.zeros(1, np.int64)
     triangulated = sizes.triangulates and space.d > 1 and options.complex != "subdivided"
     request = search.Request(
-        space.radius, space.norm, count, sizes.most_fitted(len(X)), triangulated, options.seed
+        space.radius,
+        space.norm,
+        count,
+        sizes.most_fitted(len(X)),
+        triangulated,
+        options.seed,
+        options.effort,
     )
     points, labels = search.fit(X, y, column_spread(X, options.scale), request)
     return vertices.merge_repeats(to_grid(points, space.dtype), labels, k)

@@ -43,6 +43,10 @@ CASES = {
     ops.gather: (lambda x: ops.gather(W, ops.argmax(x, axis=1)), [[2, 2], [1, 0]]),
     ops.pick: (lambda x: ops.pick(x, ops.argmin(x, axis=1, keep=True), axis=1), [[-2], [0.25]]),
     ops.reshape: (lambda x: ops.reshape(x, shape=(3, 1)), ROWS[:, :, None]),
+    ops.merge: (
+        lambda x: ops.merge(ops.gather(ops.transpose(x), [[0, 1], [2, 0]]), axis=0),
+        ROWS.T[[0, 1, 2, 0]],
+    ),
     ops.transpose: (ops.transpose, ROWS.T),
     ops.concat: (lambda x: ops.concat(x, x, axis=1), np.hstack([ROWS, ROWS])),
     ops.cut: (lambda x: ops.cut(x, axis=1, start=1, stop=3), [[-2, 4], [9, 0.25]]),

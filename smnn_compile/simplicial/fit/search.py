@@ -27,6 +27,7 @@ class Request:
     most: int  # the most that may be chosen
     triangulated: bool  # the scores will be a Delaunay complex's
     seed: int
+    effort: float
 
 
 def fit(X: np.ndarray, y: np.ndarray, spread: np.ndarray, request: Request) -> Vertices:
@@ -101,7 +102,7 @@ class _Fitter:
     def _steps(self, count: int) -> int:
         # Passes over the margins cost as much as 150 more features would.
         affordable = self.work / (descend.BATCH * (count + 100) * (self.Z.shape[1] + 150))
-        return int(max(300, min(affordable, len(self.Z) + 300)))
+        return int(max(300, min(affordable, len(self.Z) + 300) * self.request.effort))
 
     def _train(
         self, batches: Batches, count: int, steps: int, rounds: int, doing: str

@@ -1,0 +1,1 @@
+"""The line-structured net: small nets on the lines and points of a finite plane."""

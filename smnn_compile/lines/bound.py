@@ -1,0 +1,86 @@
+"""The Lipschitz bound that the plane's geometry gives, and the bound on rounding."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from smnn_compile.lines.shortcut import shortcut
+from smnn_compile.robust import norms
+from smnn_compile.robust.rounding import underflow
+
+if TYPE_CHECKING:
+    from smnn_compile.lines.net import LineNet
+
+# Covers this module's own float64 arithmetic: SVDs, and sums of up to 10⁸ positive terms.
+OWN_ERROR = 1 + 1e-7
+
+
+def spectral_norms(matrices: np.ndarray) -> np.ndarray:
+    """From a full SVD. Power iteration would give a lower bound, which proves nothing."""
+    return np.asarray(np.linalg.svd(matrices.astype(float), compute_uv=False)[:, 0])
+
+
+def lipschitz(net: "LineNet") -> np.ndarray:
+    """K(i, j) = a·√((P+1)·readers)·‖c‖₂: a feature is on P+1 lines, and a line has P readers, or
+    P+1 with its family.
+    """
+    a = (spectral_norms(net.lines.inner) * spectral_norms(net.lines.outer)).max()
+    # c for net b is ‖inner[b]‖·‖outer[b, i] − outer[b, j]‖, so ‖c‖₂ is a distance between rows.
+    scaled = (stack.outer * spectral_norms(stack.inner)[:, None, None] for stack, _ in net.heads)
+    rows = np.hstack([outer.swapaxes(0, 1).reshape(net.k, -1) for outer in scaled])
+    readers = net.order + (net.families is not None)
+    factor = a * np.sqrt((net.order + 1) * readers) * norms.stretch(net.space.norm, net.space.d)
+    # Rounding `scaled` moves each row a little, which matters where two rows nearly cancel.
+    sizes = norms.length(rows, 2) * np.finfo(float).eps
+    return np.asarray(OWN_ERROR * factor * (cdist(rows, rows) + sizes + sizes[:, None]))
+
+
+def evidence_error(net: "LineNet") -> np.ndarray:
+    """[2, k]: the constant and the slope of a bound that is affine in ‖z‖₂.
+
+    Each layer carries two such bounds on Euclidean lengths over all its units: `size` for its
+    values, as computed, and `error` for their distance from the exact ones.
+    """
+    space, lines = net.space, net.lines
+    lost = np.array([1.0, 0.0]) * underflow(space.dtype)
+
+    def layer(
+        weights: np.ndarray, bias: np.ndarray, size: np.ndarray, error: np.ndarray
+    ) -> np.ndarray:
+        blocks, units, terms = weights.shape
+        gain, offset = (
+            spectral_norms(weights).max(),
+            np.array([np.linalg.norm(bias.astype(float)), 0]),
+        )
+        # ‖|W|‖₂ bounds the sums of the terms' sizes.
+        rounding = space.gamma(terms + 2) * (spectral_norms(np.abs(weights)).max() * size + offset)
+        rounding += (lost * 2 * (terms + 1) + size * lost[0] * terms) * np.sqrt(blocks * units)
+        return np.array([gain * size + offset + rounding, gain * error + rounding])
+
+    z_error = np.array([0, space.gamma(2)]) + np.sqrt(space.d) * lost * (1 + space.weights.max())
+    on_lines = np.sqrt(net.order + 1) * np.array([z_error + np.array([0, 1]), z_error])
+    hidden = layer(lines.inner, lines.bias, *on_lines)
+    values = layer(lines.outer, np.zeros(1), *hidden)
+
+    # The last sum: a product for each output net and for each line, then any order of adding
+    # those. The band's test adds a few roundings more.
+    depth = max(net.width, *(stack.folded for stack, _ in net.heads))
+    last = space.gamma(depth + 2 * len(lines.inner) + 16)
+    linear, sizes = shortcut(net), shortcut(net, sizes=True)
+    merging = 4 * (depth + len(lines.inner)) * float(np.finfo(float).eps)
+    total = np.outer(values[1] + last * values[0], _row_lengths(linear.weights))
+    total += np.outer(values[0], merging * _row_lengths(sizes.weights) + lost[0] * len(lines.inner))
+    total[0] += (
+        last * np.abs(linear.bias) + merging * sizes.bias + lost[0] * 4 * depth * len(lines.inner)
+    )
+    for stack, reads in net.heads:
+        half, readers = stack.folded, reads.size / len(lines.inner)
+        size, error = layer(stack.inner[:, :half], stack.bias[:, :half], *np.sqrt(readers) * values)
+        total += np.outer(error + last * size, _row_lengths(stack.outer[:, :, :half]) + lost[0])
+    return np.asarray(OWN_ERROR * total)
+
+
+def _row_lengths(weights: np.ndarray) -> np.ndarray:
+    """[blocks, k, n] → [k]: the length of all the weights that feed each class."""
+    return np.asarray(np.sqrt(np.square(weights, dtype=float).sum(axis=(0, 2))))

@@ -1,0 +1,137 @@
+"""From rows and options to a trained line net."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from smnn_compile.errors import InputError, TooLargeError
+from smnn_compile.lines import losses, plane, reference, training
+from smnn_compile.lines.net import LineNet
+from smnn_compile.lines.stack import Stack
+from smnn_compile.lines.training import Shape, Weights
+from smnn_compile.options import Options
+from smnn_compile.robust import norms
+from smnn_compile.robust.net import Construction
+from smnn_compile.robust.space import Space, column_spread
+from smnn_compile.robust.training_rows import Batches, Similarity, sample_by_class
+
+MAX_PARAMETERS = 50_000_000
+MOST_ROWS = 200_000
+WIDTH, LEAST_UNITS, MOST_UNITS = 8, 16, 128
+# Unless told otherwise, the output nets' first layers hold between these numbers of weights.
+FEW_WEIGHTS, MANY_WEIGHTS = 100_000, 4_000_000
+
+
+def construct(space: Space, X: np.ndarray, y: np.ndarray, k: int, options: Options) -> Construction:
+    shape, rng = shape_for(space.d, k, options), np.random.default_rng(options.seed)
+    placement = plane.place_features(space.d, rng)
+    steps = _steps(shape, *X.shape, options)
+    if len(rows := sample_by_class(y, MOST_ROWS, rng)) < len(y):
+        X, y = X[rows], y[rows]
+
+    # With no promise there is no metric to keep, so the columns can be evened out.
+    spread = column_spread(X, options.scale) if space.radius else _even_spread(X)
+    similarity = Similarity.for_rows(X, spread).times(math.sqrt(space.d))
+    T = similarity.apply(X).astype(np.float32)
+    # One wild row would swamp every batch that drew it.
+    tame = np.abs(T).max(axis=1) < 1000
+    batches = Batches(T[tame], y[tame], rng)
+    target = norms.stretch(space.norm, space.d) * space.radius / 2 / similarity.size * (k > 1)
+    weights = training.initial_weights(shape, placement, rng)
+    weights = training.train(weights, placement, batches, steps, float(np.float32(target)))
+
+    Z, labels = batches.draw(1000, training.JITTER)
+    Z = space.place(similarity.undo(Z))
+    net = _in_working_coordinates(space, similarity, placement, weights)
+    net = _calibrated(net, Z, labels) if target else net
+    _require_precision(net, Z)
+    facts = {"order": shape.order, "width": shape.width, "parallels": shape.parallels}
+    goal = "for the Lipschitz bound" if target else "in the ordinary way"
+    epochs = steps * min(training.BATCH, 2 * len(batches.y)) / len(X)
+    reason = f"Its {shape.parameters:,} weights were trained {goal}, for {epochs:.3g} epochs."
+    return Construction(net, facts, [reason])
+
+
+def shape_for(d: int, k: int, options: Options) -> Shape:
+    P = plane.order_for(d)
+    lines_read = P * P * (P + 1)
+    width = int(options.width or np.clip(MANY_WEIGHTS // (lines_read * LEAST_UNITS), 1, WIDTH))
+    units = np.clip(
+        FEW_WEIGHTS // (lines_read * width + P * P * k) // 2 * 2, LEAST_UNITS, MOST_UNITS
+    )
+    line_units = max(LEAST_UNITS * (2 if P <= 5 else 1), width + width % 2)
+    shape = Shape(P, k, width, line_units, int(units), bool(options.parallels))
+    if shape.parameters > MAX_PARAMETERS:
+        raise TooLargeError(
+            f"A line net of width {width} on {d:,} features and {k:,} classes has "
+            f"{shape.parameters:,} weights, past the limit of {MAX_PARAMETERS:,}. Use a smaller "
+            "--width, fewer features, or --net simplicial."
+        )
+    return shape
+
+
+def _steps(shape: Shape, n: int, d: int, options: Options) -> int:
+    batch = min(training.BATCH, 2 * n)
+    if options.epochs is not None:
+        return -(-options.epochs * n // batch)
+    # The multiply-adds to spend: more for more data, up to a limit.
+    work = min(1.2e11 + 120 * n * d**2, 4.5e12) * options.effort
+    return int(
+        max(200, min(work / (batch * (shape.parameters + 20_000)), (n + 500) * options.effort))
+    )
+
+
+def _even_spread(X: np.ndarray) -> np.ndarray:
+    """Standard deviations without the extremes, unless the columns already share a unit."""
+    some = X[:: len(X) // 5000 + 1]
+    low, high = (
+        np.quantile(some, 0.01, 0, method="higher"),
+        np.quantile(some, 0.99, 0, method="lower"),
+    )
+    ranges = np.ptp(X, axis=0)
+    if not ranges.any() or ranges.max() < 1.5 * np.quantile(ranges[ranges > 0], 0.25):
+        return np.ones(X.shape[1])
+    trimmed = np.clip(some, low, high).std(axis=0)
+    return np.where(high > low, trimmed, np.where(ranges > 0, ranges, ranges.max()))
+
+
+def _in_working_coordinates(
+    space: Space, similarity: Similarity, placement: np.ndarray, weights: Weights
+) -> LineNet:
+    """Fold the change of coordinates into the first layer, and round to the file's type."""
+    features = placement[plane.points_on_lines(math.isqrt(len(placement)))]
+    stretch = np.append(similarity.factors / space.weights, 0)[features]
+    shift = np.append(similarity.apply(space.centre), 0)[features]
+    inner, bias, outer = weights.lines.arrays
+    lines = Stack(inner * stretch[:, None], bias + inner @ shift[:, :, None], outer)
+    points, *families = (head.astype(space.dtype) for head in weights.heads)
+    offset = weights.offset.astype(space.dtype)
+    return LineNet(
+        space, placement, lines.astype(space.dtype), points, next(iter(families), None), offset
+    )
+
+
+def _calibrated(net: LineNet, Z: np.ndarray, y: np.ndarray) -> LineNet:
+    """The bound does not care about the evidence's scale, so choose the one of least log loss."""
+    evidence = reference.evidence(net, Z)
+    leads = np.diff(np.sort(evidence, axis=1)[:, -2:], axis=1)
+    scales = np.geomspace(0.1, 30, 60) / max(float(np.median(leads)), 1e-12)
+    scale = float(min(scales, key=lambda s: losses.cross_entropy(s * evidence, y)[0]))
+
+    def scaled(head: Stack) -> Stack:
+        return replace(head, outer=head.outer * scale)
+
+    families = net.families and scaled(net.families)
+    return replace(net, points=scaled(net.points), families=families, offset=net.offset * scale)
+
+
+def _require_precision(net: LineNet, Z: np.ndarray) -> None:
+    if not net.has_band or net.space.dtype == "float64":
+        return
+    expected = net.expect(Z)
+    if np.mean(expected.may_answer & ~expected.must_answer) > 0.2:
+        raise InputError(
+            "float32 is too coarse for this data: its rounding bound would withhold many answers. "
+            "Use --dtype float64, or remove outliers."
+        )

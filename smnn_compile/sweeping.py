@@ -1,0 +1,90 @@
+"""Which radius costs how much accuracy."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from smnn_compile import data
+from smnn_compile.compiler import compile_dataset
+from smnn_compile.errors import InputError
+from smnn_compile.evaluation import Tally
+from smnn_compile.options import Options
+from smnn_compile.progress import track
+from smnn_compile.robust.neighbours import nearest_rivals
+from smnn_compile.robust.space import Space
+from smnn_compile.robust.training_rows import folds_by_class, sample_by_class
+
+MOST_ROWS = 12_000
+# Each model gets this share of a build's training, so a real build does a little better.
+EFFORT = 0.2
+# Scaling is tried too if one column's standard deviation is this many times another's.
+UNEVEN = 10
+
+
+def sweep(X: Any, y: Any = None, **options: Any) -> dict[str, Any]:
+    """Build at a range of radii, and count each model's answers on held-out rows.
+
+    It takes the data and the options of `build`, and returns what `sweep --json` prints.
+    """
+    selection, rest = data.split_selection(options)
+    return sweep_dataset(data.as_dataset(X, y, selection), Options(radius=1, **rest))
+
+
+def sweep_dataset(dataset: data.Dataset, options: Options) -> dict[str, Any]:
+    rng = np.random.default_rng(options.seed)
+    rows = sample_by_class(dataset.y, MOST_ROWS, rng)
+    held = folds_by_class(dataset.y[rows], 4, rng) == 3
+    if len(dataset.classes) < 2 or not held.any():
+        raise InputError("A sweep needs two classes, and enough rows to hold a quarter out.")
+    training, X, y = dataset.take(rows[~held]), dataset.X[rows[held]], dataset.y[rows[held]]
+
+    # Columns that hardly ever vary, such as an image's corners, gain nothing from scaling.
+    spreads = training.X.std(axis=0)[
+        np.ptp(np.quantile(training.X, [0.25, 0.75], axis=0), axis=0) > 0
+    ]
+    uneven = options.scale == "none" and len(spreads) > 0 and spreads.max() > UNEVEN * spreads.min()
+    plan = [
+        replace(options, scale=scale, radius=radius, effort=EFFORT * options.effort)
+        for scale in ([options.scale, "standard"] if uneven else [options.scale])
+        for radius in _radii(training, replace(options, scale=scale))
+    ]
+    results, failure = [], None
+    for trial in track(plan, "sweeping"):
+        try:
+            model = compile_dataset(training, trial)
+        except InputError as error:
+            failure = error
+            continue
+        tally = Tally.of(model.run(X).label, y, len(dataset.classes))
+        results.append(
+            {
+                "scale": trial.scale,
+                "radius": trial.radius,
+                **tally.as_dict(),
+                "bytes": len(model.content),
+            }
+        )
+    if failure and not any(result["radius"] for result in results):
+        raise failure
+    skipped = [f"{len(plan) - len(results)} radii were skipped. {failure}"] if failure else []
+    notes = [*dataset.notes, *skipped]
+    return {
+        "training_rows": len(training.y),
+        "held_out_rows": len(y),
+        "results": results,
+        "notes": notes,
+    }
+
+
+def _radii(dataset: data.Dataset, options: Options) -> list[float]:
+    """0, then round numbers from well below the usual gap between classes to about that gap."""
+    space = Space.around(dataset.X, options.scale, 0.0, float(options.norm), "float64")
+    some = np.arange(0, len(dataset.y), len(dataset.y) // 500 + 1)
+    gaps = nearest_rivals(space.place(dataset.X), dataset.y, space.norm, some).distance / space.unit
+    usual = float(np.quantile(gaps[gaps > 0], 0.75)) if gaps.any() else space.enclosure / 4
+    decade = math.floor(math.log10(usual))
+    ladder = [float(f"{digit}e{decade + shift}") for shift in (-2, -1, 0, 1) for digit in (1, 2, 5)]
+    radii = [radius for radius in ladder if radius <= 1.5 * usual][-5:]
+    return radii if options.subdivisions is not None else [0.0, *radii]
