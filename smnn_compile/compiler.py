@@ -16,7 +16,7 @@ from smnn_compile.model import FORMAT, Model
 from smnn_compile.options import Options
 from smnn_compile.progress import step
 from smnn_compile.robust.net import MAX_FILE_BYTES, Construction
-from smnn_compile.robust.rounding import to_grid
+from smnn_compile.robust.resolution import merged_by_rounding
 from smnn_compile.robust.separation import Separation, separation_of
 from smnn_compile.robust.space import Space
 from smnn_compile.simplicial import construct as simplicial
@@ -43,7 +43,7 @@ def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
     space = Space.around(
         X, options.scale, float(options.radius), float(options.norm), options.dtype
     )
-    _require_resolution(dataset, space)
+    notes = _check_resolution(dataset, space)
     _require_sensible_radius(space, k)
     with step("measuring the separation"):
         separation = separation_of(space, X, y)
@@ -74,33 +74,21 @@ def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
         lost = int(rows[(labels != y[rows]).argmax()])
         raise _too_coarse(space, f"keep the label of {dataset.place(lost)} at this radius")
     model.report = _report(dataset, model, built, separation, tally)
-    model.report["notes"] += _warnings(space, tally, labels, k)
+    model.report["notes"] += notes + _warnings(space, tally, labels, k)
     return model
 
 
-def _require_resolution(dataset: data.Dataset, space: Space) -> None:
-    """Refuse where rounding to the file's type would merge rows of different classes."""
-    X, y = dataset.X, dataset.y
-    if space.dtype == "float64":
-        return
-    # Equal rows have equal projections, so one sort of a single column finds every suspect.
-    direction = np.random.default_rng(0).standard_normal(space.d) * space.weights
-    keys = np.concatenate(
-        [
-            (to_grid(b, space.dtype) * direction).sum(axis=1)
-            for b in np.array_split(X, len(X) // 8192 + 1)
-        ]
-    )
-    order = np.lexsort((y, keys))
-    a, b = order[:-1], order[1:]
-    suspect = (keys[a] == keys[b]) & (y[a] != y[b])
-    a, b = a[suspect], b[suspect]
-    merged = (to_grid(X[a], space.dtype) == to_grid(X[b], space.dtype)).all(axis=1)
-    merged &= (X[a] != X[b]).any(axis=1)
-    if merged.any():
-        first, second = sorted((int(a[merged][0]), int(b[merged][0])))
-        places = f"{dataset.place(first)} from {dataset.place(second)}"
-        raise _too_coarse(space, f"tell {places}, and their classes differ")
+def _check_resolution(dataset: data.Dataset, space: Space) -> list[str]:
+    """Refuse where rounding the rows would change the model. Returns any note for the report."""
+    merged = merged_by_rounding(space, dataset.X, dataset.y)
+    if merged is None:
+        return []
+    what = "tell " + " from ".join(map(dataset.place, merged.rows))
+    if merged.harmful:
+        raise _too_coarse(space, what)
+    return [
+        f"{space.dtype} cannot {what}; --dtype float64 could. They are within the radius anyway."
+    ]
 
 
 def _too_coarse(space: Space, what: str) -> InputError:

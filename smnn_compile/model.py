@@ -1,7 +1,7 @@
 """A compiled model: one ONNX file, and what can be done with it."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,6 +16,7 @@ from smnn_compile.lines.verdicts import verdicts
 
 if TYPE_CHECKING:
     from smnn_compile.definition import Definition
+    from smnn_compile.robust.net import Net
     from smnn_compile.verify.checks import Verification
 
 FORMAT = 1
@@ -42,7 +43,7 @@ def load(path: str | Path) -> "Model":
     """Open an ONNX file that smnn-compile built. Its definition is read only if it is needed."""
     path = Path(path)
     try:
-        return Model(path.read_bytes(), files.definition_path(path))
+        return Model(path.read_bytes(), path)
     except (InputError, OSError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise InputError(f"Cannot open {path}: {reason}.") from error
@@ -51,11 +52,14 @@ def load(path: str | Path) -> "Model":
 class Model:
     """Made by `build` or `load`."""
 
-    def __init__(self, content: bytes, definition: "Definition | Path") -> None:
-        self.content = content
-        self._definition = definition
+    def __init__(self, content: bytes, source: "Definition | Path") -> None:
+        """`source` is the definition, or the path of the ONNX file that it lies beside."""
+        self.content, self._source = content, source
+        self.path = source if isinstance(source, Path) else None
         self._session = runtimes.onnxruntime_session(content)
         self.metadata = _parse(self._session.get_modelmeta().custom_metadata_map)
+        if isinstance(self._session.get_inputs()[0].shape[0], int):
+            raise InputError("it is an exported copy with a pinned batch. Use the original")
         # The last class is the name for unknown.
         self.classes: tuple[str, ...] = tuple(self.metadata["classes"])
         self.features: tuple[str, ...] = tuple(self.metadata["features"])
@@ -79,10 +83,7 @@ class Model:
     def evaluate(self, X: Any, y: Any) -> evaluation.Evaluation:
         """Count right, unknown and wrong. `y` is the labels, or the name of their column."""
         rows = data.as_rows(X, self.features)
-        truth = data.as_labels(X[y] if isinstance(y, str) else y)
-        if len(truth) != len(rows):
-            raise InputError(f"X has {len(rows):,} rows, but y has {len(truth):,} labels.")
-        return self.evaluate_blocks([data.Rows(rows, truth)])
+        return self.evaluate_blocks([data.Rows(rows, self._labels(X, y, rows))])
 
     def evaluate_blocks(self, blocks: Iterable[data.Rows]) -> evaluation.Evaluation:
         answers = ((self._run(rows.X)[0], np.asarray(rows.labels)) for rows in blocks)
@@ -108,7 +109,7 @@ class Model:
             return Verification(["The file was not built from this definition."])
         graph = self.graph
         runners = {
-            runtime: self._run,
+            runtime: self.runner(runtime),
             "the IR's interpreter": self.batched(lambda X: list(interpret(graph, X).values())),
         }
         result = check(self.content, net, runners, blocks, THOROUGH)
@@ -121,6 +122,7 @@ class Model:
         return self.metadata | {"bytes": len(self.content)}
 
     def ir(self) -> str:
+        self._own_net()
         return to_text(self.graph)
 
     def save(self, path: str | Path) -> None:
@@ -132,18 +134,61 @@ class Model:
             {path: self.content, files.definition_path(path): encode(self.definition)}
         )
 
+    def export(self, folder: str | Path, *, batch: int | None = None) -> list[Path]:
+        """Write the model, its description, test vectors and callers. `batch` pins the rows."""
+        from smnn_compile.export import folder as layout
+        from smnn_compile.export.vectors import choose_vectors
+
+        layout.check_batch(batch)
+        vectors = choose_vectors(self._own_net(), self._run)
+        named = layout.contents(self.content, self.metadata, vectors, batch)
+        return layout.write(Path(folder), named, [self.path] if self.path else [])
+
+    def plot(
+        self, path: str | Path, X: Any = None, y: Any = None, *, axes: Sequence[str | int] = ()
+    ) -> None:
+        """Draw the regions, with any rows. Beyond two features, a slice along these two."""
+        from smnn_compile.plot import figures, regions
+
+        figures.check_can_draw(Path(path))
+        self._own_net()
+        rows = None if X is None else data.as_rows(X, self.features)
+        if y is not None:
+            k, number = len(self.classes) - 1, {name: i for i, name in enumerate(self.classes)}
+            y = np.array([number.get(name, k) for name in self._labels(X, y, rows).tolist()], int)
+        regions.draw(self, Path(path), rows, y, axes)
+
+    def _labels(self, X: Any, y: Any, rows: np.ndarray | None) -> np.ndarray:
+        labels, count = (
+            data.as_labels(X[y] if isinstance(y, str) else y),
+            0 if rows is None else len(rows),
+        )
+        if len(labels) != count:
+            raise InputError(f"X has {count:,} rows, but y has {len(labels):,} labels.")
+        return labels
+
+    def _own_net(self) -> "Net":
+        from smnn_compile.definition import digest
+
+        if digest(self.content) != self.definition.onnx_digest:
+            raise InputError("The file does not match its definition. Build the two again.")
+        return self.definition.net
+
     @cached_property
     def definition(self) -> "Definition":
         from smnn_compile.definition import read
 
-        return read(self._definition) if isinstance(self._definition, Path) else self._definition
+        source = self._source
+        return read(files.definition_path(source)) if isinstance(source, Path) else source
 
     @cached_property
     def graph(self) -> Graph:
         return optimize(self.definition.net.lower())
 
-    def runner(self) -> runtimes.Runner:
-        return self._run
+    def runner(self, runtime: str = "onnxruntime") -> runtimes.Runner:
+        if runtime == "onnxruntime":
+            return self._run
+        return self.batched(runtimes.other_runtime(runtime, self.content, self.dtype))
 
     def batched(self, runner: runtimes.Runner) -> runtimes.Runner:
         """A runner that takes any number of rows, of any float type, in bounded memory."""
@@ -171,7 +216,7 @@ class Model:
         return np.array(self.classes, object)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.content, self._definition), {"report": self.report}
+        return Model, (self.content, self._source), {"report": self.report}
 
 
 def _parse(properties: dict[str, str]) -> dict[str, Any]:

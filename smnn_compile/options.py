@@ -14,6 +14,7 @@ CHOICES = {
     "complex": ("auto", "delaunay", "witness", "subdivided"),
     "form": ("auto", "dense"),
 }
+RUNTIMES = ("onnxruntime", "onnx.reference", "tract", "openvino")
 _OF_ONE_NET = {
     "simplicial": ("complex", "vertices", "form", "subdivisions"),
     "lines": ("width", "parallels", "epochs"),

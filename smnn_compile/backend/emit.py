@@ -46,6 +46,18 @@ def checker_complaint(content: bytes) -> str | None:
     return None
 
 
+def pin_batch(content: bytes, batch: int) -> bytes:
+    """The same file with a fixed number of rows."""
+    model = onnx.load_from_string(content)
+    for value in (*model.graph.input, *model.graph.output):
+        value.type.tensor_type.shape.dim[0].dim_value = batch
+    return model.SerializeToString()
+
+
+def tensor_bytes(array: np.ndarray, name: str) -> bytes:
+    return numpy_helper.from_array(array, name).SerializeToString()
+
+
 def _declare(name: str, node: Node) -> onnx.ValueInfoProto:
     shape = ["N" if length == BATCH else length for length in node.shape]
     return helper.make_tensor_value_info(name, _code(node.dtype), shape)
@@ -101,6 +113,13 @@ def _clip(write: _Writer, x: str, limit: float) -> str:
     return write("Clip", x, *(np.array(end, write.node.dtype) for end in (-limit, limit)))
 
 
+def _affine(write: _Writer, a: str, b: str, bias: str) -> str:
+    if write.node.dtype == np.float32:
+        return write("Gemm", a, b, bias)
+    # tract cannot load a float64 Gemm.
+    return write("Add", write("MatMul", a, b), bias)
+
+
 def _merge(write: _Writer, x: str, axis: int) -> str:
     # Keeping the rank lets 0 copy the batch axis from wherever it is.
     shape = [max(length, 0) for length in write.node.shape]
@@ -127,12 +146,13 @@ _LOWERINGS: dict[Op, Callable[..., str]] = {
     ops.relu: _same("Relu"),
     ops.clip: _clip,
     ops.greater: _same("Greater"),
+    ops.at_most: _same("LessOrEqual"),
     ops.both: _same("And"),
     ops.where: _same("Where"),
     ops.cast: lambda write, x, dtype: write("Cast", x, to=_code(dtype)),
     ops.equality_mask: _equality_mask,
     ops.matmul: _same("MatMul"),
-    ops.affine: _same("Gemm"),
+    ops.affine: _affine,
     ops.normalize: lambda write, x: write("Div", x, _sum(write, x, axis=1, keep=True)),
     ops.softmax: lambda write, x: write("Softmax", x, axis=1),
     ops.reduce_sum: _sum,

@@ -11,7 +11,7 @@ import click
 import smnn_compile
 from smnn_compile import files, progress
 from smnn_compile.cli import flags, reports
-from smnn_compile.options import Options
+from smnn_compile.options import RUNTIMES, Options
 
 if TYPE_CHECKING:
     from smnn_compile.data import Dataset, Selection
@@ -77,16 +77,25 @@ def evaluate(model_path: Path, data_path: str, as_json: bool, **given: Any) -> N
 @cli.command()
 @flags.model
 @flags.optional_data
+@click.option(
+    "--runtime",
+    type=click.Choice(RUNTIMES, case_sensitive=False),
+    default=RUNTIMES[0],
+    show_default=True,
+    help="Where to run the file.",
+)
 @flags.columns
 @flags.as_json
-def verify(model_path: Path, data_path: str | None, as_json: bool, **given: Any) -> int:
+def verify(
+    model_path: Path, data_path: str | None, runtime: str, as_json: bool, **given: Any
+) -> int:
     """Check a file against its definition, and search it for a broken promise.
 
     Exits 0 if it holds and 1 if not.
     """
     model = smnn_compile.load(model_path)
     blocks = () if data_path is None else model.read(data_path, _selection(given))
-    result = model.verify_blocks((rows.X for rows in blocks), "onnxruntime")
+    result = model.verify_blocks((rows.X for rows in blocks), runtime)
     _show(result.as_dict(model.classes) | {"radius": model.radius}, reports.verified, as_json)
     return 0 if result.holds else 1
 
@@ -103,15 +112,51 @@ def inspect(model_path: Path, ir: bool, as_json: bool) -> None:
 
 @cli.command()
 @flags.data
+@flags.output("FILE.png", "Also draw the curve.", required=False)
 @flags.columns
 @flags.net
 @flags.as_json
-def sweep(data_path: str, as_json: bool, **given: Any) -> None:
+def sweep(data_path: str, output: Path | None, as_json: bool, **given: Any) -> None:
     """Show which radius costs how much accuracy, on rows held out of DATA."""
+    from smnn_compile.plot import curve, figures
     from smnn_compile.sweeping import sweep_dataset
 
+    if output:
+        figures.check_can_draw(output)
+        files.check_outputs([output], [data_path])
     report = sweep_dataset(*_dataset_and_options(data_path, given | {"radius": 1}))
     _show(report, reports.swept, as_json)
+    if output:
+        curve.draw(report, output)
+
+
+@cli.command()
+@flags.model
+@flags.optional_data
+@flags.output("FILE.png", "The picture to write: .png, .svg or .pdf.")
+@click.option("--axes", metavar="A,B", default="", help="The two features of the slice.")
+@flags.columns
+def plot(model_path: Path, data_path: str | None, output: Path, axes: str, **given: Any) -> None:
+    """Draw the class regions, the band, the complex and DATA."""
+    from smnn_compile.plot.sampling import sample_rows
+
+    files.check_outputs([output], [model_path, *filter(None, [data_path])])
+    model = smnn_compile.load(model_path)
+    X, y = sample_rows(model, data_path, _selection(given)) if data_path else (None, None)
+    model.plot(output, X, y, axes=[key.strip() for key in axes.split(",") if key])
+    _show({"files": [str(output)]}, reports.written, as_json=False)
+
+
+@cli.command()
+@flags.model
+@flags.output("DIR", "The folder to write.")
+@click.option("--batch", type=int, metavar="N", help="Pin the batch, for runtimes that need it.")
+@flags.as_json
+def export(model_path: Path, output: Path, batch: int | None, as_json: bool) -> None:
+    """Write what another language needs: the model, its names, test vectors and callers."""
+    written = smnn_compile.load(model_path).export(output, batch=batch)
+    tops = dict.fromkeys(output / path.relative_to(output).parts[0] for path in written)
+    _show({"files": [str(path) for path in tops]}, reports.written, as_json)
 
 
 def _selection(given: dict[str, Any]) -> "Selection":

@@ -77,6 +77,10 @@ def swept(report: Report) -> Iterator[str]:
         )
 
 
+def written(report: Report) -> Iterator[str]:
+    yield f"Wrote {_names(report['files'], MOST_NAMES)}"
+
+
 def _shares(tally: Report) -> list[str]:
     return [f"{tally[kind]:,} ({tally[kind] / max(tally['rows'], 1):.1%})" for kind in OUTCOMES]
 

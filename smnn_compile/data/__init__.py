@@ -3,7 +3,7 @@
 from smnn_compile.data.dataset import Dataset, as_dataset, read_dataset
 from smnn_compile.data.display import csv_cell, printable
 from smnn_compile.data.rows import Rows, as_labels, as_rows, read_rows
-from smnn_compile.data.selection import Selection, split_selection
+from smnn_compile.data.selection import Selection, feature_number, split_selection
 
 __all__ = [
     "Dataset",
@@ -13,6 +13,7 @@ __all__ = [
     "as_labels",
     "as_rows",
     "csv_cell",
+    "feature_number",
     "printable",
     "read_dataset",
     "read_rows",

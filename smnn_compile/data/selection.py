@@ -86,6 +86,19 @@ class Finder:
         return list(dict.fromkeys(self.chosen(key, option) for key in keys))
 
 
+def feature_number(features: Sequence[str], key: str, option: str) -> int:
+    """Which of a model's features the user means, by name or by number from 1."""
+    names = [fold(name) for name in features]
+    if key in features or fold(key) in names:
+        return features.index(key) if key in features else names.index(fold(key))
+    if key.isdecimal() and 1 <= int(key) <= len(features):
+        return int(key) - 1
+    raise InputError(
+        f"{option}: the model has no feature {quoted(key)}. Give a number from 1 to "
+        f"{len(features)}, or one of {listing(map(quoted, features), 20)}."
+    )
+
+
 def as_argument(columns: Iterable[Column]) -> str:
     """The columns as they would be typed after an option."""
     return shlex.quote(",".join(map(_key, columns)))

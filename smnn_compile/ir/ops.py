@@ -30,6 +30,7 @@ relu = Op("relu", shapes.elementwise, lambda x: np.maximum(x, 0))
 clip = Op("clip", shapes.elementwise, lambda x, limit: np.clip(x, -limit, limit))
 
 greater = Op("greater", shapes.comparison, np.greater)
+at_most = Op("at_most", shapes.comparison, np.less_equal)
 both = Op("both", shapes.elementwise, np.logical_and)
 where = Op("where", shapes.selection, np.where)
 cast = Op("cast", shapes.conversion, lambda x, dtype: x.astype(dtype))

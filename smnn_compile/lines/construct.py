@@ -14,10 +14,9 @@ from smnn_compile.options import Options
 from smnn_compile.robust import norms
 from smnn_compile.robust.net import Construction
 from smnn_compile.robust.space import Space, column_spread
-from smnn_compile.robust.training_rows import Batches, Similarity, sample_by_class
+from smnn_compile.robust.training_rows import Batches, Similarity, rows_to_train_on
 
 MAX_PARAMETERS = 50_000_000
-MOST_ROWS = 200_000
 WIDTH, LEAST_UNITS, MOST_UNITS = 8, 16, 128
 # Unless told otherwise, the output nets' first layers hold between these numbers of weights.
 FEW_WEIGHTS, MANY_WEIGHTS = 100_000, 4_000_000
@@ -27,16 +26,12 @@ def construct(space: Space, X: np.ndarray, y: np.ndarray, k: int, options: Optio
     shape, rng = shape_for(space.d, k, options), np.random.default_rng(options.seed)
     placement = plane.place_features(space.d, rng)
     steps = _steps(shape, *X.shape, options)
-    if len(rows := sample_by_class(y, MOST_ROWS, rng)) < len(y):
-        X, y = X[rows], y[rows]
 
     # With no promise there is no metric to keep, so the columns can be evened out.
     spread = column_spread(X, options.scale) if space.radius else _even_spread(X)
-    similarity = Similarity.for_rows(X, spread).times(math.sqrt(space.d))
-    T = similarity.apply(X).astype(np.float32)
-    # One wild row would swamp every batch that drew it.
-    tame = np.abs(T).max(axis=1) < 1000
-    batches = Batches(T[tame], y[tame], rng)
+    T, labels, similarity = rows_to_train_on(X, y, spread, rng)
+    T *= math.sqrt(space.d)
+    batches, similarity = Batches(T, labels, rng), similarity.times(math.sqrt(space.d))
     target = norms.stretch(space.norm, space.d) * space.radius / 2 / similarity.size * (k > 1)
     weights = training.initial_weights(shape, placement, rng)
     weights = training.train(weights, placement, batches, steps, float(np.float32(target)))
@@ -49,7 +44,7 @@ def construct(space: Space, X: np.ndarray, y: np.ndarray, k: int, options: Optio
     facts = {"order": shape.order, "width": shape.width, "parallels": shape.parallels}
     goal = "for the Lipschitz bound" if target else "in the ordinary way"
     epochs = steps * min(training.BATCH, 2 * len(batches.y)) / len(X)
-    reason = f"Its {shape.parameters:,} weights were trained {goal}, for {epochs:.3g} epochs."
+    reason = f"Its {shape.parameters:,} weights were trained {goal}, for {epochs:,.0f} epochs."
     return Construction(net, facts, [reason])
 
 

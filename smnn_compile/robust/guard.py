@@ -21,10 +21,12 @@ def admit(space: Space) -> Admitted:
     X = placeholder("X", space.dtype, space.d)
     centre = constant(space.centre, space.dtype, "centre")
     offset = ops.sub(X, centre)
-    # Runtimes agree only that comparisons with NaN are false. The stand-in for a bad cell is far
-    # enough out to take its row outside. The `where` also stops runtimes from multiplying out.
-    far = 4 / space.weights.min()
-    offset = ops.where(ops.greater(far, ops.absolute(offset)), offset, far)
+    # NaN should fail both tests. OpenVINO lets it pass one, so ask for the two.
+    size, far = ops.absolute(offset), 4 / space.weights.min()
+    sane = ops.both(ops.at_most(size, far), ops.greater(far, size))
+    # A bad cell's stand-in is far enough out to take its row outside. The `where` also stops
+    # runtimes from multiplying (X − centre)·scale out, which would lose digits.
+    offset = ops.where(sane, offset, far)
     z = ops.mul(offset, constant(space.weights, space.dtype, "scale"))
     if space.weights.max() > space.weights.min():
         z = ops.clip(z, limit=4.0)

@@ -30,7 +30,7 @@ class Space:
     @classmethod
     def around(cls, X: np.ndarray, scaling: str, radius: float, norm: float, dtype: str) -> "Space":
         _require_range(np.array([X.min(), X.max()]), dtype, least=0.0)
-        centre = rounding.to_grid(X.mean(axis=0), dtype)
+        centre = rounding.to_grid(np.clip(X.mean(axis=0), X.min(axis=0), X.max(axis=0)), dtype)
         spread = column_spread(X, scaling)
         # Rounded down, so that no distance is longer than under the exact scale.
         shrink = 1.0 if scaling == "none" else 1 - 2 * float(np.finfo(dtype).eps)
@@ -40,8 +40,9 @@ class Space:
         if widest > 0:
             _require_range(widest / scale, dtype)
             blocks = np.array_split(X, len(X) // BLOCK_ROWS + 1)
-            farthest = max(np.linalg.norm((b - centre) * scale, axis=1).max() for b in blocks)
-            enclosure = 2 * float(farthest)
+            offsets = (rounding.to_grid(block, dtype) - centre for block in blocks)
+            farthest = max(np.linalg.norm(offset * scale, axis=1).max() for offset in offsets)
+            enclosure = 2 * float(farthest or widest)
         return cls(centre, scale, enclosure, radius, norm, dtype)
 
     @property

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smnn_compile.robust import norms
 from smnn_compile.robust.neighbours import nearest_rivals, squared_distances
 
+MOST_ROWS = 200_000
 NEIGHBOURS = 30
 NEIGHBOURHOOD_ROWS = 4096
 
@@ -17,6 +17,27 @@ def sample_by_class(y: np.ndarray, most: int, rng: np.random.Generator) -> np.nd
         return np.arange(len(y))
     chance = np.maximum(most / len(y), 50 / np.bincount(y)[y])
     return np.flatnonzero(rng.random(len(y)) < chance)
+
+
+def rows_to_train_on(
+    X: np.ndarray, y: np.ndarray, spread: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, "Similarity"]:
+    """A sample without wild outliers, at about unit size; and the map that took it there."""
+    if len(rows := sample_by_class(y, MOST_ROWS, rng)) < len(y):
+        X, y = X[rows], y[rows]
+    origin = np.median(X[:: len(X) // 5000 + 1], axis=0)
+    Z = X - origin
+    Z /= spread
+    sizes = np.sqrt(np.einsum("ij,ij->i", Z, Z))
+    nonzero = sizes[sizes > 0] if sizes.any() else [1.0]
+    usual, large = np.quantile(nonzero, [0.5, 0.97], method="lower").tolist()
+    # One wild row would drag a class's mean, and swamp every batch that drew it.
+    tame = sizes <= 100 * large
+    tame |= (np.bincount(y, tame) == 0)[y]
+    size = max(usual, large / 8)
+    Z /= size
+    # Rounding makes the same data in other units the same numbers, and so the same model.
+    return Z.astype(np.float32)[tame], y[tame], Similarity(origin, 1 / (spread * size), size)
 
 
 def folds_by_class(y: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
@@ -33,15 +54,6 @@ class Similarity(NamedTuple):
     origin: np.ndarray
     factors: np.ndarray
     size: float
-
-    @classmethod
-    def for_rows(cls, X: np.ndarray, spread: np.ndarray) -> "Similarity":
-        """The typical row comes to lie at distance 1. Medians, so that no outlier has a say."""
-        some = X[:: len(X) // 5000 + 1]
-        origin = np.median(some, axis=0)
-        sizes = norms.length((some - origin) / spread, 2)
-        size = float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
-        return cls(origin, 1 / (spread * size), size)
 
     def times(self, factor: float) -> "Similarity":
         return Similarity(self.origin, self.factors * factor, self.size / factor)

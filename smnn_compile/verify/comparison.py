@@ -32,6 +32,12 @@ def expect(net: Net, X: np.ndarray) -> Expectation:
     )
 
 
+def excused_rows(expected: Expectation) -> np.ndarray:
+    """Rows within rounding of an edge or a tie, for which two labels are right."""
+    contenders = (expected.high >= expected.low.max(axis=1, keepdims=True)).sum(axis=1)
+    return np.asarray(expected.may_answer & (~expected.must_answer | (contenders > 1)))
+
+
 def compare(net: Net, expected: Expectation, outputs: Sequence[np.ndarray]) -> Comparison:
     label, probabilities, k = outputs[0], outputs[1], net.k
     withheld = (probabilities == np.eye(1, k + 1, k)).all(axis=1)
@@ -54,8 +60,7 @@ def compare(net: Net, expected: Expectation, outputs: Sequence[np.ndarray]) -> C
         f"{(~ok).sum():,} of {len(ok):,} rows {text}" for text, ok in checks.items() if not ok.all()
     )
 
-    contenders = (expected.high >= expected.low.max(axis=1, keepdims=True)).sum(axis=1)
-    excused = expected.may_answer & (~expected.must_answer | (contenders > 1))
+    excused = excused_rows(expected)
     difference = np.abs(probabilities - expected.probabilities)[~excused]
     return Comparison(
         next(failures, None), excused, float(np.nan_to_num(difference, nan=1).max(initial=0))

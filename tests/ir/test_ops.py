@@ -21,6 +21,7 @@ CASES = {
     ops.relu: (ops.relu, [[1, 0, 4], [9, 9, 0.25]]),
     ops.clip: (lambda x: ops.clip(x, limit=1.5), [[1, -1.5, 1.5], [1.5, 1.5, 0.25]]),
     ops.greater: (lambda x: ops.greater(x, 1.0), [[0, 0, 1], [1, 1, 0]]),
+    ops.at_most: (lambda x: ops.at_most(x, 1.0), [[1, 1, 0], [0, 0, 1]]),
     ops.both: (
         lambda x: ops.both(ops.greater(x, 0.0), ops.greater(5.0, x)),
         [[1, 0, 1], [0, 0, 1]],

@@ -7,11 +7,10 @@ from scipy.spatial.distance import pdist
 
 from smnn_compile.robust import norms
 from smnn_compile.robust.space import Space
-from smnn_compile.robust.training_rows import Batches, Similarity, folds_by_class, sample_by_class
+from smnn_compile.robust.training_rows import Batches, folds_by_class, rows_to_train_on
 from smnn_compile.simplicial.fit import agreement, descend
 from smnn_compile.simplicial.fit.margins import Vertices, margins, sigmoid
 
-MOST_ROWS = 200_000
 MOST_DIMENSIONS = 128
 FOLDS, HELD_OUT_ROWS = 5, 1500
 GROWTH = 3
@@ -33,15 +32,10 @@ class Request:
 def fit(X: np.ndarray, y: np.ndarray, spread: np.ndarray, request: Request) -> Vertices:
     """Raw vertices for the metric that divides each column by its `spread`."""
     rng = np.random.default_rng(request.seed)
-    if len(rows := sample_by_class(y, MOST_ROWS, rng)) < len(y):
-        X, y = X[rows], y[rows]
-    similarity = Similarity.for_rows(X, spread)
-    Z = similarity.apply(X)
+    Z, y, similarity = rows_to_train_on(X, y, spread, rng)
     basis = _basis(Z, y) if request.norm == 2 else None
     Z = Z if basis is None else Z @ basis
-    # Rounding makes the same data in other units the same numbers, and so the same fit.
     target = float(np.float32(request.radius / 2 / similarity.size))
-    Z = Z.astype(np.float32)
     fitter = _Fitter(Z if _float32_resolves(Z) else Z.astype(float), y, target, request, rng)
     points, labels = fitter.final(request.count or fitter.best_count())
     return Vertices(similarity.undo(points if basis is None else points @ basis.T), labels)

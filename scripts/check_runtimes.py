@@ -1,0 +1,257 @@
+"""Run every kind of model on every runtime, and print the table of docs/deployment.md.
+
+Installs what each runtime needs under .runtimes/. The script itself needs npm and Node for
+onnxruntime-web, Chromium for the page, a C compiler, and micromamba for onnxruntime's C library.
+A runtime that is missing, or that disagrees, makes it exit 1.
+"""
+
+import functools
+import http.server
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
+
+import click
+import numpy as np
+
+import smnn_compile
+from smnn_compile.verify.checks import QUICK, check
+
+HOME = Path(__file__).resolve().parent.parent / ".runtimes"
+# Rows, features and options. Between them they reach every op and every way of lowering.
+KINDS = {
+    "delaunay": (400, 2, {"vertices": "all"}),
+    "delaunay, norm 1": (300, 3, {"vertices": "all", "norm": 1, "scale": "standard"}),
+    "delaunay, norm inf": (40, 2, {"vertices": "all", "norm": "inf"}),
+    "dense": (40, 2, {"vertices": "all", "form": "dense"}),
+    "witness": (1200, 8, {"vertices": "all"}),
+    "witness, norm 1": (700, 8, {"vertices": "all", "norm": 1}),
+    "witness, norm inf": (200, 8, {"vertices": 20, "norm": "inf"}),
+    "subdivided": (20, 2, {"vertices": "all", "complex": "subdivided"}),
+    "subdivided, norm 1": (9, 1, {"vertices": "all", "complex": "subdivided", "norm": 1}),
+    "subdivided, dense, norm inf": (
+        60,
+        2,
+        {"vertices": 4, "complex": "subdivided", "form": "dense", "norm": "inf"},
+    ),
+    "lines": (200, 6, {"net": "lines", "parallels": True, "epochs": 100}),
+    "lines, norm 1": (200, 3, {"net": "lines", "norm": 1, "epochs": 100}),
+    "lines, norm inf": (200, 10, {"net": "lines", "norm": "inf", "epochs": 100}),
+}
+OFFSET = 10_000
+# Runs an export's vectors in whichever onnxruntime a Python has.
+PYTHON_CALLER = """
+import json, sys, numpy as np, onnxruntime
+vectors = json.load(open("vectors.json"))
+X = np.array([[float(x) for x in row] for row in vectors["X"]], "float32")
+session = onnxruntime.InferenceSession(sys.argv[1], providers=["CPUExecutionProvider"])
+for rows in [slice(None), *(slice(i, i + 1) for i in range(len(X)))]:
+    label, probabilities = session.run(None, {"X": X[rows]})[:2]
+    assert label.tolist() == vectors["label"][rows]
+    assert abs(probabilities - vectors["probabilities"][rows]).max() <= vectors["tolerance"]
+"""
+Trial = Callable[[smnn_compile.Model, Path], None]
+
+
+def shell(*command: str | Path, cwd: Path = HOME) -> str:
+    result = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=900)
+    if result.returncode:
+        raise RuntimeError(f"{Path(command[0]).name}: {(result.stdout + result.stderr)[-600:]}")
+    return result.stdout
+
+
+def environment(name: str, *packages: str) -> Path:
+    """The bin folder of a Python environment with these packages."""
+    shell(sys.executable, "-m", "venv", name)
+    shell(HOME / name / "bin" / "pip", "install", "--quiet", *packages)
+    return HOME / name / "bin"
+
+
+def in_python(runtime: str, package: str, *install: str) -> tuple[str, Trial]:
+    if install:
+        shell(sys.executable, "-m", "pip", "install", "--quiet", *install)
+
+    def trial(model: smnn_compile.Model, _: Path) -> None:
+        net, run = model.definition.net, model.runner(runtime)
+
+        def one_by_one(X: np.ndarray) -> list[np.ndarray]:
+            return [np.concatenate(part) for part in zip(*map(run, X[:, None]), strict=True)]
+
+        rows = net.space.unplace(net.landmarks(np.random.default_rng(1), 200))[-67:]
+        runners = {"a batch": run, "batches of 1": one_by_one}
+        if problems := check(model.content, net, runners, [rows], QUICK).problems:
+            raise RuntimeError(problems[0])
+
+    return metadata.version(package), trial
+
+
+def old_onnxruntime() -> tuple[str, Trial]:
+    python = environment("old", "onnxruntime==1.16.3", "numpy<2") / "python"
+
+    def trial(_: smnn_compile.Model, folder: Path) -> None:
+        shell(python, "-c", PYTHON_CALLER, "model.onnx", cwd=folder)
+
+    return "1.16.3", trial
+
+
+def ort_format() -> tuple[str, Trial]:
+    def trial(_: smnn_compile.Model, folder: Path) -> None:
+        converter = "onnxruntime.tools.convert_onnx_models_to_ort"
+        shell(
+            sys.executable,
+            "-m",
+            converter,
+            "--optimization_style",
+            "Fixed",
+            "model.onnx",
+            cwd=folder,
+        )
+        shell(sys.executable, "-c", PYTHON_CALLER, "model.ort", cwd=folder)
+
+    return metadata.version("onnxruntime"), trial
+
+
+@functools.cache
+def web_version() -> str:
+    shell("npm", "install", "--prefix", ".", "--ignore-scripts", "--silent", "onnxruntime-web")
+    manifest = (HOME / "node_modules" / "onnxruntime-web" / "package.json").read_text()
+    return re.findall(r'"version": "(.+?)"', manifest)[0]
+
+
+def node() -> tuple[str, Trial]:
+    def trial(_: smnn_compile.Model, folder: Path) -> None:
+        shell("node", "node.mjs", cwd=folder)
+
+    return web_version(), trial
+
+
+def chromium() -> tuple[str, Trial]:
+    browser = shutil.which("chromium") or shutil.which("chromium-browser") or "chromium"
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync"
+    flags += " --disable-background-networking --disable-component-update"
+    flags += " --virtual-time-budget=120000 --dump-dom"
+    # Chromium will not start as root with its sandbox on.
+    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+
+    class Quiet(http.server.SimpleHTTPRequestHandler):
+        def log_message(self, *_: object) -> None:
+            pass
+
+    def trial(_: smnn_compile.Model, folder: Path) -> None:
+        handler = functools.partial(Quiet, directory=folder)
+        with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            try:
+                address = f"http://127.0.0.1:{server.server_port}/"
+                page = shell(
+                    browser, *flags.split(), f"--user-data-dir={folder / 'profile'}", address
+                )
+            finally:
+                server.shutdown()
+        result = re.findall(r'id="result">([^<]*)', page)[0]
+        if not result.startswith("Passed"):
+            raise RuntimeError(result)
+
+    return f"{web_version()}, {' '.join(shell(browser, '--version').split()[:2])}", trial
+
+
+def c_api() -> tuple[str, Trial]:
+    prefix = HOME / "c"
+    if not prefix.exists():
+        shell(
+            "micromamba",
+            "create",
+            "-qy",
+            "-p",
+            prefix,
+            "-c",
+            "conda-forge",
+            "onnxruntime-cpp=*=*cpu",
+        )
+    include = next(prefix.glob("include/**/onnxruntime_c_api.h")).parent
+    link = [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lonnxruntime", "-lm"]
+
+    def trial(_: smnn_compile.Model, folder: Path) -> None:
+        shell(
+            "cc",
+            "-Wall",
+            "-Werror",
+            f"-I{include}",
+            "onnxruntime.c",
+            *link,
+            "-o",
+            "check",
+            cwd=folder,
+        )
+        shell(folder / "check", cwd=folder)
+
+    return next(prefix.glob("conda-meta/onnxruntime-cpp-*")).name.split("-")[2], trial
+
+
+def plain_c() -> tuple[str, Trial]:
+    tools = environment("emx", "emx-onnx-cgen")
+
+    def trial(model: smnn_compile.Model, folder: Path) -> None:
+        model.export(folder, batch=1)
+        options = "--model-name model --large-weight-threshold 0".split()
+        shell(tools / "emx-onnx-cgen", "compile", "model.onnx", "model.c", *options, cwd=folder)
+        shell("cc", "-O2", "plain.c", "-lm", "-o", "check", cwd=folder)
+        shell(folder / "check", cwd=folder)
+
+    return re.findall(r"Version: (\S+)", shell(tools / "pip", "show", "emx-onnx-cgen"))[0], trial
+
+
+RUNTIMES: dict[str, tuple[str, Callable[[], tuple[str, Trial]]]] = {
+    "onnxruntime": ("onnxruntime, Python", lambda: in_python("onnxruntime", "onnxruntime")),
+    "old": ("onnxruntime, Python", old_onnxruntime),
+    "ort": ("onnxruntime, `.ort` format", ort_format),
+    "c": ("onnxruntime, C API", c_api),
+    "node": ("onnxruntime-web, Node", node),
+    "page": ("onnxruntime-web, a page", chromium),
+    "reference": ("onnx.reference", lambda: in_python("onnx.reference", "onnx")),
+    "tract": ("tract", lambda: in_python("tract", "tract", "tract")),
+    "openvino": ("OpenVINO", lambda: in_python("openvino", "openvino", "--no-deps", "openvino")),
+    "plain": ("plain C from emx-onnx-cgen", plain_c),
+}
+
+
+def build(rows: int, d: int, options: dict) -> smnn_compile.Model:
+    rng = np.random.default_rng(0)
+    X = rng.random((rows, d))
+    y = (2.7 * X[:, 0] + 0.3 * rng.random(rows)).astype(int)
+    return smnn_compile.build(X + OFFSET, y, radius=0.03, **options)
+
+
+@click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice(list(RUNTIMES)))
+def main(names: tuple[str, ...]) -> None:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    HOME.mkdir(exist_ok=True)
+    models = {kind: build(*recipe) for kind, recipe in KINDS.items()}
+    print("| Runtime | Version | Kinds of model that agree |\n|---|---|---|")
+    failures = []
+    for title, prepare in (RUNTIMES[name] for name in names or RUNTIMES):
+        version, trial = prepare()
+        agreeing = 0
+        for kind, model in models.items():
+            with tempfile.TemporaryDirectory(dir=HOME) as folder:
+                model.export(folder)
+                Path(folder, "node_modules").symlink_to(HOME / "node_modules")
+                try:
+                    trial(model, Path(folder))
+                    agreeing += 1
+                except RuntimeError as error:
+                    failures.append(f"{title} {version}, {kind}: {error}")
+        print(f"| {title} | {version} | {agreeing} of {len(models)} |", flush=True)
+    sys.exit("\n".join(failures) or 0)
+
+
+if __name__ == "__main__":
+    main()

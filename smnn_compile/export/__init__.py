@@ -1,0 +1,1 @@
+"""What another language needs: the model, its description, test vectors and small callers."""

@@ -1,0 +1,114 @@
+"""Lay out the files of an export."""
+
+import json
+import math
+from collections.abc import Mapping
+from importlib import resources
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from smnn_compile import files
+from smnn_compile.backend import emit
+from smnn_compile.errors import InputError
+from smnn_compile.export.vectors import Vectors
+
+MAX_BATCH = 65_536
+DESCRIBED = ("features", "classes", "radius", "norm", "scale", "dtype", "net")
+
+
+def check_batch(batch: int | None) -> None:
+    if batch is not None and not (isinstance(batch, Integral) and 1 <= batch <= MAX_BATCH):
+        raise InputError(f"--batch must be a whole number from 1 to {MAX_BATCH:,}, not {batch!r}.")
+
+
+def contents(
+    content: bytes, metadata: Mapping[str, Any], vectors: Vectors, batch: int | None
+) -> dict[str, bytes]:
+    """Each file's name and bytes. The callers are fixed text: no name of the user's gets into code."""
+    X, (label, probabilities, *_), tolerance = vectors
+    listed = {
+        "X": [[x if math.isfinite(x) else json.dumps(x) for x in row] for row in X.tolist()],
+        "label": label.tolist(),
+        "probabilities": probabilities.tolist(),
+        "tolerance": tolerance,
+    }
+    described = {key: metadata[key] for key in DESCRIBED} | {"batch": batch}
+    result = {
+        "model.onnx": content if batch is None else emit.pin_batch(content, batch),
+        "model.json": json.dumps(described, indent=2).encode(),
+        "vectors.json": json.dumps(listed).encode(),
+        "vectors.h": _c_header(vectors, batch, metadata["dtype"]).encode(),
+    }
+    size = batch or len(X)
+    for number, start in enumerate(range(0, len(X), size)):
+        # A short last batch starts again from the first row.
+        rows = np.arange(start, start + size) % len(X)
+        result[f"test_data_set_{number}/input_0.pb"] = emit.tensor_bytes(X[rows], "X")
+        for i, (name, values) in enumerate(
+            zip(("label", "probabilities", "evidence"), vectors.outputs, strict=False)
+        ):
+            result[f"test_data_set_{number}/output_{i}.pb"] = emit.tensor_bytes(values[rows], name)
+    callers = resources.files("smnn_compile.export") / "callers"
+    return result | {file.name: file.read_bytes() for file in sorted(callers.iterdir(), key=str)}
+
+
+def write(folder: Path, named: Mapping[str, bytes], inputs: list[Path]) -> list[Path]:
+    paths = {folder / name: content for name, content in named.items()}
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"Cannot export to {folder}: it is not a folder. Choose another name.")
+    files.check_outputs([path for path in paths if path.parent.is_dir()], inputs)
+    earlier_export = (folder / "vectors.h").exists()
+    if not earlier_export and (taken := [path for path in paths if path.exists()]):
+        raise InputError(f"{taken[0]} is not from an export, and would be lost. Use a new folder.")
+    for parent in {path.parent for path in paths}:
+        parent.mkdir(parents=True, exist_ok=True)
+    files.write_together(paths)
+    # An earlier export's vectors would fail on this model.
+    for stale in set(folder.glob("test_data_set_*/*put_[0-2].pb") if earlier_export else ()) - set(
+        paths
+    ):
+        stale.unlink()
+        if not any(stale.parent.iterdir()):
+            stale.parent.rmdir()
+    return list(paths)
+
+
+def _c_header(vectors: Vectors, batch: int | None, dtype: str) -> str:
+    def literal(x: float) -> str:
+        return x.hex() if math.isfinite(x) else json.dumps(x).upper()
+
+    def table(values: np.ndarray) -> str:
+        return (
+            "{\n"
+            + "".join(f"  {{{', '.join(map(literal, row))}}},\n" for row in values.tolist())
+            + "}"
+        )
+
+    X, (label, probabilities, *evidence), tolerance = vectors
+    return f"""\
+/* The test vectors of vectors.json, for C. */
+#include <math.h>
+#include <stdint.h>
+
+typedef {"float" if dtype == "float32" else "double"} real;
+#define ROWS {len(X)}
+#define FEATURES {X.shape[1]}
+#define CLASSES {probabilities.shape[1] - 1} /* also the label for unknown */
+#define HAS_EVIDENCE {len(evidence)}
+#define PINNED_BATCH {batch or 0}
+#define TOLERANCE {tolerance!r}
+
+static const real TEST_X[ROWS][FEATURES] = {table(X)};
+static const int64_t TEST_LABEL[ROWS] = {{{", ".join(map(str, label.tolist()))}}};
+static const real TEST_PROBABILITIES[ROWS][CLASSES + 1] = {table(probabilities)};
+
+static inline int row_is_right(int row, int64_t label, const real *probabilities) {{
+  int right = label == TEST_LABEL[row];
+  for (int c = 0; c <= CLASSES; c++)
+    right &= fabs(probabilities[c] - TEST_PROBABILITIES[row][c]) <= TOLERANCE;
+  return right;
+}}
+"""

@@ -1,0 +1,179 @@
+"""A model's class regions and band, drawn from its file's own answers."""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from smnn_compile import data
+from smnn_compile.errors import InputError
+from smnn_compile.plot import figures
+from smnn_compile.robust import norms
+from smnn_compile.robust.space import Space
+from smnn_compile.simplicial.net import SimplicialNet
+
+if TYPE_CHECKING:
+    from smnn_compile.model import Model
+
+MOST_POINTS, MOST_TRIANGLES, MOST_NAMED = 4000, 20_000, 15
+UNKNOWN_COLOUR = (0.86, 0.86, 0.86)
+
+
+def draw(
+    model: "Model",
+    path: Path,
+    X: np.ndarray | None,
+    y: np.ndarray | None,
+    axes: Sequence[str | int],
+) -> None:
+    """`y` holds class numbers, with k for a row whose class is not known."""
+    net = model.definition.net
+    space, k = net.space, net.k
+    if X is None and isinstance(net, SimplicialNet) and not model.metadata["fitted"]:
+        X, y = net.vertices, net.labels
+    X = np.empty((0, space.d)) if X is None else X
+    y = np.full(len(X), k) if y is None else y
+    finite = np.flatnonzero(np.isfinite(X).all(axis=1))
+    shown = np.random.default_rng(0).permutation(finite)[:MOST_POINTS]
+    X, y = X[shown], y[shown]
+
+    columns = _columns(model.features, axes, X, y)
+    through = np.median(X, axis=0) if len(X) else space.centre
+    extent = _extent(space, X, columns)
+    palette = np.vstack([figures.colours(k), UNKNOWN_COLOUR])
+    label, confidence = _answers(model, through, columns, extent)
+    strength = np.where(label == k, 1, 0.12 + 0.26 * confidence)[:, :, None]
+
+    with figures.drawing(path, (7.4, 5.2 if space.d > 1 else 2.2)) as figure:
+        plot = figure.subplots()
+        plot.imshow(
+            1 - strength * (1 - palette[label]),
+            origin="lower",
+            extent=extent.ravel(),
+            aspect="auto",
+        )
+        if isinstance(net, SimplicialNet) and space.d == 2:
+            _draw_complex(plot, net, columns, palette, fitted=model.metadata["fitted"])
+        palette[k] = 0.4
+        places = X[:, columns].T if space.d > 1 else (X[:, 0], np.zeros(len(X)))
+        size = 16 if len(X) < 600 else 4
+        plot.scatter(*places, size, palette[y], edgecolors="white", linewidths=size / 40, zorder=3)
+        palette[k] = UNKNOWN_COLOUR
+        named = [*range(min(k, MOST_NAMED)), k]
+        handles = [plot.fill([], [], color=palette[c])[0] for c in named]
+        names = [_short(model.classes[c]) for c in named]
+        if space.radius:
+            handles.append(_draw_ball(plot, space, columns, extent, np.array(places)))
+            names.append(f"radius {space.radius:g}")
+        # Labels are set afterwards, as a legend may skip one that starts with an underscore.
+        legend = plot.legend(
+            handles, ["."] * len(names), loc=2, bbox_to_anchor=(1, 1), frameon=False
+        )
+        for text, name in zip(legend.get_texts(), names, strict=True):
+            text.set_text(name)
+        _label_axes(plot, model, columns, extent, "median" if len(X) else "mean")
+
+
+def _columns(
+    features: Sequence[str], axes: Sequence[str | int], X: np.ndarray, y: np.ndarray
+) -> list[int]:
+    if axes:
+        columns = [data.feature_number(features, str(key), "--axes") for key in axes]
+        if len(set(columns)) != len(columns) or len(columns) != min(2, len(features)):
+            raise InputError("--axes takes two different features, such as --axes 1,2.")
+        return columns
+    if len(features) <= 2 or len(np.unique(y)) < 2:
+        return list(range(min(2, len(features))))
+    # The two columns whose variance the classes explain best.
+    within = sum(X[y == c].var(axis=0) * np.mean(y == c) for c in np.unique(y))
+    unexplained = np.divide(
+        within, X.var(axis=0), out=np.ones(X.shape[1]), where=np.ptp(X, axis=0) > 0
+    )
+    return sorted(np.argsort(unexplained, kind="stable")[:2].tolist())
+
+
+def _extent(space: Space, X: np.ndarray, columns: list[int]) -> np.ndarray:
+    """[2, 2]: the ends of the two axes."""
+    middle, half = space.centre[columns], space.enclosure / 2 / space.scale[columns]
+    if len(X):
+        low, high = X[:, columns].min(axis=0), X[:, columns].max(axis=0)
+        middle, half = (low + high) / 2, np.where(high > low, 0.6 * (high - low), half)
+    half = np.maximum(half, 1.5 * space.radius / space.scale[columns])
+    return np.vstack([np.column_stack([middle - half, middle + half]), [-1, 1]])[:2]
+
+
+def _answers(
+    model: "Model", through: np.ndarray, columns: list[int], extent: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The label and its probability at the middle of each pixel."""
+    pixels = int(
+        np.clip(np.sqrt(2e11 / model.metadata["row_bytes"] / (len(through) + 40)), 120, 600)
+    )
+    shares = (np.arange(pixels) + 0.5) / pixels
+    across, up = (low + (high - low) * shares for low, high in extent)
+    rows, lines = np.tile(through, (pixels, 1)), []
+    rows[:, columns[0]] = across
+    for height in up if len(columns) == 2 else up[:1]:
+        rows[:, columns[1:]] = height
+        outputs = model.run(rows)
+        lines.append((outputs.label, outputs.probabilities.max(axis=1)))
+    label, confidence = (np.array(part) for part in zip(*lines, strict=True))
+    return label, confidence
+
+
+def _draw_complex(
+    plot: Any, net: SimplicialNet, columns: list[int], palette: np.ndarray, fitted: bool
+) -> None:
+    if net.mesh is not None and len(net.mesh.simplices) <= MOST_TRIANGLES:
+        plot.triplot(
+            *net.mesh.points[:, columns].T, net.mesh.simplices, color="0.3", lw=0.3, alpha=0.5
+        )
+    if fitted:
+        places = net.vertices[:, columns].T
+        plot.scatter(
+            *places, 40, palette[net.labels], marker="D", edgecolors="black", lw=0.7, zorder=4
+        )
+
+
+def _draw_ball(
+    plot: Any, space: Space, columns: list[int], extent: np.ndarray, places: np.ndarray
+) -> Any:
+    """The ball of the radius, in the promise's norm, in the corner that is farthest from any row."""
+    angles = np.linspace(0, 2 * np.pi, 97)
+    unit = np.column_stack([np.cos(angles), np.sin(angles)])
+    half = np.append(space.radius / space.scale[columns], 0.08)[:2]
+    span = np.ptp(extent, axis=1)
+    corners = itertools.product(*extent + np.outer(half + 0.02 * span, [1, -1]))
+    middle = max(corners, key=lambda c: norms.length((places.T - c) / span, 2).min(initial=9))
+    outline = middle + half * unit / norms.length(unit, space.norm)[:, None]
+    plot.plot(*middle, "+", color="black", ms=4, zorder=6)
+    return plot.fill(*outline.T, facecolor="white", edgecolor="black", lw=1, alpha=0.85, zorder=5)[
+        0
+    ]
+
+
+def _label_axes(
+    plot: Any, model: "Model", columns: list[int], extent: np.ndarray, middle: str
+) -> None:
+    names = [_short(model.features[column]) for column in columns]
+    plot.set(xlim=extent[0], ylim=extent[1], xlabel=names[0])
+    if len(columns) == 1:
+        plot.set_yticks([])
+        return
+    plot.set_ylabel(names[1])
+    scale = model.definition.net.space.scale[columns]
+    # Where the two axes are of a like size, show distances truly.
+    width, height = np.ptp(extent, axis=1) * scale
+    if 1 / 4 < width / height < 4:
+        plot.set_aspect(scale[1] / scale[0])
+    if len(model.features) > 2:
+        plot.set_title(
+            f"A slice with the other features at their {middle}; rows are projected", size=9
+        )
+
+
+def _short(name: str) -> str:
+    name = data.printable(name)
+    return name if len(name) <= 30 else name[:29] + "…"
