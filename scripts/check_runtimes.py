@@ -108,9 +108,9 @@ def ort_format() -> tuple[str, Trial]:
             sys.executable,
             "-m",
             converter,
+            "model.onnx",
             "--optimization_style",
             "Fixed",
-            "model.onnx",
             cwd=folder,
         )
         shell(sys.executable, "-c", PYTHON_CALLER, "model.ort", cwd=folder)

@@ -17,9 +17,9 @@ from smnn_compile.robust.training_rows import Batches
 
 BATCH = 256
 MOST_THREADS = 4
-ORDINARY_RATE, BOUNDED_RATE = 0.03, 0.06  # over the root of a layer's size
+ORDINARY_RATE, BOUNDED_RATE = 0.15, 0.5  # over the root of a layer's size
 # The margin loss's temperature at the start and the end, as shares of the classes' spread.
-HOT, COLD = 0.06, 0.03
+HOT, COLD = 0.04, 0.015
 POWER = 0.3
 JITTER = 0.8
 

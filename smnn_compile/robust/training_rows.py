@@ -7,8 +7,7 @@ import numpy as np
 from smnn_compile.robust.neighbours import nearest_rivals, squared_distances
 
 MOST_ROWS = 200_000
-NEIGHBOURS = 30
-NEIGHBOURHOOD_ROWS = 4096
+NEIGHBOURHOOD_ROWS = 7000
 
 
 def sample_by_class(y: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
@@ -76,7 +75,12 @@ class Batches:
 
     def __init__(self, Z: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
         self.Z, self.y, self.rng = Z, y, rng
-        self.neighbours = np.empty((len(Z), NEIGHBOURS), np.int32)
+        # A shape in more dimensions takes more neighbours, and more differences, to describe.
+        wanted, self.differences = (
+            int(np.clip(2 * Z.shape[1], 12, 100)),
+            2 if Z.shape[1] <= 32 else 4,
+        )
+        self.neighbours = np.empty((len(Z), wanted), np.int32)
         groups = np.split(np.argsort(y, kind="stable"), np.flatnonzero(np.diff(np.sort(y))) + 1)
         while groups:
             rows = groups.pop()
@@ -86,9 +90,9 @@ class Batches:
                 groups += np.array_split(rows[np.argsort(A[:, A.var(axis=0).argmax()])], 2)
                 continue
             # In a small class, far neighbours say nothing about the shape nearby.
-            count = min(NEIGHBOURS, len(rows) // 4 + 1)
+            count = min(wanted, len(rows) // 4 + 1)
             nearest = np.argpartition(squared_distances(A, A), count - 1, axis=1)[:, :count]
-            self.neighbours[rows] = rows[nearest[:, np.arange(NEIGHBOURS) % count]]
+            self.neighbours[rows] = rows[nearest[:, np.arange(wanted) % count]]
 
     def spread(self) -> float:
         """The usual distance from a row to the nearest of another class."""
@@ -103,9 +107,11 @@ class Batches:
         rows = rng.integers(len(self.Z), size=count)
         if not jitter:
             return self.Z[rows], self.y[rows]
-        others = self.neighbours[rows[:, None], rng.integers(NEIGHBOURS, size=(count, 5))]
-        # Part of the way to one neighbour, and along two differences of others.
-        towards, (a, b) = 0.5 * jitter * rng.random(count), rng.normal(0, 0.5 * jitter, (2, count))
-        weights = np.column_stack([1 - towards, towards, a, -a, b, -b]).astype(dtype)
+        picks = rng.integers(self.neighbours.shape[1], size=(count, 1 + 2 * self.differences))
+        others = self.neighbours[rows[:, None], picks]
+        # Part of the way to one neighbour, and along a few differences of others.
+        towards = 0.7 * jitter * rng.random(count)
+        along = rng.normal(0, 0.6 * jitter / self.differences**0.5, (count, self.differences))
+        weights = np.column_stack([1 - towards, towards, along, -along]).astype(dtype)
         points = self.Z.take(np.column_stack([rows, others]), axis=0)
         return (weights[:, None] @ points)[:, 0], self.y[rows]

@@ -13,7 +13,7 @@ from smnn_compile.simplicial.fit.margins import Objective, Vertices, margins
 
 BATCH = 256
 # As shares of the typical margin: the step, and the loss's temperature at the start and the end.
-RATE, HOT, COLD = 0.2, 0.3, 0.08
+RATE, HOT, COLD = 0.12, 0.3, 0.09
 SOFTNESS = 0.1  # as a share of the temperature
 
 
@@ -57,11 +57,30 @@ def descend(vertices: Vertices, batches: Batches, goal: Goal, steps: int, doing:
     """Move the vertices in place. Returns the typical margin, which set the scale."""
     scale = typical_margin(vertices, batches, goal)
     optimizer = Adam([vertices.points], RATE * scale, steps, by_row=True)
+    revivals = {steps * tenth // 10 for tenth in range(1, 7)}
     for step in track(range(steps), doing):
         objective = goal.at(scale * HOT * (COLD / HOT) ** (step / steps))
         gradient, _ = objective.gradient(vertices, *batches.draw(BATCH, jitter=1))
         optimizer.descend([gradient])
+        if step in revivals:
+            _revive(vertices, batches, goal)
     return scale
+
+
+def _revive(vertices: Vertices, batches: Batches, goal: Goal) -> None:
+    """Move each idle vertex halfway from a lost row of its class to that row's own vertex."""
+    count = min(len(batches.y), 20 * len(vertices.labels) + 2000)
+    rows = batches.rng.permutation(len(batches.y))[:count]
+    Z, y = batches.Z[rows], batches.y[rows]
+    margin, p = margins(vertices, Z, y, goal.norm)
+    idle = np.bincount(p, margin > goal.target, len(vertices.labels)) < 2
+    # A class's only busy vertex, or its only hope, stays.
+    idle &= np.bincount(vertices.labels, ~idle)[vertices.labels] > 0
+    for label in np.unique(vertices.labels[idle]):
+        lost = np.flatnonzero((y == label) & (margin <= goal.target))
+        moved = np.flatnonzero(idle & (vertices.labels == label))[: len(lost)]
+        lost = lost[: len(moved)]
+        vertices.points[moved] = (vertices.points[p[lost]] + Z[lost]) / 2
 
 
 def without_idle(vertices: Vertices, Z: np.ndarray, y: np.ndarray, norm: float) -> Vertices:

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from smnn_compile.robust import norms
-from smnn_compile.robust.neighbours import row_blocks, squared_distances
+from smnn_compile.robust.neighbours import row_blocks
 
 FAR = 1e30
 MOST_RIVALS = 12
@@ -90,7 +90,10 @@ def _doubled_margins(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's p, and twice its distance inside the bisector with each q. Labels ascend."""
     P, labels = vertices
-    gaps = squared_distances(Z, P)
+    # (z, 1, ‖z‖²)·(−2q, ‖q‖², 1) = ‖z − q‖², in one product with no further pass.
+    sizes, ones = np.einsum("ij,ij->i", P, P), np.ones(len(Z), P.dtype)
+    lifted = np.vstack([-2 * P.T, sizes, np.ones_like(sizes)])
+    gaps = np.column_stack([Z, ones]) @ lifted[:-1]
     # A row's own class is a run of columns. Index just those, padded with its last.
     first, last = np.searchsorted(labels, y), np.searchsorted(labels, y, "right") - 1
     rows = np.arange(len(Z))
@@ -98,11 +101,10 @@ def _doubled_margins(
     own += rows[:, None] * len(P)
     p = first + gaps.take(own).argmin(axis=1)
     if spans is None:
-        sizes = np.einsum("ij,ij->i", P, P)
-        between = squared_distances(P[p], P)
-        between += sizes[p, None]
-        floor = 8 * np.finfo(P.dtype).eps * sizes[p, None] + 1e-20
-        between = np.sqrt(np.maximum(between, floor, out=between), out=between)
+        # Raised by its rounding bound, so that no square comes out negative.
+        raised = sizes[p] * (1 + 4 * len(lifted) * np.finfo(P.dtype).eps) + 1e-20
+        between = np.column_stack([P[p], ones, raised]) @ lifted
+        np.sqrt(between, out=between)
     else:
         between = spans[p] + 1e-12
     gaps -= gaps[rows, p][:, None]

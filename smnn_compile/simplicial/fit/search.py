@@ -36,7 +36,9 @@ def fit(X: np.ndarray, y: np.ndarray, spread: np.ndarray, request: Request) -> V
     basis = _basis(Z, y) if request.norm == 2 else None
     Z = Z if basis is None else Z @ basis
     target = float(np.float32(request.radius / 2 / similarity.size))
-    fitter = _Fitter(Z if _float32_resolves(Z) else Z.astype(float), y, target, request, rng)
+    # The multiply-adds to spend: more for more data, up to a limit.
+    work = min(2.6e11 + 3e6 * max(0, len(Z) - 20_000) + 300 * len(Z) * X.shape[1] ** 2, 1.2e13)
+    fitter = _Fitter(Z if _float32_resolves(Z) else Z.astype(float), y, target, request, work, rng)
     points, labels = fitter.final(request.count or fitter.best_count())
     return Vertices(similarity.undo(points if basis is None else points @ basis.T), labels)
 
@@ -48,13 +50,13 @@ class _Fitter:
         y: np.ndarray,
         target: float,
         request: Request,
+        work: float,
         rng: np.random.Generator,
     ) -> None:
         self.Z, self.y, self.request, self.rng = Z, y, request, rng
         self.goal, self.k = descend.Goal(target, request.norm), int(y.max()) + 1
         self.space = Space.around(Z.astype(float), "none", 2 * target, request.norm, "float64")
-        # The multiply-adds to spend: more for more data, and in proportion.
-        self.work = 2.5e11 + 1000 * len(Z) * Z.shape[1] ** 1.7
+        self.work = work
 
     def final(self, count: int) -> Vertices:
         batches = Batches(self.Z, self.y, self.rng)
@@ -95,7 +97,7 @@ class _Fitter:
 
     def _steps(self, count: int) -> int:
         # Passes over the margins cost as much as 150 more features would.
-        affordable = self.work / (descend.BATCH * (count + 100) * (self.Z.shape[1] + 150))
+        affordable = self.work / (descend.BATCH * (count + 200) * (self.Z.shape[1] + 150))
         return int(max(300, min(affordable, len(self.Z) + 300) * self.request.effort))
 
     def _train(
