@@ -200,7 +200,7 @@ def plain_c() -> tuple[str, Trial]:
 
     def trial(model: smnn_compile.Model, folder: Path) -> None:
         model.export(folder, batch=1)
-        options = "--model-name model --large-weight-threshold 0".split()
+        options = ["--model-name", "model", "--large-weight-threshold", "0"]
         shell(tools / "emx-onnx-cgen", "compile", "model.onnx", "model.c", *options, cwd=folder)
         shell("cc", "-O2", "plain.c", "-lm", "-o", "check", cwd=folder)
         shell(folder / "check", cwd=folder)

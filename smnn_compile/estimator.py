@@ -46,7 +46,9 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         effort: float = 1.0,
         unknown: Any = None,
     ) -> None:
-        vars(self).update({k: v for k, v in locals().items() if k != "self"})
+        for name, value in list(locals().items()):
+            if value is not self:
+                setattr(self, name, value)
 
     def fit(self, X: Any, y: Any) -> "RobustClassifier":
         X, y = validate_data(self, X, y)

@@ -17,7 +17,7 @@ def frame():
 
 @pytest.fixture
 def saved(frame, tmp_path):
-    smnn_compile.build(frame, "species", radius=0.2, drop=["sepal_width", 1]).save(
+    smnn_compile.build(frame, "species", radius=0.2, vertices="all", drop=["sepal_width", 1]).save(
         tmp_path / "m.onnx"
     )
     return tmp_path / "m.onnx"

@@ -41,7 +41,7 @@ def _reference(content: bytes) -> Runner:
     from onnx import load_from_string
     from onnx.reference import ReferenceEvaluator
 
-    evaluator = ReferenceEvaluator(load_from_string(content))
+    evaluator: Any = ReferenceEvaluator(load_from_string(content))
 
     def run(X: np.ndarray) -> list[np.ndarray]:
         with np.errstate(over="ignore"):

@@ -60,7 +60,7 @@ def evaluated(report: Report) -> Iterator[str]:
 
 
 def swept(report: Report) -> Iterator[str]:
-    yield f"Built on {report['training_rows']:,} rows, and tested on {report['held_out_rows']:,} others."
+    yield f"Built on {report['training_rows']:,} rows, tested on {report['held_out_rows']:,} more."
     yield from report["notes"]
     best = {}
     for scale, group in itertools.groupby(report["results"], key=lambda result: result["scale"]):

@@ -27,7 +27,7 @@ def check_batch(batch: int | None) -> None:
 def contents(
     content: bytes, metadata: Mapping[str, Any], vectors: Vectors, batch: int | None
 ) -> dict[str, bytes]:
-    """Each file's name and bytes. The callers are fixed text: no name of the user's gets into code."""
+    """Each file's name and bytes. No name of the user's gets into code: callers are fixed."""
     X, (label, probabilities, *_), tolerance = vectors
     listed = {
         "X": [[x if math.isfinite(x) else json.dumps(x) for x in row] for row in X.tolist()],

@@ -17,7 +17,7 @@ from smnn_compile.robust.space import Space, column_spread
 from smnn_compile.robust.training_rows import Batches, Similarity, rows_to_train_on
 
 MAX_PARAMETERS = 50_000_000
-WIDTH, LEAST_UNITS, MOST_UNITS = 8, 16, 128
+WIDTH, LINE_UNITS, LEAST_UNITS, MOST_UNITS = 8, 32, 32, 128
 # Unless told otherwise, the output nets' first layers hold between these numbers of weights.
 FEW_WEIGHTS, MANY_WEIGHTS = 100_000, 4_000_000
 
@@ -25,7 +25,7 @@ FEW_WEIGHTS, MANY_WEIGHTS = 100_000, 4_000_000
 def construct(space: Space, X: np.ndarray, y: np.ndarray, k: int, options: Options) -> Construction:
     shape, rng = shape_for(space.d, k, options), np.random.default_rng(options.seed)
     placement = plane.place_features(space.d, rng)
-    steps = _steps(shape, *X.shape, options)
+    steps = _steps(shape, len(X), space.d, options)
 
     # With no promise there is no metric to keep, so the columns can be evened out.
     spread = column_spread(X, options.scale) if space.radius else _even_spread(X)
@@ -55,7 +55,7 @@ def shape_for(d: int, k: int, options: Options) -> Shape:
     units = np.clip(
         FEW_WEIGHTS // (lines_read * width + P * P * k) // 2 * 2, LEAST_UNITS, MOST_UNITS
     )
-    line_units = max(LEAST_UNITS * (2 if P <= 5 else 1), width + width % 2)
+    line_units = max(LINE_UNITS, width + width % 2)
     shape = Shape(P, k, width, line_units, int(units), bool(options.parallels))
     if shape.parameters > MAX_PARAMETERS:
         raise TooLargeError(

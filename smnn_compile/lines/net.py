@@ -76,7 +76,7 @@ class LineNet:
             1 + own_share
         )
         worst = error.max(axis=1, keepdims=True)
-        # The standard fixes no accuracy for exp. Runtimes keep within a few units of the last place.
+        # The standard fixes no accuracy for exp. Runtimes keep within a few last places.
         noise = self.space.gamma(k + 32)
         factor = np.exp(np.minimum(2 * worst, 700))
         low, high = (

@@ -1,4 +1,4 @@
-"""The units of the output nets that pass their input add up to one affine map of the lines' values."""
+"""The output nets' linear units add up to one affine map of the lines' values."""
 
 from typing import TYPE_CHECKING, NamedTuple
 

@@ -56,7 +56,7 @@ class Shape(NamedTuple):
 
 def initial_weights(shape: Shape, placement: np.ndarray, rng: np.random.Generator) -> Weights:
     """Orthogonal blocks, for features of about unit size."""
-    stacks = []
+    stacks: list[Stack] = []
     for nets, inputs, units, outputs in shape.stacks:
         inner, outer = (
             rng.standard_normal((nets, units, inputs)),
@@ -124,9 +124,8 @@ class _Trainer:
             evidence = self.gain * self.network.forward(Z) + self.weights.offset
             if self.target:
                 scale = (self.gain * self.stretch) ** 2
-                gram = sum(
-                    (h.outer @ h.outer.swapaxes(1, 2)).sum(axis=0) for h in self.weights.heads
-                )
+                outer = np.concatenate([head.outer for head in self.weights.heads])
+                gram = (outer @ outer.mT).sum(axis=0)
                 temperature = max(self.spread, 4 * self.target) * HOT * (COLD / HOT) ** progress
                 loss, slope, pairs = losses.margin_loss(
                     evidence, scale * gram, y, self.target, temperature, POWER

@@ -140,7 +140,7 @@ def _draw_complex(
 def _draw_ball(
     plot: Any, space: Space, columns: list[int], extent: np.ndarray, places: np.ndarray
 ) -> Any:
-    """The ball of the radius, in the promise's norm, in the corner that is farthest from any row."""
+    """The ball of the radius, in the promise's norm, in the corner farthest from any row."""
     angles = np.linspace(0, 2 * np.pi, 97)
     unit = np.column_stack([np.cos(angles), np.sin(angles)])
     half = np.append(space.radius / space.scale[columns], 0.08)[:2]

@@ -1,7 +1,7 @@
 """The band as a graph: select the nearest vertex p, and test that x is in G(p).
 
 Each test, as rounded, implies the exact one: ‖x−q‖₂² − ‖x−p‖₂² > r·‖p−q‖∗ for every q of another
-class. docs/mathematics.md derives the slack. It holds whichever vertex rounding selects.
+class. docs/rounding.md derives the slack. It holds whichever vertex rounding selects.
 """
 
 from typing import NamedTuple

@@ -61,6 +61,9 @@ def _all_rows(
     merged = vertices.merge_repeats(to_grid(X, space.dtype), y, sizes.k)
     if asked == "all":
         return merged, "The vertices are all the rows, as asked."
+    if space.d > AUTO_DELAUNAY_FEATURES:
+        # A triangulation here holds so few vertices that the user should choose them knowingly.
+        sizes.require_room(len(merged[0]), fitted=False)
     if sizes.file_bytes(len(merged[0])) > AUTO_FILE_BYTES:
         return None, fitted + f"all the rows could take more than {AUTO_FILE_BYTES // 10**6} MB."
     why = "each keeps its label" if space.radius else "the radius is 0"
@@ -78,15 +81,11 @@ def _fitted(sizes: Sizes, X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.
     sizes.require_room(min(count or k, len(X)), fitted=True)
     if k == 1:
         return to_grid(space.centre[None], space.dtype), np.zeros(1, np.int64)
+    # The scores are fitted too, where triangulating again and again is cheap enough.
     triangulated = sizes.triangulates and space.d > 1 and options.complex != "subdivided"
+    triangulated &= sizes.simplices(count or k) <= search.MOST_SIMPLICES
     request = search.Request(
-        space.radius,
-        space.norm,
-        count,
-        sizes.most_fitted(len(X)),
-        triangulated,
-        options.seed,
-        options.effort,
+        space, count, sizes.most_fitted(len(X)), triangulated, options.seed, options.effort
     )
     points, labels = search.fit(X, y, column_spread(X, options.scale), request)
     return vertices.merge_repeats(to_grid(points, space.dtype), labels, k)
@@ -110,8 +109,8 @@ def _with_complex(
             why = f"as {error}"
             if sizes.must_triangulate:
                 raise InputError(
-                    f"Cannot triangulate, {why}: some rows are far nearer each other than others "
-                    "are. Remove outliers, or use --complex witness with the default --form."
+                    f"Cannot triangulate, {why}. "
+                    "Remove outliers, or use --complex witness with the default --form."
                 ) from error
         else:
             if options.complex != "subdivided":

@@ -10,6 +10,7 @@ from smnn_compile.robust.space import Space
 from smnn_compile.simplicial.mesh import Mesh, edge_vectors, gradients_of
 
 HEIGHT_JITTER = 1e-3
+UNEVEN = "the vertices are too unevenly spaced for double precision"
 
 
 class LostVerticesError(ArithmeticError):
@@ -65,12 +66,15 @@ def _lower_hull(Z: np.ndarray, n: int, seed: int) -> np.ndarray:
     Z = Z - np.median(Z[:n], axis=0)
     spacing = cKDTree(Z, balanced_tree=False).query(Z[:n], k=[2])[0][:, 0]
     heights = np.einsum("ij,ij->i", Z, Z)
+    # Below this, Qhull may keep every vertex and still join the wrong ones.
+    if np.median(spacing) ** 2 < 64 * np.finfo(float).eps * heights.max():
+        raise LostVerticesError(UNEVEN)
     heights[:n] += HEIGHT_JITTER * np.random.default_rng(seed).random(n) * spacing**2
     try:
         # Q5 skips a last pass that only measures the hull's thickness.
         facets = ConvexHull(np.column_stack([Z, heights]), qhull_options="Q5").simplices
     except QhullError as error:
-        raise LostVerticesError("the vertices are too unevenly spaced to triangulate") from error
+        raise LostVerticesError(UNEVEN) from error
     # The only upper facet is the enclosing simplex itself.
     return facets[facets.min(axis=1) < n]
 

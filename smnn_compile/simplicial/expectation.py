@@ -127,7 +127,8 @@ def _band(
     must = (margins > slack + space.r * span_error).all(axis=1)
     # The file errs only towards unknown. The other way, allow for the reference's rounding alone.
     own_error = BLUR * space.d * (squares + 4 * np.sqrt(squares) + space.r * (spans + 1))
-    return labels[p], (margins > 0).all(axis=1), must, (margins > -own_error).all(axis=1), tied
+    clear, may = (np.asarray((margins > least).all(axis=1)) for least in (0, -own_error))
+    return labels[p], clear, must, may, tied
 
 
 def _normalized_bounds(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -39,7 +39,7 @@ class SimplicialNet:
         return listable and self.mesh is not None
 
     def needs_product(self) -> bool:
-        """The right value of `by_product`. The definition records it, as the slack depends on it."""
+        """The right value of `by_product`, which is stored because the slack depends on it."""
         compares_all = self.mesh is None or (self.has_band and not self.may_list_vertices)
         return compares_all and distances.product_suffices(self.space, self.vertices, self.labels)
 

@@ -42,6 +42,8 @@ class Sizes:
     @property
     def most_simplices(self) -> int:
         most = vertex_map.MAX_SIMPLICES if self._subdivides else MAX_SIMPLICES
+        # With each dimension more, a simplex meets several times as many cells.
+        most = max(most // 4 ** max(0, self.space.d - AUTO_DELAUNAY_FEATURES), 2000)
         return min(most, MAX_FILE_BYTES // self._simplex_bytes)
 
     def simplices(self, n: int) -> float:
@@ -51,7 +53,7 @@ class Sizes:
         return n * min(per_point, (d + 1) * max(1, n / (d + 1)) ** min(d / 2, 50)) + 1
 
     def file_bytes(self, n: int) -> float:
-        """About the most that a file with n vertices takes: as if no two neighbours shared a class."""
+        """About the most that n vertices take: as if no two neighbours shared a class."""
         space, size = self.space, np.dtype(self.space.dtype).itemsize
         total = n * (1.2 * space.d + 6) * size
         if self.triangulates:
@@ -77,15 +79,15 @@ class Sizes:
 
     def require_room(self, n: int, fitted: bool) -> None:
         if self.must_triangulate and (excess := self.excess_simplices(n)):
-            most = bisect.bisect(range(1, n), self.most_simplices, key=self.simplices)
+            most = bisect.bisect(range(1, n), float(self.most_simplices), key=self.simplices)
             fewer = f"--vertices {most} or fewer, " if most >= self.k else ""
             raise TooLargeError(f"{excess}. Use {fewer}fewer features, or --complex witness.")
         if self._subdivides and n > (most := self._most_subdivided):
             fewer = f"--vertices {most} or fewer, " if most >= self.k else ""
             raise TooLargeError(
                 f"Subdividing around {n:,} vertices in {self.space.d} dimensions is past the limit "
-                f"of {self.most_simplices:,} simplices or {vertex_map.MAX_VERTICES:,} vertices. Use "
-                f"{fewer}fewer features, or --complex auto, whose band keeps the same promise."
+                f"of {self.most_simplices:,} simplices or {vertex_map.MAX_VERTICES:,} vertices. "
+                f"Use {fewer}fewer features, or --complex auto, whose band keeps the same promise."
             )
         too_large = n * self.space.d * np.dtype(self.space.dtype).itemsize > MAX_FILE_BYTES / 2
         if too_large or (fitted and n > MAX_FITTED_VERTICES):

@@ -16,7 +16,7 @@ def barycentric(
     """One simplex for each chain of faces, with the faces' barycentres as its corners."""
     corners = range(simplices.shape[1])
     simplices, points_so_far, count = np.sort(simplices, axis=1), [points], len(points)
-    centre_of = {(i,): simplices[:, i] for i in corners}
+    centre_of: dict[tuple[int, ...], np.ndarray] = {(i,): simplices[:, i] for i in corners}
     for size in range(2, len(corners) + 1):
         subsets = list(itertools.combinations(corners, size))
         faces = np.concatenate([simplices[:, subset] for subset in subsets])
@@ -60,9 +60,8 @@ def split_longest_edges(
     choice = edges[slot, each]
     chosen = marked & (np.bincount(choice, minlength=len(keys)) == np.bincount(edges.ravel()))
     split = chosen[choice]
-    middles = to_grid(
-        sum(points[end] for end in np.divmod(keys[chosen], len(points))) / 2, space.dtype
-    )
+    first, second = np.divmod(keys[chosen], len(points))
+    middles = to_grid((points[first] + points[second]) / 2, space.dtype)
     halves = np.stack([simplices[split]] * 2)
     for half, end in zip(halves, ends[slot[split]].T, strict=True):
         half[np.arange(len(half)), end] = len(points) + (np.cumsum(chosen) - 1)[choice[split]]

@@ -93,8 +93,8 @@ def _refine(
         if len(simplices) > most:
             raise TooLargeError(
                 f"Subdividing for {n:,} vertices in {space.d} dimensions needs more than the limit "
-                f"of {most:,} simplices. Use --vertices {max(n // 8, certifier.k)}, fewer features, "
-                "or --complex delaunay, whose band keeps the same promise."
+                f"of {most:,} simplices. Use --vertices {max(n // 8, certifier.k)}, fewer "
+                "features, or --complex auto, whose band keeps the same promise."
             )
         urgency = np.append(urgency[kept], certifier.certify(points, halves)[1])
     return points, simplices
@@ -114,7 +114,7 @@ class _Certifier:
         space, d = self.space, self.space.d
         corners = space.place(points[simplices])
         middle = corners.mean(axis=1, keepdims=True)
-        # Where `contained` is true, each exact coordinate is above −3·error: docs/mathematics.md.
+        # Where `contained` is true, each exact coordinate is above −3·error (docs/rounding.md).
         error = charts_of(space, points, simplices).error
         usable = error <= 1 / (8 * d)
         growth = 1 + 3 * (d + 1) * np.where(usable, error, 0)
@@ -134,7 +134,7 @@ class _Certifier:
         size = 2 * norms.length(corners - middle, 2).max(axis=1)
         # Away from the vertices there are few rows to answer, so simplices may be larger.
         coarseness = size / np.maximum(np.maximum(space.r, gap), 3 * away)
-        # A simplex is in vain if it is far outside, or so deep in the band that no part can be clear.
+        # Splitting is in vain far outside, or so deep in the band that no part can be clear.
         in_range = norms.length(middle[:, 0], 2) - size < space.reach
         hopeful = in_range & (depths.max(axis=1) > -size / 4)
         keeps = np.append(self.keepable, False)[np.minimum(simplices, len(self.labels))].any(axis=1)

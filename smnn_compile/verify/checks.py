@@ -100,6 +100,6 @@ def check(
         result.closest_pair = pair
         if pair is not None and pair.distance <= space.radius:
             result.problems.append(
-                f"The promise is broken: two inputs {pair.distance:.6g} apart get different classes."
+                f"The promise is broken: inputs {pair.distance:.6g} apart get different classes."
             )
     return result

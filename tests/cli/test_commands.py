@@ -42,7 +42,8 @@ def test_predict_evaluate_and_inspect_need_only_the_onnx_file(built, run):
 
 def test_predict_lines_up_with_its_input(built, run):
     Path("new.csv").write_text(
-        "Petal Width;note;PETAL_LENGTH;sepal_width;sepal_length\n0,2;a;1,4;3,5;5,1\n;b;1;1;1\n9;c;90;9;9\n"
+        "Petal Width;note;PETAL_LENGTH;sepal_width;sepal_length\n"
+        "0,2;a;1,4;3,5;5,1\n;b;1;1;1\n9;c;90;9;9\n"
     )
     assert run("predict m.onnx new.csv --probabilities").out.splitlines() == [
         "label,p(setosa),p(versicolor),p(virginica),p(unknown)",
@@ -165,3 +166,34 @@ def test_help_imports_nothing_heavy():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--radius" in result.stdout
     assert "numpy" not in result.stderr
+
+
+def test_a_line_net_adds_its_verdict(run):
+    assert (
+        "plane of order 3"
+        in run("build iris.csv --radius 0.2 --net lines --epochs 200 -o l.onnx").out
+    )
+    rows = list(csv.DictReader(io.StringIO(run("predict l.onnx iris.csv").out)))
+    assert {row["verdict"] for row in rows if row["label"] != "unknown"} == {"convincing"}
+    assert {row["verdict"] for row in rows if row["label"] == "unknown"} <= {
+        "imagined",
+        "undecided",
+    }
+
+
+def test_sweep_plot_and_export(built, run):
+    assert "radius  " in run("sweep iris.csv --vertices all --complex witness -o s.png").out
+    Path("bare.csv").write_text("5.1,3.5,1.4,0.2\n6.3,3.3,6.0,2.5\n")
+    for line in ("plot m.onnx iris.csv -o a.png --axes 1,3", "plot m.onnx bare.csv -o b.png"):
+        assert run(line).code == 0
+    assert all(Path(f"{name}.png").read_bytes().startswith(b"\x89PNG") for name in "sab")
+    assert ".png, .svg, .pdf" in run("plot m.onnx -o m.smnn.npz").err
+    assert "out/model.onnx" in run("export m.onnx -o out").out
+    assert "--batch must be" in run("export m.onnx -o out --batch 0").err
+
+
+def test_other_runtimes(built, run, monkeypatch):
+    assert run("verify m.onnx --runtime onnx.reference").code == 0
+    monkeypatch.setitem(sys.modules, "tract", None)
+    code, _, err = run("verify m.onnx --runtime tract")
+    assert (code, "pip install 'smnn-compile[tract]'" in err) == (2, True)

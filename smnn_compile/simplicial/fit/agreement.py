@@ -67,7 +67,7 @@ def reconcile(
     for round_ in range(rounds + 1):
         scores = Scores(space, vertices)
         clear = margins(vertices, Z, y, goal.norm)[0] > goal.target
-        if (right := np.mean(clear & (scores.leads(Z, y) > 0))) > most:
+        if (right := float(np.mean(clear & (scores.leads(Z, y) > 0)))) > most:
             best, most = Vertices(vertices.points.copy(), vertices.labels), right
         if round_ == rounds or (round_ == 0 and right >= np.mean(clear) - 0.001):
             break

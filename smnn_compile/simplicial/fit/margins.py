@@ -1,4 +1,4 @@
-"""A row's margin, its distance to the worst bisector of its class's nearest vertex, and its gradient."""
+"""A row's margin: its distance inside the worst bisector of its own class's nearest vertex."""
 
 from typing import NamedTuple
 

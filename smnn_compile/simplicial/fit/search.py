@@ -1,6 +1,6 @@
 """Fit vertices to rows, choosing their number on held-out rows if it is not given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.distance import pdist
@@ -11,7 +11,7 @@ from smnn_compile.robust.training_rows import Batches, folds_by_class, rows_to_t
 from smnn_compile.simplicial.fit import agreement, descend
 from smnn_compile.simplicial.fit.margins import Vertices, margins, sigmoid
 
-MOST_DIMENSIONS = 128
+MOST_DIMENSIONS, MOST_SIMPLICES = 150, 20_000
 FOLDS, HELD_OUT_ROWS = 5, 1500
 GROWTH = 3
 # A larger model must answer this much more of the held-out rows to be worth its size.
@@ -20,8 +20,7 @@ WORTHWHILE = 0.002
 
 @dataclass(frozen=True)
 class Request:
-    radius: float
-    norm: float
+    space: Space
     count: int | None  # the number of vertices, or None to choose it
     most: int  # the most that may be chosen
     triangulated: bool  # the scores will be a Delaunay complex's
@@ -33,12 +32,19 @@ def fit(X: np.ndarray, y: np.ndarray, spread: np.ndarray, request: Request) -> V
     """Raw vertices for the metric that divides each column by its `spread`."""
     rng = np.random.default_rng(request.seed)
     Z, y, similarity = rows_to_train_on(X, y, spread, rng)
-    basis = _basis(Z, y) if request.norm == 2 else None
+    basis = _basis(Z, y) if request.space.norm == 2 else None
     Z = Z if basis is None else Z @ basis
-    target = float(np.float32(request.radius / 2 / similarity.size))
+    target = float(np.float32(request.space.radius / 2 / similarity.size))
     # The multiply-adds to spend: more for more data, up to a limit.
     work = min(2.6e11 + 3e6 * max(0, len(Z) - 20_000) + 300 * len(Z) * X.shape[1] ** 2, 1.2e13)
-    fitter = _Fitter(Z if _float32_resolves(Z) else Z.astype(float), y, target, request, work, rng)
+    own = Space.around(Z.astype(float), "none", 2 * target, request.space.norm, "float64")
+    # An outlier that was left out still pushes the complex's corners away. Far is far enough.
+    enclosure = float(
+        np.float32(min(request.space.enclosure / similarity.size, 30 * own.enclosure))
+    )
+    far = enclosure > 1.5 * own.enclosure
+    request = replace(request, space=replace(own, enclosure=enclosure) if far else own)
+    fitter = _Fitter(Z if _float32_resolves(Z) else Z.astype(float), y, request, work, rng)
     points, labels = fitter.final(request.count or fitter.best_count())
     return Vertices(similarity.undo(points if basis is None else points @ basis.T), labels)
 
@@ -48,14 +54,13 @@ class _Fitter:
         self,
         Z: np.ndarray,
         y: np.ndarray,
-        target: float,
         request: Request,
         work: float,
         rng: np.random.Generator,
     ) -> None:
         self.Z, self.y, self.request, self.rng = Z, y, request, rng
-        self.goal, self.k = descend.Goal(target, request.norm), int(y.max()) + 1
-        self.space = Space.around(Z.astype(float), "none", 2 * target, request.norm, "float64")
+        self.space = request.space
+        self.goal, self.k = descend.Goal(self.space.radius / 2, self.space.norm), int(y.max()) + 1
         self.work = work
 
     def final(self, count: int) -> Vertices:

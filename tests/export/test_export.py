@@ -1,0 +1,68 @@
+import json
+import shutil
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+
+import smnn_compile
+from smnn_compile.backend.runtimes import onnxruntime_session
+from smnn_compile.ir import interpret
+from tests.support import MODELS
+
+
+def tensors(folder):
+    return [numpy_helper.to_array(onnx.load_tensor(path)) for path in sorted(folder.iterdir())]
+
+
+@pytest.mark.parametrize(
+    "name", ["moons-delaunay", "moons-subdivided", "iris-witness", "iris-lines"]
+)
+def test_the_vectors_pass_a_true_runtime_and_fail_half_precision(name, tmp_path):
+    model = smnn_compile.load(MODELS / f"{name}.onnx")
+    model.export(tmp_path)
+    assert (tmp_path / "model.onnx").read_bytes() == model.content
+    described, vectors = (
+        json.loads((tmp_path / f).read_text()) for f in ("model.json", "vectors.json")
+    )
+    assert (described["classes"], described["radius"]) == (list(model.classes), model.radius)
+    X, label, probabilities, *_ = tensors(tmp_path / "test_data_set_0")
+    np.testing.assert_array_equal([[float(x) for x in row] for row in vectors["X"]], X)
+    assert (vectors["label"], vectors["probabilities"]) == (label.tolist(), probabilities.tolist())
+    assert set(label) == set(range(len(model.classes)))
+    assert not np.isfinite(X).all()
+    assert vectors["tolerance"] < 0.05
+
+    other = interpret(model.graph, X)
+    np.testing.assert_array_equal(other["label"], label)
+    np.testing.assert_allclose(
+        other["probabilities"], probabilities, rtol=0, atol=vectors["tolerance"]
+    )
+    with np.errstate(over="ignore"):
+        assert (model.run(X.astype(np.float16)).label != label).sum() >= 5
+
+
+def test_a_pinned_batch_and_a_second_export(tmp_path):
+    model = smnn_compile.load(MODELS / "moons-fitted.onnx")
+    model.export(tmp_path, batch=30)
+    session = onnxruntime_session((tmp_path / "model.onnx").read_bytes())
+    assert session.get_inputs()[0].shape == [30, 2]
+    X, label, _ = tensors(tmp_path / "test_data_set_2")
+    np.testing.assert_array_equal(session.run(None, {"X": X})[0], label)
+    with pytest.raises(smnn_compile.InputError, match="pinned"):
+        smnn_compile.load(tmp_path / "model.onnx")
+    model.export(tmp_path)
+    assert [path.name for path in tmp_path.glob("test_data_set_*")] == ["test_data_set_0"]
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("model", "overwrite an input"), ("other", "would be lost")]
+)
+def test_it_overwrites_neither_its_input_nor_a_strangers_file(name, words, tmp_path):
+    for suffix in (".onnx", ".smnn.npz"):
+        shutil.copy(MODELS / f"moons-fitted{suffix}", tmp_path / f"{name}{suffix}")
+    (tmp_path / "index.html").write_text("mine")
+    with pytest.raises(smnn_compile.InputError, match=words):
+        smnn_compile.load(tmp_path / f"{name}.onnx").export(tmp_path)
+    assert len(list(tmp_path.iterdir())) == 3

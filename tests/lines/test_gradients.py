@@ -1,0 +1,77 @@
+"""The hand-written gradients, against autograd's."""
+
+import autograd
+import autograd.numpy as anp
+import numpy as np
+import pytest
+
+from smnn_compile.lines import backprop, losses, plane, training
+
+RNG = np.random.default_rng(0)
+Y = np.array([0, 1, 2, 2, 1])
+
+
+def small_nets(arrays, inputs):
+    inner, bias, outer = arrays
+    hidden = anp.matmul(inner, inputs) + bias
+    half = hidden.shape[1] // 2
+    return anp.matmul(outer, anp.concatenate([anp.abs(hidden[:, :half]), hidden[:, half:]], axis=1))
+
+
+@pytest.mark.parametrize("parallels", [False, True])
+def test_the_network(parallels, monkeypatch):
+    monkeypatch.setattr(backprop, "PIECE_VALUES", 16)
+    placement, Z, slope = (
+        plane.place_features(7, RNG),
+        RNG.normal(size=(5, 7)),
+        RNG.normal(size=(5, 3)),
+    )
+    weights = training.initial_weights(training.Shape(3, 3, 2, 4, 6, parallels), placement, RNG)
+    lines, *heads = (stack.astype("float64") for stack in (weights.lines, *weights.heads))
+
+    def evidence(stacks):
+        features = np.vstack([Z.T, np.zeros(5)])[placement[plane.points_on_lines(3)]]
+        values = small_nets(stacks[0], features)
+        reads = plane.lines_through_points(3), plane.lines_of_families(3)
+        outputs = (
+            small_nets(s, values[r].reshape(len(r), -1, 5))
+            for s, r in zip(stacks[1:], reads, strict=False)
+        )
+        return sum(output.sum(axis=0) for output in outputs).T
+
+    stacks, found = [stack.arrays for stack in (lines, *heads)], {}
+    network = backprop.Network(placement, lines, heads)
+    np.testing.assert_allclose(network.forward(Z), evidence(stacks))
+    network.backward(slope, found.__setitem__)
+    expected = autograd.grad(lambda s: (evidence(s) * slope).sum())(stacks)
+    for i in range(3):
+        ours = [found[piece][i].ravel() for piece in network.lines + network.heads]
+        theirs = [stack[i].ravel() for stack in expected]
+        np.testing.assert_allclose(np.concatenate(ours), np.concatenate(theirs), atol=1e-12)
+
+
+def own_probability(logits):
+    return anp.exp(logits[np.arange(5), Y]) / anp.exp(logits).sum(axis=1)
+
+
+def test_cross_entropy():
+    logits = RNG.normal(size=(5, 3))
+    expected = autograd.value_and_grad(lambda x: -anp.log(own_probability(x)).mean())(logits)
+    for ours, theirs in zip(losses.cross_entropy(logits, Y), expected, strict=True):
+        np.testing.assert_allclose(ours, theirs)
+
+
+def test_the_margin_loss_and_its_bound():
+    evidence, vectors, others = RNG.normal(size=(5, 3)), RNG.normal(size=(3, 4)), 1 - np.eye(3)[Y]
+
+    def loss(arguments):
+        e, a = arguments
+        K = anp.sqrt(((a[:, None] - a) ** 2).sum(axis=2) + np.eye(3))[Y]
+        logits = others * (0.2 - (e[np.arange(5), Y][:, None] - e) / K) / 0.5
+        return (1 - own_probability(logits) ** 0.3).mean() / 0.3
+
+    value, (at_evidence, at_vectors) = autograd.value_and_grad(loss)((evidence, vectors))
+    ours, slope, pairs = losses.margin_loss(evidence, vectors @ vectors.T, Y, 0.2, 0.5, 0.3)
+    assert ours == pytest.approx(value)
+    np.testing.assert_allclose(slope, at_evidence, atol=1e-12)
+    np.testing.assert_allclose(pairs @ vectors, at_vectors, atol=1e-12)

@@ -1,0 +1,117 @@
+import autograd
+import autograd.numpy as anp
+import numpy as np
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+import smnn_compile
+from smnn_compile.robust.space import Space
+from smnn_compile.simplicial import sizes
+from smnn_compile.simplicial.fit import agreement
+from smnn_compile.simplicial.fit.margins import Objective, Vertices, margins, sigmoid
+from tests.support import assert_holds, datasets, iris, moons, stripes
+
+RNG = np.random.default_rng(0)
+LABELS = np.array([0, 0, 1, 1, 1, 2])
+
+
+@pytest.mark.parametrize(
+    ("norm", "dual"),
+    [
+        (2, lambda v: anp.sqrt(v @ v)),
+        (np.inf, lambda v: anp.abs(v).sum()),
+        (1, lambda v: anp.abs(v).max()),
+    ],
+)
+def test_the_margins_gradient(norm, dual):
+    # One rival, so that every norm ranks the bisectors alike.
+    P, Z = RNG.normal(size=(3, 4)), RNG.normal(size=(9, 4))
+    vertices, y = Vertices(P, np.array([0, 0, 1])), np.zeros(9, int)
+
+    def margin(P, z):
+        p = P[np.argmin(((vertices.points[:2] - z) ** 2).sum(axis=1))]
+        return (((z - P[2]) ** 2).sum() - ((z - p) ** 2).sum()) / (2 * dual(p - P[2]))
+
+    np.testing.assert_allclose(margins(vertices, Z, y, norm)[0], [margin(P, z) for z in Z])
+    expected = autograd.grad(
+        lambda P: sum(1 / (1 + anp.exp((margin(P, z) - 0.1) / 0.5)) for z in Z)
+    )(P)
+    np.testing.assert_allclose(
+        Objective(norm, 0.1, 0.5, 0.05).gradient(vertices, Z, y)[0], expected
+    )
+
+
+def test_the_scores_gradient():
+    P, Z, y = RNG.normal(size=(6, 2)), RNG.normal(size=(200, 2)), RNG.integers(3, size=200)
+    scores = agreement.Scores(Space.around(Z, "none", 0.1, 2.0, "float64"), Vertices(P, LABELS))
+    gradient, before = scores.gradient(Z, y, np.ones(200)), scores.leads(Z, y)
+    step = 1e-7 * RNG.normal(size=P.shape)
+    P += step
+    change = sigmoid(-scores.leads(Z, y) / agreement.LEAD) - sigmoid(-before / agreement.LEAD)
+    assert change.sum() == pytest.approx((gradient * step).sum(), rel=1e-3)
+
+
+@settings(max_examples=20)
+@given(datasets(sizes=(9, 40)), st.sampled_from([0.01, 0.2]), st.sampled_from([1, 2, np.inf]))
+def test_fitted_vertices_keep_the_promise(data, radius, norm):
+    X, y = data
+    assume(np.ptp(X, axis=0).max() > radius)
+    assert_holds(smnn_compile.build(X, y, radius=radius, norm=norm, vertices=7), X)
+
+
+@pytest.mark.parametrize("norm", [1, 2, "inf"])
+def test_fitting_beats_all_rows_on_overlapping_classes(norm):
+    training, held_out = moons(600, noise=0.25), moons(2000, seed=1, noise=0.25)
+    default, all_rows = (
+        smnn_compile.build(*training, radius=0.2, norm=norm, vertices=v) for v in ("auto", "all")
+    )
+    assert "too near another class" in default.report["reasons"][0]
+    assert default.evaluate(*held_out).accuracy > all_rows.evaluate(*held_out).accuracy + 0.05
+    assert len(default.content) < len(all_rows.content) / 5
+
+
+def test_the_fit_is_the_same_in_other_units():
+    (X, y), queries = moons(200, noise=0.25), moons(1000, seed=1, noise=0.3)[0]
+    first, *others = (
+        smnn_compile.build(X * unit, y, radius=0.1 * unit, vertices=10).run(queries * unit).label
+        for unit in (1, 1e-6, 1e6)
+    )
+    np.testing.assert_array_equal(others, [first, first])
+
+
+def test_a_rare_class_keeps_a_vertex():
+    X, y = stripes(1000, 6)
+    X[:3] += 2
+    y[:3] = 9
+    model = smnn_compile.build(X, y, radius=0.05, vertices=8)
+    assert model.metadata["vertices"] == 8
+    assert model.predict(X[:3]).tolist() == ["9"] * 3
+
+
+def test_an_outlier_does_not_spoil_the_fit():
+    X, y = stripes(300, 2)
+    spoilt = np.vstack([X, [999_999, 0]]), np.append(y, 0)
+    plain, other = (smnn_compile.build(*rows, radius=0.02, vertices=8) for rows in ((X, y), spoilt))
+    assert other.evaluate(X, y).accuracy > plain.evaluate(X, y).accuracy - 0.04
+
+
+def test_auto_takes_all_rows_only_while_each_keeps_its_label_and_the_file_is_small(monkeypatch):
+    def fitted(**options):
+        return smnn_compile.build(*iris(), complex="witness", **options).metadata["fitted"]
+
+    assert [fitted(radius=r) for r in (0, 0.22, 0.23)] == [False, False, True]
+    # In norm inf these rows are 1 apart, but lose their labels from 1.25/1.5.
+    pair = [[0, 0], [1, 0.5]], [0, 1]
+    models = (smnn_compile.build(*pair, radius=r, norm="inf") for r in (0.8, 0.85))
+    assert [model.metadata["fitted"] for model in models] == [False, True]
+    monkeypatch.setattr(sizes.Sizes, "file_bytes", lambda _, n: n * 1e6)
+    assert fitted(radius=0)
+
+
+def test_too_few_vertices_and_too_large_a_radius():
+    with pytest.raises(smnn_compile.InputError, match="fewer than the 3 classes"):
+        smnn_compile.build(*iris(), radius=0.1, vertices=2)
+    note = smnn_compile.build(*iris(), radius=6).report["notes"][-1]
+    assert "too large" in note
+    assert "within 3.84 of their centre" in note

@@ -1,0 +1,23 @@
+"""The files in models/ were stored by an earlier commit, so they guard the stored formats."""
+
+import pytest
+
+import smnn_compile
+from smnn_compile.data import Selection
+from tests.support import MODELS
+
+FILES = sorted(MODELS.glob("*.onnx"))
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+def test_each_verifies_with_todays_code(path):
+    model = smnn_compile.load(path)
+    rows = next(model.read(MODELS / f"{path.stem.split('-')[0]}.csv", Selection(), labelled=True))
+    assert model.verify(rows.X).problems == []
+    assert model.evaluate(rows.X, rows.labels).accuracy > 0.8
+
+
+def test_every_kind_is_there_and_they_are_small():
+    kinds = {smnn_compile.load(path).metadata.get("complex", "lines") for path in FILES}
+    assert kinds == {"delaunay", "witness", "subdivided", "lines"}
+    assert sum(path.stat().st_size for path in MODELS.iterdir()) < 1_000_000

@@ -1,0 +1,23 @@
+import numpy as np
+
+import smnn_compile
+from tests.support import moons, stripes
+
+
+def test_the_range_runs_from_nearly_free_to_costly_in_any_units():
+    X, y = moons(240, noise=0.15)
+    report = smnn_compile.sweep(X * 1000, y, vertices=8)
+    results = report["results"]
+    assert (report["training_rows"], report["held_out_rows"]) == (180, 60)
+    assert [result["radius"] for result in results] == [0, 50, 100, 200, 500, 1000]
+    assert all(r["right"] + r["unknown"] + r["wrong"] == 60 and r["bytes"] > 0 for r in results)
+    assert results[1]["right"] > 54 > results[-1]["right"]
+
+
+def test_scaling_is_tried_where_ranges_differ_widely():
+    X, y = stripes(200, 2, noise=0)
+    results = smnn_compile.sweep(X * [1, 1e4], y, vertices="all")["results"]
+    best = {
+        s: np.max([r["right"] for r in results if r["scale"] == s]) for s in ("none", "standard")
+    }
+    assert best["standard"] > best["none"] + 15
