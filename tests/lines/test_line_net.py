@@ -104,7 +104,7 @@ def test_ordinary_training_works_in_any_units(units):
 def test_the_three_verdicts():
     net = tight_net(2.0, False, radius=0.5)
     net = replace(
-        net, points=replace(net.points, outer=net.points.outer * 128), offset=net.offset * 128
+        net, points=replace(net.points, outer=net.points.outer * 512), offset=net.offset * 512
     )
     rows = np.outer([0.3, 0.2, 0.01, np.nan], np.full(24, 24**-0.5))
     outputs = smnn_compile.Outputs(*run_graph(optimize(net.lower()))(rows))

@@ -1,0 +1,32 @@
+"""The share of test rows that each net answers correctly, with standard scaling."""
+
+import numpy as np
+
+import smnn_compile
+from benchmarks.datasets import Source, Split
+from benchmarks.measure import heading, row, timed
+from benchmarks.peers import fitted_mlp
+
+
+def measure(split: Split, **options: object) -> tuple[float, str]:
+    model, seconds = timed(
+        lambda: smnn_compile.build(split.X, split.y, scale="standard", **options)
+    )
+    right = 100 * model.evaluate(split.X_test, split.y_test).accuracy
+    return right, f"{right:.1f} ({seconds:.0f} s, {len(model.content) / 1e3:.0f} kB)"
+
+
+def run(source: Source) -> None:
+    columns = "Fitted vertices", "Line net", "Line net, radius 0", "`MLPClassifier`"
+    heading("Right %, with build time and file size", "Table", "Radius", *columns)
+    shares = []
+    for split in source.tables():
+        found = [
+            measure(split, radius=split.radius, vertices="fit"),
+            measure(split, radius=split.radius, net="lines"),
+            measure(split, radius=0, net="lines"),
+        ]
+        plain = 100 * fitted_mlp(split).score(split.X_test, split.y_test)
+        row(split.name, split.radius, *(text for _, text in found), f"{plain:.1f}")
+        shares.append([*(right for right, _ in found), plain])
+    row("mean", "", *(f"{mean:.2f}" for mean in np.mean(shares, axis=0)))
