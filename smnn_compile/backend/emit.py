@@ -27,12 +27,14 @@ def emit(graph: Graph, metadata: Mapping[str, str]) -> bytes:
         producer_name="smnn-compile",
     )
     for node in graph.nodes:
-        if node.value is not None:
-            model.graph.initializer.append(numpy_helper.from_array(node.value, names[node]))
-        elif node.op is not None:
+        if node.op is not None:
             write = _Writer(model.graph, node, names[node])
             _LOWERINGS[node.op](write, *(names[x] for x in node.inputs), **node.attrs)
             model.graph.node[-1].output[0] = names[node]
+    read = {name for node in model.graph.node for name in node.input}
+    for node in graph.nodes:
+        if node.value is not None and names[node] in read:
+            model.graph.initializer.append(numpy_helper.from_array(node.value, names[node]))
     helper.set_model_props(model, dict(metadata))
     return model.SerializeToString()
 
@@ -97,6 +99,19 @@ def _same(op_type: str) -> Callable[..., str]:
     return lambda write, *inputs, **attrs: write(op_type, *inputs, **attrs)
 
 
+def _binary(op_type: str) -> Callable[..., str]:
+    def lower(write: _Writer, *names: str) -> str:
+        # onnxruntime pairs a scalar with a column one row at a time, but a 1×1 matrix all at once.
+        column = write.node.shape == (BATCH, 1)
+        operands = (
+            x.value.reshape(1, 1) if column and x.value is not None and x.shape == () else name
+            for x, name in zip(write.node.inputs, names, strict=True)
+        )
+        return write(op_type, *operands)
+
+    return lower
+
+
 def _extreme(op_type: str) -> Callable[..., str]:
     return lambda write, x, axis, keep=False: write(op_type, x, axes=[axis], keepdims=int(keep))
 
@@ -137,15 +152,15 @@ def _equality_mask(write: _Writer, a: str, b: str, dtype: str) -> str:
 
 
 _LOWERINGS: dict[Op, Callable[..., str]] = {
-    ops.add: _same("Add"),
-    ops.sub: _same("Sub"),
-    ops.mul: _same("Mul"),
-    ops.maximum: _same("Max"),
+    ops.add: _binary("Add"),
+    ops.sub: _binary("Sub"),
+    ops.mul: _binary("Mul"),
+    ops.maximum: _binary("Max"),
     ops.absolute: _same("Abs"),
     ops.sqrt: _same("Sqrt"),
     ops.relu: _same("Relu"),
     ops.clip: _clip,
-    ops.greater: _same("Greater"),
+    ops.greater: _binary("Greater"),
     ops.at_most: _same("LessOrEqual"),
     ops.both: _same("And"),
     ops.where: _same("Where"),

@@ -63,7 +63,7 @@ class AllVertices:
     ) -> None:
         self.space, self.row, self.by_product = space, row, by_product
         self.blocks = Blocks.of(labels, space.d)
-        self.raw = vertices[self.blocks.members.ravel()]
+        self.raw, self.labels = vertices[self.blocks.vertices], labels[self.blocks.vertices]
         if by_product:
             V = space.place(self.raw)
             self.sizes = np.einsum("ij,ij->i", V, V)
@@ -96,9 +96,7 @@ class AllVertices:
             return Selected(label, _beats(space, least, self.least))
 
         if len(self.raw) <= FEW_VERTICES or space.norm != 2:
-            column_labels = constant(
-                np.repeat(self.blocks.labels, self.blocks.members.shape[1]), np.int32
-            )
+            column_labels = constant(self.labels, np.int32, "column_labels")
             own = ops.equality_mask(
                 ops.reshape(column_labels, shape=(1,)), column_labels, dtype=space.dtype
             )

@@ -29,9 +29,30 @@ class Blocks(NamedTuple):
         padded = [np.pad(group, (0, -len(group) % size), mode="edge") for group in groups]
         return cls(np.concatenate(padded).reshape(-1, size), np.repeat(classes, -(-counts // size)))
 
+    @property
+    def interleaved(self) -> bool:
+        """Minima are fastest across a long last axis, whichever of the two that is."""
+        blocks, size = self.members.shape
+        return blocks >= 16 and size < 64
+
+    @property
+    def columns(self) -> np.ndarray:
+        """[B, size]: where each member of each block stands in a row of values."""
+        blocks, size = self.members.shape
+        numbers = np.arange(blocks * size)
+        return (
+            numbers.reshape(size, blocks).T if self.interleaved else numbers.reshape(blocks, size)
+        )
+
+    @property
+    def vertices(self) -> np.ndarray:
+        """The vertex of each column."""
+        return (self.members.T if self.interleaved else self.members).ravel()
+
     def minima(self, values: Node) -> Node:
         """[N, B·size] → [N, B]"""
-        return ops.reduce_min(ops.reshape(values, shape=self.members.shape), axis=2)
+        shape, axis = (self.members.T.shape, 1) if self.interleaved else (self.members.shape, 2)
+        return ops.reduce_min(ops.reshape(values, shape=shape), axis=axis)
 
     def class_minima(self, minima: Node) -> Node:
         """[N, B] → one column for each class that has vertices."""
@@ -43,7 +64,6 @@ class Blocks(NamedTuple):
 
     def position(self, values: Node, block: Node) -> Node:
         """[N]: the column of the least value in each row's block."""
-        columns = np.arange(self.members.size).reshape(self.members.shape)
-        within = ops.gather(constant(columns, np.int32, "columns"), block)
+        within = ops.gather(constant(self.columns, np.int32, "columns"), block)
         best = ops.argmin(ops.pick(values, within, axis=1), axis=1, keep=True)
         return ops.reshape(ops.pick(within, best, axis=1), shape=())
