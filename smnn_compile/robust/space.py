@@ -33,7 +33,8 @@ class Space:
         centre = rounding.to_grid(np.clip(X.mean(axis=0), X.min(axis=0), X.max(axis=0)), dtype)
         spread = column_spread(X, scaling)
         # Rounded down, so that no distance is longer than under the exact scale.
-        shrink = 1.0 if scaling == "none" else 1 - 2 * float(np.finfo(dtype).eps)
+        error = rounding.gamma(4, dtype) + rounding.gamma(len(X) + 8, "float64")
+        shrink = 1.0 if scaling == "none" else 1 - error
         scale = rounding.to_grid(shrink / _require_range(spread, dtype), dtype)
         widest = (np.ptp(X, axis=0) * scale).max()
         enclosure = 1.0
@@ -91,7 +92,9 @@ def column_spread(X: np.ndarray, scaling: str) -> np.ndarray:
     span = np.ptp(X, axis=0)
     if scaling == "none":
         return np.ones_like(span)
-    return np.where(span > 0, X.std(axis=0) if scaling == "standard" else span, 1.0)
+    if scaling == "minmax":
+        return np.where(span > 0, span, 1.0)
+    return np.where(span > 0, X.std(axis=0), 1.0)
 
 
 def _require_range(values: np.ndarray, dtype: str, least: float | None = None) -> np.ndarray:

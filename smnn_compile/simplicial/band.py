@@ -1,7 +1,7 @@
 """The band as a graph: select the nearest vertex p, and test that x is in G(p).
 
 Each test, as rounded, implies the exact one: ‖x−q‖₂² − ‖x−p‖₂² > r·‖p−q‖∗ for every q of another
-class. docs/rounding.md derives the slack. It holds whichever vertex rounding selects.
+class. docs/rounding.md derives the slack.
 """
 
 from typing import NamedTuple
@@ -67,7 +67,7 @@ class AllVertices:
         if by_product:
             V = space.place(self.raw)
             self.sizes = np.einsum("ij,ij->i", V, V)
-            self.error = distances.product_error(space) if space.r > 0 else 0.0
+            self.error = distances.product_error(space) if space.radius > 0 else 0.0
             self.doubled = constant(-2 * V, space.dtype, "minus_twice_vertices")
             # Lowered by the vertex's share of the rounding error. ‖z‖² is left out.
             self.values = self._product(row.z, (1 - 2 * self.error) * self.sizes).named("gaps")

@@ -23,7 +23,8 @@ def difference_error(space: Space) -> float:
 
 def product_error(space: Space) -> float:
     """γ such that ‖q‖² − 2z·q, through the band's test, is off by at most γ(2‖q‖² + ‖z‖²)."""
-    return space.gamma(space.d + 12)
+    # The biases are found in float64, so a float64 file has their rounding to cover too.
+    return space.gamma(space.d + 12 if space.dtype == "float32" else 2 * space.d + 16)
 
 
 def most_tabled(space: Space) -> int:
@@ -32,7 +33,7 @@ def most_tabled(space: Space) -> int:
 
 def product_suffices(space: Space, vertices: np.ndarray, labels: np.ndarray) -> bool:
     """Whether the product's slack is so small that 97% of the separation still keeps each label."""
-    if space.r > 0 and space.norm != 2 and len(vertices) > most_tabled(space):
+    if space.radius > 0 and space.norm != 2 and len(vertices) > most_tabled(space):
         return False
     V = space.place(vertices)
     sample = np.arange(0, len(V), -(-(len(V) ** 2) // most_points(space.d, 2) ** 2))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from smnn_compile.robust.rounding import underflow
 from smnn_compile.robust.space import Space
 
 
@@ -63,11 +64,14 @@ def charts_of(space: Space, points: np.ndarray, simplices: np.ndarray) -> Charts
     extent = np.maximum.reduce([sizes[corner] for corner in simplices.T])
     with np.errstate(invalid="ignore"):
         terms = 2 * np.einsum("sij,sj->is", np.abs(gradients), extent).max(axis=0) + 1
+        # A cell, or its difference from the centre or the anchor, may be flushed to 0.
+        flushed = np.einsum("sij,j->is", np.abs(gradients), 1 + space.weights).max(axis=0)
+        flushed = 4 * underflow(space.dtype) * (flushed + space.d + 1)
         # The gradients are themselves computed. This measures how well they invert the edges.
         residual = gradients @ edges.swapaxes(1, 2)
         residual -= np.vstack([-np.ones(space.d), np.eye(space.d)])
         residual = np.sqrt(np.einsum("sij,sij->s", residual, residual))
-    error = space.gamma(space.d + 5) * terms + residual + _float64_error(space.d) * terms
+    error = (space.gamma(space.d + 5) + _float64_error(space.d)) * terms + residual + flushed
     return Charts(gradients, anchors, np.where(np.isfinite(error), error, np.inf))
 
 
