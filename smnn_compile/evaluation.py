@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from smnn_compile.errors import InputError
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -42,9 +44,11 @@ class Evaluation(Tally):
     """The overall counts, and those of each true class, known to the model or not."""
 
     by_class: tuple[tuple[str, Tally], ...] = ()
+    unseen: tuple[str, ...] = ()  # true classes that the model does not have
 
     def as_dict(self) -> dict[str, Any]:
-        return super().as_dict() | {"by_class": {name: t.as_dict() for name, t in self.by_class}}
+        by_class = {name: tally.as_dict() for name, tally in self.by_class}
+        return super().as_dict() | {"by_class": by_class, "unseen": list(self.unseen)}
 
 
 def evaluate(classes: Sequence[str], blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> Evaluation:
@@ -61,4 +65,6 @@ def evaluate(classes: Sequence[str], blocks: Iterable[tuple[np.ndarray, np.ndarr
             counts.setdefault(name, Counter()).update(dict(enumerate(row)))
     by_class = tuple((name, Tally(c[0], c[1], c[2])) for name, c in counts.items() if c.total())
     total = sum(counts.values(), Counter[int]())
-    return Evaluation(total[0], total[1], total[2], by_class)
+    if not total.total():
+        raise InputError("There are no rows to evaluate.")
+    return Evaluation(total[0], total[1], total[2], by_class, tuple(counts)[k:])

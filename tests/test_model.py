@@ -46,6 +46,7 @@ def test_evaluation_counts_a_class_that_the_model_lacks(saved):
     )
     assert (counts.right, counts.unknown, counts.wrong) == (1, 1, 2)
     assert [name for name, _ in counts.by_class] == ["setosa", "rose", "unknown"]
+    assert counts.unseen == ("rose", "unknown")
 
 
 @pytest.mark.parametrize("kept", [0, 0.01, 0.5, 0.99])

@@ -57,6 +57,11 @@ def evaluated(report: Report) -> Iterator[str]:
     tallies = [*report["by_class"].items(), ("(all)", report)]
     rows = [[name, f"{tally['rows']:,}", *_shares(tally)] for name, tally in tallies]
     yield from _table([["class", "rows", *OUTCOMES], *rows])
+    if report["unseen"]:
+        yield (
+            f"The model has no class {_names(report['unseen'], MOST_NAMES)}, so those rows cannot "
+            "be right. Labels must match in spelling and letter case."
+        )
 
 
 def swept(report: Report) -> Iterator[str]:

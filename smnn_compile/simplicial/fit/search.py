@@ -103,7 +103,8 @@ class _Fitter:
     def _steps(self, count: int) -> int:
         # Passes over the margins cost as much as 150 more features would.
         affordable = self.work / (descend.BATCH * (count + 200) * (self.Z.shape[1] + 150))
-        return int(max(300, min(affordable, len(self.Z) + 300) * self.request.effort))
+        useful = min(len(self.Z) + 300, 3000 + 20 * count)
+        return int(max(300, min(affordable, useful) * self.request.effort))
 
     def _train(
         self, batches: Batches, count: int, steps: int, rounds: int, doing: str
