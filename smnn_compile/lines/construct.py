@@ -71,7 +71,7 @@ def _steps(shape: Shape, n: int, d: int, options: Options) -> int:
     if options.epochs is not None:
         return -(-options.epochs * n // batch)
     # The multiply-adds to spend: more for more data, up to a limit.
-    work = min(1.2e11 + 120 * n * d**2, 4.5e12) * options.effort
+    work = min(1.2e11 + 160 * n * d**2, 6e12) * options.effort
     return int(
         max(200, min(work / (batch * (shape.parameters + 20_000)), (n + 500) * options.effort))
     )

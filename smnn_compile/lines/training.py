@@ -19,9 +19,9 @@ BATCH = 256
 MOST_THREADS = 4
 ORDINARY_RATE, BOUNDED_RATE = 0.15, 0.5  # over the root of a layer's size
 # The margin loss's temperature at the start and the end, as shares of the classes' spread.
-HOT, COLD = 0.04, 0.015
-POWER = 0.3
-JITTER = 0.8
+HOT, COLD = 0.04, 0.013
+POWER = 0.2
+JITTER = 0.6
 
 
 class Weights(NamedTuple):
