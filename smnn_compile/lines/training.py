@@ -17,10 +17,11 @@ from smnn_compile.robust.training_rows import Batches
 
 BATCH = 256
 MOST_THREADS = 4
-ORDINARY_RATE, BOUNDED_RATE = 0.15, 0.5  # over the root of a layer's size
-# The margin loss's temperature at the start and the end, as shares of the classes' spread.
-HOT, COLD = 0.04, 0.013
-POWER = 0.2
+ORDINARY_RATE, BOUNDED_RATE = 0.15, 0.35  # over the root of a layer's size
+# The margin loss's temperature starts at a share of the data's size. It ends at a share of the
+# gap between the classes, or of the distance to certify if that is more.
+HOT, COLD, COLD_OF_TARGET = 0.04, 0.013, 0.25
+POWER = 0.6
 JITTER = 0.6
 
 
@@ -93,7 +94,7 @@ def train(
             weights.lines.outer,
             *(head.inner for head in weights.heads),
         ):
-            for _ in range(3):
+            for _ in range(6):
                 _towards_orthogonal(matrices)
     heads = [Stack(head.inner, head.bias, head.outer * trainer.gain) for head in weights.heads]
     return Weights(weights.lines, heads, weights.offset)
@@ -109,7 +110,8 @@ class _Trainer:
         # K(i, j) for orthogonal blocks, over the distance between rows of the last layer.
         self.stretch = float(np.sqrt((P + 1) * (P + len(heads) - 1)))
         self.gain = float(outputs**-0.75 / (np.sqrt(P) if target else 1))
-        self.spread = batches.spread()
+        self.cold = max(COLD * batches.spread(), COLD_OF_TARGET * target)
+        self.hot = max(HOT * batches.Z.shape[1] ** 0.5, self.cold)
         self.pairs = np.zeros((len(weights.offset),) * 2, np.float32)
         rate = BOUNDED_RATE if target else ORDINARY_RATE
         self.optimizers = {
@@ -126,9 +128,11 @@ class _Trainer:
                 scale = (self.gain * self.stretch) ** 2
                 outer = np.concatenate([head.outer for head in self.weights.heads])
                 gram = (outer @ outer.mT).sum(axis=0)
-                temperature = max(self.spread, 4 * self.target) * HOT * (COLD / HOT) ** progress
+                temperature = self.hot * (self.cold / self.hot) ** progress
+                # Letting rows go too early would leave a net that gives all of them one class.
+                power = POWER * (progress + 0.01)
                 loss, slope, pairs = losses.margin_loss(
-                    evidence, scale * gram, y, self.target, temperature, POWER
+                    evidence, scale * gram, y, self.target, temperature, power
                 )
                 self.pairs = scale * pairs
             else:
@@ -170,4 +174,8 @@ def _along_orthogonal(matrices: np.ndarray, gradient: np.ndarray) -> np.ndarray:
 def _towards_orthogonal(matrices: np.ndarray) -> None:
     """One Newton–Schulz step, in place: each singular value s becomes s(3 − s²)/2."""
     W = _wide(matrices)
-    W[...] = (1.5 * np.eye(W.shape[1], dtype=W.dtype) - 0.5 * (W @ W.swapaxes(1, 2).copy())) @ W
+    gram = W @ W.mT.copy()
+    # The step converges only for s² < 3, and s⁴ − s² is at most this excess.
+    excess = np.linalg.norm(gram @ gram - gram, axis=(1, 2), keepdims=True)
+    shrink = np.minimum(1, 2 / (0.5 + np.sqrt(0.25 + excess)))
+    W[...] = (np.sqrt(shrink) * (1.5 * np.eye(W.shape[1], dtype=W.dtype) - 0.5 * shrink * gram)) @ W
