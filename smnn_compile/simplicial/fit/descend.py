@@ -11,7 +11,7 @@ from smnn_compile.robust.neighbours import distinct_rows, squared_distances
 from smnn_compile.robust.training_rows import Batches
 from smnn_compile.simplicial.fit.margins import Objective, Vertices, margins
 
-BATCH = 256
+BATCH, AT_ONCE = 256, 8  # several batches are drawn at once, which is faster
 # As shares of the typical margin: the step, and the loss's temperature at the start and the end.
 RATE, HOT, COLD = 0.12, 0.3, 0.09
 SOFTNESS = 0.1  # as a share of the temperature
@@ -59,8 +59,12 @@ def descend(vertices: Vertices, batches: Batches, goal: Goal, steps: int, doing:
     optimizer = Adam([vertices.points], RATE * scale, steps, by_row=True)
     revivals = {steps * tenth // 10 for tenth in range(1, 7)}
     for step in track(range(steps), doing):
+        if step % AT_ONCE == 0:
+            drawn = zip(
+                *(np.split(a, AT_ONCE) for a in batches.draw(AT_ONCE * BATCH, 1)), strict=True
+            )
         objective = goal.at(scale * HOT * (COLD / HOT) ** (step / steps))
-        gradient, _ = objective.gradient(vertices, *batches.draw(BATCH, jitter=1))
+        gradient, _ = objective.gradient(vertices, *next(drawn))
         optimizer.descend([gradient])
         if step in revivals:
             _revive(vertices, batches, goal)

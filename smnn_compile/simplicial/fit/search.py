@@ -36,7 +36,7 @@ def fit(X: np.ndarray, y: np.ndarray, spread: np.ndarray, request: Request) -> V
     Z = Z if basis is None else Z @ basis
     target = float(np.float32(request.space.radius / 2 / similarity.size))
     # The multiply-adds to spend: more for more data, up to a limit.
-    work = min(2.6e11 + 3e6 * max(0, len(Z) - 20_000) + 300 * len(Z) * X.shape[1] ** 2, 1.2e13)
+    work = min(3.3e11 + 3e6 * max(0, len(Z) - 20_000) + 300 * len(Z) * X.shape[1] ** 2, 1.2e13)
     own = Space.around(Z.astype(float), "none", 2 * target, request.space.norm, "float64")
     # An outlier that was left out still pushes the complex's corners away. Far is far enough.
     enclosure = float(
@@ -89,7 +89,7 @@ class _Fitter:
 
     def _held_out_score(self, splits: list[tuple[Batches, np.ndarray]], count: int) -> float:
         """The share answered correctly, smoothed a little so that it is less noisy."""
-        steps, wins = max(150, self._steps(count) // (4 * len(splits))), []
+        steps, wins = max(150, self._steps(count) // (6 * len(splits))), []
         for batches, held in splits:
             vertices, scale = self._train(batches, count, steps, 6, f"trying {count:,} vertices")
             Z, y = self.Z[held], self.y[held]
