@@ -62,7 +62,7 @@ def reconcile(
     """Descend on the band's loss and the scores' together, and return the best vertices met."""
     Z, y = batches.draw(4 * BATCH, jitter=0)
     steps, objective = rounds * STEPS_PER_TRIANGULATION, goal.at(COLD * scale)
-    optimizer = Adam([vertices.points], RATE * scale / 2, steps, by_row=True)
+    optimizer = Adam([vertices.points], 2 * RATE * scale, steps, by_row=True)
     best, most = vertices, -1.0
     for round_ in range(rounds + 1):
         scores = Scores(space, vertices)

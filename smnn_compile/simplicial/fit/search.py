@@ -15,7 +15,8 @@ MOST_DIMENSIONS, MOST_SIMPLICES = 150, 20_000
 FOLDS, HELD_OUT_ROWS = 5, 1500
 GROWTH = 3
 # A larger model must answer this much more of the held-out rows to be worth its size.
-WORTHWHILE = 0.002
+WORTHWHILE = 0.001
+HOPELESS = 0.01  # a fall this far below the best ends the search
 
 
 @dataclass(frozen=True)
@@ -77,15 +78,20 @@ class _Fitter:
         ]
         most = max(self.k, min(self.request.most, len(self.Z) // 4))
         rungs = int(np.ceil(np.log(most / self.k) / np.log(GROWTH))) + 1
-        best, best_score, misses = self.k, -1.0, 0
-        for count in np.geomspace(self.k, most, rungs if splits else 0).round().astype(int):
-            score = self._held_out_score(splits, count)
-            misses = 0 if score > best_score + WORTHWHILE else misses + 1
-            if not misses:
-                best, best_score = int(count), score
-            if misses == 2 or best_score > 1 - WORTHWHILE:
+        scores: dict[int, float] = {}
+        for count in (
+            np.geomspace(self.k, most, rungs if splits else 0).round().astype(int).tolist()
+        ):
+            scores[count] = self._held_out_score(splits, count)
+            best = max(scores.values())
+            if best > 1 - WORTHWHILE or (len(scores) > 2 and scores[count] < best - HOPELESS):
                 break
-        return best
+        if not scores:
+            return self.k
+        # The true curve is smooth, so a rung's neighbours tell something about it.
+        smoothed = np.convolve(np.pad(list(scores.values()), 1, "edge"), [0.2, 0.6, 0.2], "valid")
+        smoothed = np.maximum(smoothed, np.array(list(scores.values())) - WORTHWHILE)
+        return list(scores)[int(np.argmax(smoothed >= smoothed.max() - WORTHWHILE))]
 
     def _held_out_score(self, splits: list[tuple[Batches, np.ndarray]], count: int) -> float:
         """The share answered correctly, smoothed a little so that it is less noisy."""
