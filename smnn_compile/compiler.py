@@ -1,18 +1,17 @@
 """The pipeline: rows → net → IR → ONNX → check."""
 
-import json
 import math
 from typing import Any
 
 import numpy as np
 
-from smnn_compile import data, definition
+from smnn_compile import data, definition, metadata
 from smnn_compile.backend.emit import emit
 from smnn_compile.errors import InputError, TooLargeError, VerificationError
 from smnn_compile.evaluation import Tally
 from smnn_compile.ir import Graph, optimize
 from smnn_compile.lines import construct as lines
-from smnn_compile.model import FORMAT, Model
+from smnn_compile.model import Model
 from smnn_compile.options import Options
 from smnn_compile.progress import step
 from smnn_compile.robust.net import MAX_FILE_BYTES, Construction
@@ -22,9 +21,8 @@ from smnn_compile.robust.space import Space
 from smnn_compile.simplicial import construct as simplicial
 from smnn_compile.verify.checks import QUICK, check
 
-# The report counts answers on a sample, where all rows would cost more than about this many
-# multiply-adds.
-TALLY_BUDGET = 4e11
+# The report counts answers on a sample, where all rows would take more than a few seconds.
+TALLY_WORK = 4e10
 
 
 def build(X: Any, y: Any = None, *, radius: float, **options: Any) -> Model:
@@ -67,7 +65,7 @@ def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
     if not result.holds:
         raise VerificationError(f"The file failed its check. {' '.join(result.problems)}")
     with step("answering the rows"):
-        rows = np.sort(order[: int(TALLY_BUDGET / graph.row_bytes / (space.d + 40) * 4)])
+        rows = np.sort(order[: int(TALLY_WORK / graph.row_work) + 1])
         labels = model.run(X if len(rows) == len(X) else X[rows]).label
     tally = Tally.of(labels, y[rows], k)
     if built.keeps_labels and tally.right < tally.rows:
@@ -124,12 +122,9 @@ def _warnings(space: Space, tally: Tally, labels: np.ndarray, k: int) -> list[st
 def _metadata(
     dataset: data.Dataset, options: Options, built: Construction, graph: Graph
 ) -> dict[str, str]:
-    space, unknown = built.net.space, "unknown"
-    while unknown in (name.casefold() for name in dataset.classes):
-        unknown = f"({unknown})"
+    space = built.net.space
     values = {
-        "format": FORMAT,
-        "classes": [*dataset.classes, unknown],
+        "classes": metadata.with_unknown(dataset.classes),
         "features": dataset.features,
         "radius": space.radius,
         "norm": "inf" if space.norm == math.inf else int(space.norm),
@@ -141,7 +136,7 @@ def _metadata(
         "row_bytes": graph.row_bytes,
         "definition": definition.net_digest(built.net),
     }
-    return {key: json.dumps(value) for key, value in values.items()}
+    return metadata.encode(values)
 
 
 def _report(

@@ -1,6 +1,7 @@
 """Write files so that a failure, or an interruption, leaves the earlier ones as they were."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -35,15 +36,14 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
             (Path(folder, f"{i}.new"), path, Path(folder, f"{i}.old"))
             for i, path in enumerate(paths)
         ]
-        for (new, path, _), content in zip(moves, contents.values(), strict=True):
+        for (new, path, old), content in zip(moves, contents.values(), strict=True):
             new.write_bytes(content)
             if path.exists():
                 # A model holds its rows, so a private file stays private.
-                new.chmod(path.stat().st_mode)
+                shutil.copymode(path, new)
+                shutil.copy2(path, old)
         try:
-            for new, path, old in moves:
-                if path.exists():
-                    os.replace(path, old)
+            for new, path, _ in moves:
                 os.replace(new, path)
         except BaseException:
             for new, path, old in moves:

@@ -1,6 +1,5 @@
 """A compiled model: one ONNX file, and what can be done with it."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from smnn_compile import data, evaluation, files
+from smnn_compile import data, evaluation, files, metadata
 from smnn_compile.backend import runtimes
 from smnn_compile.errors import InputError
 from smnn_compile.ir import Graph, interpret, optimize, to_text
@@ -18,12 +17,6 @@ if TYPE_CHECKING:
     from smnn_compile.definition import Definition
     from smnn_compile.robust.net import Net
     from smnn_compile.verify.checks import Verification
-
-FORMAT = 1
-REQUIRED_METADATA = {"format", "classes", "features", "radius", "norm", "dtype", "row_bytes"}
-# Rows go through a graph in batches whose largest value stays in the processor's cache.
-BATCH_BYTES = 1 << 21
-LEAST_BATCH_BYTES = 1 << 26
 
 
 class Outputs(NamedTuple):
@@ -57,7 +50,7 @@ class Model:
         self.content, self._source = content, source
         self.path = source if isinstance(source, Path) else None
         self._session = runtimes.onnxruntime_session(content)
-        self.metadata = _parse(self._session.get_modelmeta().custom_metadata_map)
+        self.metadata = metadata.decode(self._session.get_modelmeta().custom_metadata_map)
         if isinstance(self._session.get_inputs()[0].shape[0], int):
             raise InputError("it is an exported copy with a pinned batch. Use the original")
         # The last class is the name for unknown.
@@ -110,9 +103,12 @@ class Model:
         graph = self.graph
         runners = {
             runtime: self.runner(runtime),
-            "the IR's interpreter": self.batched(lambda X: list(interpret(graph, X).values())),
+            "the IR's interpreter": self._batched(lambda X: list(interpret(graph, X).values())),
         }
-        result = check(self.content, net, runners, blocks, THOROUGH)
+        try:
+            result = check(self.content, net, runners, blocks, THOROUGH)
+        except runtimes.RunError as error:
+            result = Verification([str(error)])
         if digest(self.content) != self.definition.onnx_digest:
             result.problems.insert(0, "The file has been altered since it was built.")
         return result
@@ -159,10 +155,8 @@ class Model:
         regions.draw(self, Path(path), rows, y, axes)
 
     def _labels(self, X: Any, y: Any, rows: np.ndarray | None) -> np.ndarray:
-        labels, count = (
-            data.as_labels(X[y] if isinstance(y, str) else y),
-            0 if rows is None else len(rows),
-        )
+        labels = data.as_labels(X[y] if isinstance(y, str) else y)
+        count = 0 if rows is None else len(rows)
         if len(labels) != count:
             raise InputError(f"X has {count:,} rows, but y has {len(labels):,} labels.")
         return labels
@@ -188,28 +182,15 @@ class Model:
     def runner(self, runtime: str = "onnxruntime") -> runtimes.Runner:
         if runtime == "onnxruntime":
             return self._run
-        return self.batched(runtimes.other_runtime(runtime, self.content, self.dtype))
+        return self._batched(runtimes.other_runtime(runtime, self.content, self.dtype))
 
-    def batched(self, runner: runtimes.Runner) -> runtimes.Runner:
-        """A runner that takes any number of rows, of any float type, in bounded memory."""
-        row_bytes = self.metadata["row_bytes"]
-        size = max(BATCH_BYTES // row_bytes, min(256, LEAST_BATCH_BYTES // row_bytes), 1)
-
-        def run(X: np.ndarray) -> list[np.ndarray]:
-            if len(X) <= size and X.dtype == self.dtype:
-                return runner(np.ascontiguousarray(X))
-            # Too large for the file's type is infinite, and so unknown.
-            with np.errstate(over="ignore"):
-                starts = range(0, max(len(X), 1), size)
-                parts = [runner(np.ascontiguousarray(X[i : i + size], self.dtype)) for i in starts]
-            return [np.concatenate(output) for output in zip(*parts, strict=True)]
-
-        return run
+    def _batched(self, runner: runtimes.Runner) -> runtimes.Runner:
+        return runtimes.batched(runner, self.metadata["row_bytes"], self.dtype)
 
     @cached_property
     def _run(self) -> runtimes.Runner:
         session = self._session
-        return self.batched(lambda X: session.run(None, {"X": X}))
+        return self._batched(lambda X: session.run(None, {"X": X}))
 
     @cached_property
     def _names(self) -> np.ndarray:
@@ -217,17 +198,3 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.content, self._source), {"report": self.report}
-
-
-def _parse(properties: dict[str, str]) -> dict[str, Any]:
-    metadata = {}
-    for key, text in sorted(properties.items()):
-        try:
-            metadata[key] = json.loads(text)
-        except ValueError:
-            metadata[key] = text  # another tool's note
-    if isinstance(version := metadata.get("format"), int) and version > FORMAT:
-        raise InputError(f"it has format {version}, from a newer smnn-compile. Upgrade to read it")
-    if not metadata.keys() >= REQUIRED_METADATA:
-        raise InputError("it was not built by smnn-compile")
-    return metadata

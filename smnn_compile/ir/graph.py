@@ -1,10 +1,12 @@
 """A graph is one input and whatever its named outputs reach."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
 from types import MappingProxyType
 
+from smnn_compile.ir import ops
 from smnn_compile.ir.node import BATCH, Node, ShapeError
 
 
@@ -55,6 +57,15 @@ class Graph:
     def row_bytes(self) -> int:
         """The most that any one value takes for each row of a batch."""
         return max(node.type.nbytes for node in self.nodes if BATCH in node.shape)
+
+    @property
+    def row_work(self) -> float:
+        """Roughly the cost of a row, in values written. Multiply-adds are about 20 times cheaper."""
+        total = 0.0
+        for node in self.nodes:
+            terms = node.inputs[0].shape[-1] if node.op in (ops.matmul, ops.affine) else 0
+            total += (BATCH in node.shape) * abs(math.prod(node.shape)) * (1 + terms / 20)
+        return total
 
 
 def _in_order(outputs: list[Node]) -> tuple[Node, ...]:

@@ -11,7 +11,7 @@ from smnn_compile.robust import norms
 TREE_DIMENSIONS = 6
 BLOCK_CELLS = 1 << 21
 # The multiply-adds that a search of all pairs may take: a few seconds.
-PAIR_BUDGET = 6e10
+PAIR_BUDGET = 1.2e11
 
 
 class Rivals(NamedTuple):

@@ -21,7 +21,7 @@ from smnn_compile.simplicial.descent import descend
 # Added to the margins of p's own class, to excuse them. A rival's margin gets exactly 0.
 EXCUSE = 2.0**60
 # Up to here the graph computes all ‖p − q‖ from constants, which runtimes do once, at load.
-FEW_VERTICES = 1024
+FOLDED_VERTICES = 1024
 NO_CLASS = -1
 
 
@@ -95,7 +95,7 @@ class AllVertices:
             least = _least_rival(self.blocks.minima(margins), block_labels, label)
             return Selected(label, _beats(space, least, self.least))
 
-        if len(self.raw) <= FEW_VERTICES or space.norm != 2:
+        if len(self.raw) <= FOLDED_VERTICES or space.norm != 2:
             column_labels = constant(self.labels, np.int32, "column_labels")
             own = ops.equality_mask(
                 ops.reshape(column_labels, shape=(1,)), column_labels, dtype=space.dtype

@@ -14,6 +14,7 @@ from smnn_compile.robust.separation import Separation
 from smnn_compile.robust.space import Space, column_spread
 from smnn_compile.simplicial import delaunay, vertex_map, vertices, witness
 from smnn_compile.simplicial.fit import search
+from smnn_compile.simplicial.mesh import Mesh
 from smnn_compile.simplicial.net import SimplicialNet
 from smnn_compile.simplicial.sizes import AUTO_DELAUNAY_FEATURES, AUTO_FILE_BYTES, Sizes
 
@@ -94,41 +95,43 @@ def _fitted(sizes: Sizes, X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.
 def _with_complex(
     net: SimplicialNet, sizes: Sizes, X: np.ndarray, y: np.ndarray
 ) -> tuple[SimplicialNet, str]:
-    space, options, n = net.space, sizes.options, len(net.vertices)
-    sizes.require_room(n, fitted=False)
-    many = "at most" if space.d <= AUTO_DELAUNAY_FEATURES else "more than"
-    why = f"as there are {many} {AUTO_DELAUNAY_FEATURES} features"
-    why = "as asked" if sizes.must_triangulate or options.complex != "auto" else why
-    if sizes.triangulates and (excess := sizes.excess_simplices(n)):
-        why = f"as {excess}"
-    elif sizes.triangulates:
-        try:
-            with step("triangulating"):
-                mesh = delaunay.triangulate(space, net.vertices, net.labels, net.k, options.seed)
-        except delaunay.LostVerticesError as error:
-            why = f"as {error}"
-            if sizes.must_triangulate:
-                raise InputError(
-                    f"Cannot triangulate, {why}. "
-                    "Remove outliers, or use --complex witness with the default --form."
-                ) from error
-        else:
-            if options.complex != "subdivided":
-                return replace(net, mesh=mesh), f"The complex is Delaunay's, {why}."
-            if space.radius == 0:
-                return replace(
-                    net, mesh=mesh
-                ), "The complex is Delaunay's: radius 0 splits nothing."
-            mesh = vertex_map.subdivide(
-                space, mesh, net.k, options.subdivisions, sizes.most_simplices
-            )
-            return replace(net, mesh=mesh, subdivided=True), "The complex is subdivided, as asked."
-
+    space, options = net.space, sizes.options
+    mesh, why = _triangulation(net, sizes)
+    if mesh is not None and sizes.subdivides:
+        mesh = vertex_map.subdivide(space, mesh, net.k, options.subdivisions, sizes.most_simplices)
+        return replace(net, mesh=mesh, subdivided=True), f"The complex is subdivided, {why}."
+    if mesh is not None:
+        why = "as radius 0 leaves nothing to subdivide" if options.complex == "subdivided" else why
+        return replace(net, mesh=mesh), f"The complex is Delaunay's, {why}."
     rng = np.random.default_rng(options.seed)
     sample = rng.permutation(len(X))[: witness.SAMPLE_ROWS]
     Z = space.place(to_grid(X[sample], space.dtype))
     tau = witness.choose_tau(space.place(net.vertices), net.labels, Z, y[sample], rng)
     return replace(net, tau=tau), f"The complex is the witness complex, {why}."
+
+
+def _triangulation(net: SimplicialNet, sizes: Sizes) -> tuple[Mesh | None, str]:
+    """The Delaunay mesh, or None for the witness complex; and why."""
+    n = len(net.vertices)
+    sizes.require_room(n, fitted=False)
+    many = "at most" if sizes.triangulates else "more than"
+    asked = sizes.must_triangulate or sizes.options.complex != "auto"
+    why = "as asked" if asked else f"as there are {many} {AUTO_DELAUNAY_FEATURES} features"
+    if not sizes.triangulates:
+        return None, why
+    if excess := sizes.excess_simplices(n):
+        return None, f"as {excess}"
+    try:
+        with step("triangulating"):
+            seed = sizes.options.seed
+            return delaunay.triangulate(net.space, net.vertices, net.labels, net.k, seed), why
+    except delaunay.LostVerticesError as error:
+        if sizes.must_triangulate:
+            raise InputError(
+                f"Cannot triangulate, as {error}. Remove outliers, or use --complex witness with "
+                "the default --form."
+            ) from error
+        return None, f"as {error}"
 
 
 def _facts(net: SimplicialNet, fitted: bool) -> dict[str, Any]:

@@ -41,7 +41,7 @@ class Sizes:
 
     @property
     def most_simplices(self) -> int:
-        most = vertex_map.MAX_SIMPLICES if self._subdivides else MAX_SIMPLICES
+        most = vertex_map.MAX_SIMPLICES if self.subdivides else MAX_SIMPLICES
         # With each dimension more, a simplex meets several times as many cells.
         most = max(most // 4 ** max(0, self.space.d - AUTO_DELAUNAY_FEATURES), 2000)
         return min(most, MAX_FILE_BYTES // self._simplex_bytes)
@@ -66,7 +66,7 @@ class Sizes:
     def most_fitted(self, rows: int) -> int:
         allowed = min(max(CHOSEN_FILE_BYTES, rows * self.space.d / 2), AUTO_FILE_BYTES)
         top = MOST_CHOSEN_VERTICES if self.space.norm == 2 else distances.most_tabled(self.space)
-        top = min(top, self._most_subdivided) if self._subdivides else top
+        top = min(top, self._most_subdivided) if self.subdivides else top
         return bisect.bisect(range(1, top + 1), allowed, key=self.file_bytes)
 
     def excess_simplices(self, n: int) -> str | None:
@@ -82,7 +82,7 @@ class Sizes:
             most = bisect.bisect(range(1, n), float(self.most_simplices), key=self.simplices)
             fewer = f"--vertices {most} or fewer, " if most >= self.k else ""
             raise TooLargeError(f"{excess}. Use {fewer}fewer features, or --complex witness.")
-        if self._subdivides and n > (most := self._most_subdivided):
+        if self.subdivides and n > (most := self._most_subdivided):
             fewer = f"--vertices {most} or fewer, " if most >= self.k else ""
             raise TooLargeError(
                 f"Subdividing around {n:,} vertices in {self.space.d} dimensions is past the limit "
@@ -104,7 +104,7 @@ class Sizes:
         return min(vertex_map.MAX_VERTICES, self.most_simplices // each)
 
     @property
-    def _subdivides(self) -> bool:
+    def subdivides(self) -> bool:
         return self.options.complex == "subdivided" and self.space.radius > 0
 
     @property

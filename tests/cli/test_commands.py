@@ -143,7 +143,7 @@ def test_outputs_that_cannot_be_written(run, line, words):
     assert (code, words in err) == (2, True)
 
 
-@pytest.mark.parametrize("failing_move", range(4))
+@pytest.mark.parametrize("failing_move", range(2))
 def test_an_interrupted_build_leaves_the_earlier_files(built, run, monkeypatch, failing_move):
     before, moves, replace = (
         {p: p.read_bytes() for p in Path().iterdir()},
