@@ -60,7 +60,7 @@ class Graph:
 
     @property
     def row_work(self) -> float:
-        """Roughly the cost of a row, in values written. Multiply-adds are about 20 times cheaper."""
+        """Roughly the cost of a row, in values written. A multiply-add counts a twentieth."""
         total = 0.0
         for node in self.nodes:
             terms = node.inputs[0].shape[-1] if node.op in (ops.matmul, ops.affine) else 0

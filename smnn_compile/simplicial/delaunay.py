@@ -64,10 +64,12 @@ def squared_edge_lengths(
 def _lower_hull(Z: np.ndarray, n: int, seed: int) -> np.ndarray:
     """Lift to the paraboloid. Raising each height a little breaks the ties of a lattice."""
     Z = Z - np.median(Z[:n], axis=0)
-    spacing = cKDTree(Z, balanced_tree=False).query(Z[:n], k=[2])[0][:, 0]
+    tree = cKDTree(Z, balanced_tree=False)
+    spacing = tree.query(Z[:n], k=[2])[0][:, 0]
     heights = np.einsum("ij,ij->i", Z, Z)
     # Below this, Qhull may keep every vertex and still join the wrong ones.
-    if np.median(spacing) ** 2 < 64 * np.finfo(float).eps * heights.max():
+    simplex_size = np.median(tree.query(Z[: n : n // 1000 + 1], k=[Z.shape[1] + 2])[0])
+    if simplex_size**2 < 64 * np.finfo(float).eps * heights.max():
         raise LostVerticesError(UNEVEN)
     heights[:n] += HEIGHT_JITTER * np.random.default_rng(seed).random(n) * spacing**2
     try:
