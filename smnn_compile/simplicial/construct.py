@@ -61,7 +61,7 @@ def _all_rows(
             return None, fitted + "some rows are too near another class to keep their labels."
     merged = vertices.merge_repeats(to_grid(X, space.dtype), y, sizes.k)
     if asked == "all":
-        return merged, "The vertices are all the rows, as asked."
+        return merged, "The vertices are all the rows, as asked. The file contains those rows."
     if space.d > AUTO_DELAUNAY_FEATURES:
         # A triangulation here holds so few vertices that the user should choose them knowingly.
         sizes.require_room(len(merged[0]), fitted=False)

@@ -27,7 +27,9 @@ def simplex_tree(space: Space, mesh: Mesh, charts: Charts, colours: np.ndarray) 
     """Item S, one past the last simplex, stands for a cell that meets none."""
     count, width = len(mesh.simplices), width_for(space.d)
     splitter = _Splitter(space, mesh, charts)
-    return grow(space, splitter, np.append(colours, MIXED), count, width, width * count + 20_000)
+    # Beyond four dimensions short lists are out of reach, and not worth the space to try for.
+    budget = (width if space.d <= 4 else 8) * count + 20_000
+    return grow(space, splitter, np.append(colours, MIXED), count, width, budget)
 
 
 class _Cut(NamedTuple):

@@ -48,8 +48,11 @@ class Sizes:
 
     def simplices(self, n: int) -> float:
         d = self.space.d
-        per_point = SIMPLICES_PER_POINT.get(d) or 32 * GROWTH ** min(d - 4, 100)
-        # While the points are few, most lie on the hull, and each has far fewer simplices.
+        if d in SIMPLICES_PER_POINT:
+            per_point = SIMPLICES_PER_POINT[d]
+        else:
+            # In many dimensions it takes many points before most of them are inside the hull.
+            per_point = 32 * GROWTH ** min(d - 4, 100) * n / (n + 2.0 ** min(d + 2, 100))
         return n * min(per_point, (d + 1) * max(1, n / (d + 1)) ** min(d / 2, 50)) + 1
 
     def file_bytes(self, n: int) -> float:
@@ -80,6 +83,7 @@ class Sizes:
     def require_room(self, n: int, fitted: bool) -> None:
         if self.must_triangulate and (excess := self.excess_simplices(n)):
             most = bisect.bisect(range(1, n), float(self.most_simplices), key=self.simplices)
+            most = min(most, MAX_FITTED_VERTICES)
             fewer = f"--vertices {most} or fewer, " if most >= self.k else ""
             raise TooLargeError(f"{excess}. Use {fewer}fewer features, or --complex witness.")
         if self.subdivides and n > (most := self._most_subdivided):
