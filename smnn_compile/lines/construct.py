@@ -70,8 +70,8 @@ def _steps(shape: Shape, n: int, d: int, options: Options) -> int:
     batch = min(training.BATCH, 2 * n)
     if options.epochs is not None:
         return -(-options.epochs * n // batch)
-    # The multiply-adds to spend: more for more data, up to a limit.
-    work = min(1.2e11 + 160 * n * d**2, 6e12) * options.effort
+    # The multiply-adds to spend: more for more data, up to a limit. Ordinary training needs fewer.
+    work = min(1.2e11 + 160 * n * d**2, 6e12 if options.radius else 3e12) * options.effort
     return int(
         max(200, min(work / (batch * (shape.parameters + 20_000)), (n + 500) * options.effort))
     )

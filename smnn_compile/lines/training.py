@@ -21,8 +21,9 @@ ORDINARY_RATE, BOUNDED_RATE = 0.15, 0.35  # over the root of a layer's size
 # The margin loss's temperature starts at a share of the data's size. It ends at a share of the
 # gap between the classes, or of the distance to certify if that is more.
 HOT, COLD, COLD_OF_TARGET = 0.04, 0.013, 0.25
-POWER = 0.6
-JITTER = 0.6
+POWER = 0.4
+# The bound already keeps a net from fitting noise, so it needs less jitter.
+JITTER, BOUNDED_JITTER = 0.6, 0.2
 
 
 class Weights(NamedTuple):
@@ -121,7 +122,8 @@ class _Trainer:
         self.offset_optimizer = Adam([weights.offset], rate / 4, steps)
 
     def step(self, progress: float) -> float:
-        Z, y = self.batches.draw(min(BATCH, 2 * len(self.batches.y)), JITTER)
+        jitter = BOUNDED_JITTER if self.target else JITTER
+        Z, y = self.batches.draw(min(BATCH, 2 * len(self.batches.y)), jitter)
         with np.errstate(over="ignore", invalid="ignore"):
             evidence = self.gain * self.network.forward(Z) + self.weights.offset
             if self.target:
