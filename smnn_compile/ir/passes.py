@@ -41,7 +41,10 @@ def simplify(graph: Graph) -> Graph:
     def rule(node: Node, _: Node) -> Node:
         if node.op is ops.reshape and node.inputs[0].op is ops.reshape:
             node = replace(node, inputs=node.inputs[0].inputs)
-        if node.op in (ops.reshape, ops.cut, ops.cast) and node.type == node.inputs[0].type:
+        if (
+            node.op in (ops.reshape, ops.cut, ops.cast, ops.concat)
+            and node.type == node.inputs[0].type
+        ):
             return node.inputs[0]
         if node.op in (ops.add, ops.sub, ops.mul):
             x, c = node.inputs

@@ -9,7 +9,6 @@ from scipy import sparse
 from smnn_compile.lines import plane
 from smnn_compile.lines.stack import Stack
 
-PIECE_VALUES = 2048  # inputs a row, over all the nets of a piece
 Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 Update = Callable[["Piece", list[np.ndarray]], None]
 
@@ -106,9 +105,8 @@ class Network:
 
 
 def _pieces(stack: Stack, reads: np.ndarray, first: int, is_head: bool) -> list[Piece]:
-    step = max(1, PIECE_VALUES // stack.inner.shape[2])
     each_takes = reads.shape[1] if is_head else 1
     return [
-        Piece(stack.part(slice(i, i + step)), reads[i : i + step], first + i * each_takes, is_head)
-        for i in range(0, len(reads), step)
+        Piece(stack.part(g), reads[g], first + g.start * each_takes, is_head)
+        for g in stack.groups()
     ]

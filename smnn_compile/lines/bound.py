@@ -63,10 +63,11 @@ def evidence_error(net: "LineNet") -> np.ndarray:
     hidden = layer(lines.inner, lines.bias, *on_lines)
     values = layer(lines.outer, np.zeros(1), *hidden)
 
-    # The last sum: a product for each output net and for each line, then any order of adding
-    # those. The band's test adds a few roundings more.
-    depth = max(net.width, *(stack.folded for stack, _ in net.heads))
-    last = space.gamma(depth + 2 * len(lines.inner) + 16)
+    # The last sum: a product for each group of nets, then any order of adding the groups. The
+    # band's test adds a few roundings more.
+    layers = [(lines, net.width), *((stack, stack.folded) for stack, _ in net.heads)]
+    depth = max(stack.groups()[0].stop * units for stack, units in layers)
+    last = space.gamma(depth + sum(len(stack.groups()) for stack, _ in layers) + 16)
     linear, sizes = shortcut(net), shortcut(net, sizes=True)
     merging = 4 * (depth + len(lines.inner)) * float(np.finfo(float).eps)
     total = np.outer(values[1] + last * values[0], _row_lengths(linear.weights))

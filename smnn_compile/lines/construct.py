@@ -40,7 +40,7 @@ def construct(space: Space, X: np.ndarray, y: np.ndarray, k: int, options: Optio
     Z = space.place(similarity.undo(Z))
     net = _in_working_coordinates(space, similarity, placement, weights)
     net = _calibrated(net, Z, labels) if target else net
-    _require_precision(net, Z)
+    _require_precision(net, Z, labels)
     facts = {"order": shape.order, "width": shape.width, "parallels": shape.parallels}
     goal = "for the Lipschitz bound" if target else "in the ordinary way"
     epochs = steps * min(training.BATCH, 2 * len(batches.y)) / len(X)
@@ -121,12 +121,12 @@ def _calibrated(net: LineNet, Z: np.ndarray, y: np.ndarray) -> LineNet:
     return replace(net, points=scaled(net.points), families=families, offset=net.offset * scale)
 
 
-def _require_precision(net: LineNet, Z: np.ndarray) -> None:
+def _require_precision(net: LineNet, Z: np.ndarray, y: np.ndarray) -> None:
     if not net.has_band or net.space.dtype == "float64":
         return
     expected = net.expect(Z)
-    if np.mean(expected.may_answer & ~expected.must_answer) > 0.2:
+    if np.mean((expected.probabilities.argmax(axis=1) == y) & ~expected.must_answer) > 0.2:
         raise InputError(
-            "float32 is too coarse for this data: its rounding bound would withhold many answers. "
+            "float32 is too coarse for this data: its rounding bound would withhold right answers. "
             "Use --dtype float64, or remove outliers."
         )

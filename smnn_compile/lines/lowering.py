@@ -13,36 +13,40 @@ from smnn_compile.robust.guard import Admitted, admit, answer
 if TYPE_CHECKING:
     from smnn_compile.lines.net import LineNet
 
-# Output nets run in groups that gather about this many values a row, so that they stay in cache.
-GROUP_VALUES = 4096
-
 
 def lower(net: "LineNet") -> Graph:
     row, dtype = admit(net.space), net.space.dtype
-    values = _line_values(net, row)
-    linear = shortcut(net)
-    total = ops.reduce_sum(ops.matmul(constant(linear.weights, dtype, "shortcut"), values), axis=0)
+    inside = ops.cast(row.inside, dtype=dtype)
+    # A last feature of 1 carries the lines' biases. Rows where it is 0 are never answered.
+    features = ops.transpose(ops.concat(row.z, inside, axis=1))
+    linear, values, parts = shortcut(net), [], []
+    for group in net.lines.groups():
+        values.append(_line_values(net, group, features))
+        parts.append(_summed(linear.weights[group], values[-1], "shortcut"))
+    every_value = ops.concat(*values, axis=0).named("values")
     for stack, reads in net.heads:
-        step = max(1, GROUP_VALUES // stack.inner.shape[2])
-        for group in (slice(start, start + step) for start in range(0, len(reads), step)):
-            total = ops.add(total, _folded_outputs(stack.part(group), reads[group], values))
-    evidence = ops.add(ops.transpose(total), constant(linear.bias, dtype, "offset")).named("sum")
+        parts += [_folded_outputs(stack.part(g), reads[g], every_value) for g in stack.groups()]
+    # A sum of sums, which rounds far less than one long product would.
+    stacked = ops.reshape(ops.transpose(ops.concat(*parts, axis=0)), shape=(len(parts), net.k))
+    evidence = ops.add(
+        ops.reduce_sum(stacked, axis=1), constant(linear.bias, dtype, "offset")
+    ).named("sum")
 
     probabilities, answered = ops.softmax(evidence), row.inside
     if net.has_band:
         answered = ops.both(answered, _clear(net, evidence, probabilities, row))
     # Outside the enclosure the nets saw a stand-in, so they have no evidence to give.
-    shown = ops.mul(evidence, ops.cast(row.inside, dtype=dtype))
-    return Graph(answer(probabilities, answered, net.k) | {"evidence": shown})
+    return Graph(answer(probabilities, answered, net.k) | {"evidence": ops.mul(evidence, inside)})
 
 
-def _line_values(net: "LineNet", row: Admitted) -> Node:
+def _line_values(net: "LineNet", group: slice, features: Node) -> Node:
     """[lines, width, N]"""
-    lines, features, dtype = net.lines, net.features_on_lines, net.space.dtype
+    lines, reads, dtype = net.lines.part(group), net.features_on_lines[group], features.dtype
     # A point with no feature reads the first, with weight 0.
-    inputs = ops.gather(ops.transpose(row.z), constant(np.maximum(features, 0), np.int32, "lines"))
-    inner = constant(lines.inner * (features != MISSING)[:, None], dtype, "line_inner")
-    hidden = ops.add(ops.matmul(inner, inputs), constant(lines.bias, dtype, "line_bias"))
+    inner = np.concatenate([lines.inner * (reads != MISSING)[:, None], lines.bias], axis=2)
+    reads = np.pad(np.maximum(reads, 0), [(0, 0), (0, 1)], constant_values=net.space.d)
+    inputs = ops.gather(features, constant(reads, np.int32, "lines"))
+    hidden = ops.matmul(constant(inner, dtype, "line_inner"), inputs)
     signs = np.where(np.arange(hidden.shape[1]) < lines.folded, -1.0, 1.0)[:, None]
     hidden = ops.maximum(hidden, ops.mul(hidden, np.broadcast_to(signs, lines.bias.shape)))
     return ops.matmul(constant(lines.outer, dtype, "line_outer"), hidden).named("line_values")
@@ -54,8 +58,13 @@ def _folded_outputs(stack: Stack, reads: np.ndarray, values: Node) -> Node:
     inputs = ops.merge(ops.gather(values, constant(reads, np.int32, "lines_read")), axis=1)
     hidden = ops.matmul(constant(stack.inner[:, :half], dtype, "inner"), inputs)
     hidden = ops.absolute(ops.add(hidden, constant(stack.bias[:, :half], dtype, "bias")))
-    outputs = ops.matmul(constant(stack.outer[:, :, :half], dtype, "outer"), hidden)
-    return ops.reduce_sum(outputs.named("outputs"), axis=0)
+    return _summed(stack.outer[:, :, :half], hidden, "outer")
+
+
+def _summed(weights: np.ndarray, values: Node, name: str) -> Node:
+    """Σ weights[b]·values[b], as one product."""
+    side_by_side = constant(np.hstack(list(weights)), values.dtype, name)
+    return ops.matmul(side_by_side, ops.merge(values, axis=0)).named("outputs")
 
 
 def _clear(net: "LineNet", evidence: Node, probabilities: Node, row: Admitted) -> Node:

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+# Nets run in groups, so that a few hundred rows of their values stay in the processor's cache.
+GROUP_VALUES = 2048
+
 
 @dataclass(frozen=True, eq=False)
 class Stack:
@@ -28,6 +31,12 @@ class Stack:
 
     def part(self, blocks: slice) -> "Stack":
         return Stack(*(array[blocks] for array in self.arrays))
+
+    def groups(self) -> list[slice]:
+        """Runs of nets with about `GROUP_VALUES` values a row in their widest layer."""
+        blocks, hidden, inputs = self.inner.shape
+        step = max(1, GROUP_VALUES // max(hidden, inputs))
+        return [slice(start, min(start + step, blocks)) for start in range(0, blocks, step)]
 
     def astype(self, dtype: str) -> "Stack":
         return Stack(*(array.astype(dtype) for array in self.arrays))

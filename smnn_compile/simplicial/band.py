@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist
 from smnn_compile.ir import Node, constant, ops
 from smnn_compile.robust import norms
 from smnn_compile.robust.guard import Admitted
+from smnn_compile.robust.rounding import tiny
 from smnn_compile.robust.space import Space
 from smnn_compile.simplicial import distances
 from smnn_compile.simplicial.blocks import Blocks
@@ -69,8 +70,9 @@ class AllVertices:
             self.sizes = np.einsum("ij,ij->i", V, V)
             self.error = distances.product_error(space) if space.radius > 0 else 0.0
             self.doubled = constant(-2 * V, space.dtype, "minus_twice_vertices")
+            product = ops.matmul(row.z, ops.transpose(self.doubled))
             # Lowered by the vertex's share of the rounding error. ‖z‖² is left out.
-            self.values = self._product(row.z, (1 - 2 * self.error) * self.sizes).named("gaps")
+            self.values = ops.add(product, (1 - 2 * self.error) * self.sizes).named("gaps")
         else:
             self.groups = distances.by_axes(self.raw[None], space, "vertices")
             x = distances.split_axes(row.x, self.groups)
@@ -104,31 +106,30 @@ class AllVertices:
             margins = ops.sub(self.values, ops.gather(table, p)).named("margins")
             least = ops.reduce_min(margins, axis=1, keep=True)
         else:
-            sizes = constant(self._raised_sizes()[:, None], space.dtype)
-            widths = self._widths(ops.gather(self.doubled, p), ops.gather(sizes, p))
-            margins = ops.sub(self.values, widths).named("margins")
+            margins = ops.sub(self.values, self._widths(p)).named("margins")
             least = _least_rival(self.blocks.minima(margins), block_labels, label)
         # Undo the lowering of p's value, raise it as far, and add both values' share of ‖z‖².
         own_slack = constant(4 * self.error * self.sizes[:, None] + space.underflow, space.dtype)
         slack = ops.add(ops.matmul(self.row.square, [[2 * self.error]]), ops.gather(own_slack, p))
         return Selected(label, ops.greater(least, ops.add(self.least, slack.named("slack"))))
 
-    def _product(self, z: Node, bias: np.ndarray) -> Node:
-        return ops.add(ops.matmul(z, ops.transpose(self.doubled)), bias)
-
-    def _raised_sizes(self) -> np.ndarray:
-        return (1 + 2 * self.error) * self.sizes + self.space.underflow
-
-    def _widths(self, doubled_p: Node, p_size: Node) -> Node:
-        """At least r·‖p − q‖₂, for some vertices p and every q."""
-        square = ops.add(self._product(ops.mul(doubled_p, -0.5), self._raised_sizes()), p_size)
-        return ops.mul(ops.sqrt(square), self.space.r * (1 + self.error))
+    def _widths(self, p: Node | None) -> Node:
+        """At least r·‖p − q‖₂ for every q, and the given vertices p or all of them."""
+        space, ones = self.space, np.ones(len(self.raw))
+        raised = (1 + 2 * self.error) * self.sizes + space.underflow
+        factor = max((space.r * (1 + self.error)) ** 2, tiny(space.dtype))
+        # r²·(p, 1, ‖p‖²)·(−2q, ‖q‖², 1), in one product with no further pass.
+        rest_of_p = factor * np.column_stack([ones, raised]) + [0, space.underflow]
+        parts = self.doubled, constant(rest_of_p, space.dtype, "sizes")
+        doubled, rest = parts if p is None else (ops.gather(part, p) for part in parts)
+        left = ops.concat(ops.mul(doubled, -0.5 * factor), rest, axis=1)
+        right = ops.concat(ops.transpose(self.doubled), np.vstack([raised, ones]), axis=0)
+        return ops.sqrt(ops.matmul(left, right))
 
     def _all_widths(self) -> Node:
         space = self.space
         if space.norm == 2:
-            sizes = constant(self._raised_sizes(), space.dtype)
-            return self._widths(self.doubled, ops.reshape(sizes, shape=(1,)))
+            return self._widths(None)
         V = space.place(self.raw)
         spans = cdist(V, V, norms.SCIPY_METRIC[norms.DUAL[space.norm]])
         # The working coordinates were themselves rounded, in float64.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from smnn_compile.robust.net import Expectation
-from smnn_compile.robust.rounding import BLUR
+from smnn_compile.robust.rounding import BLUR, tiny
 from smnn_compile.simplicial import distances, nearby, reference
 from smnn_compile.simplicial.locate import RANKING_ERROR
 from smnn_compile.simplicial.mesh import Mesh, charts_of
@@ -124,6 +124,7 @@ def _band(
         sizes = np.einsum("ij,ij->i", V, V)
         raised = 4 * distances.product_error(space) * (sizes + sizes[p, None])
         span_error += np.sqrt(spans**2 + raised) - spans
+        slack += np.sqrt(2 * space.underflow) + np.sqrt(tiny(space.dtype)) * (spans + span_error)
     must = (margins > slack + space.r * span_error).all(axis=1)
     # The file errs only towards unknown. The other way, allow for the reference's rounding alone.
     own_error = BLUR * space.d * (squares + 4 * np.sqrt(squares) + space.r * (spans + 1))

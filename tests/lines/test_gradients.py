@@ -20,7 +20,7 @@ def small_nets(arrays, inputs):
 
 @pytest.mark.parametrize("parallels", [False, True])
 def test_the_network(parallels, monkeypatch):
-    monkeypatch.setattr(backprop, "PIECE_VALUES", 16)
+    monkeypatch.setattr("smnn_compile.lines.stack.GROUP_VALUES", 16)
     placement, Z, slope = (
         plane.place_features(7, RNG),
         RNG.normal(size=(5, 7)),
