@@ -1,11 +1,13 @@
 """The cells' lists are complete: the lookup equals a search of everything."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
 
 import smnn_compile
+from smnn_compile.simplicial import simplex_lists
 from tests.support import assert_holds, stripes
 
 
@@ -35,6 +37,37 @@ def test_vertices_and_faces_are_found(name):
     mesh = model.definition.net.mesh
     corners = mesh.points[mesh.simplices[:: len(mesh.simplices) // 1500 + 1]]
     assert_holds(model, np.vstack([corners[:, :2].mean(axis=1), corners[:, :3].mean(axis=1)]))
+
+
+def test_a_corner_on_a_cut_is_covered_on_both_sides(monkeypatch):
+    X = shapes()["lattice with holes"]
+    net = smnn_compile.build(X, np.arange(len(X)) % 3, radius=0, vertices="all").definition.net
+    mesh, grow, met = net.mesh, simplex_lists.grow, []
+
+    def corners(cells):
+        lists = np.split(cells.items, cells.starts[1:])
+        return [set(mesh.simplices[items[items < len(mesh.simplices)]].ravel()) for items in lists]
+
+    def checked(split, cells):
+        cut = split(cells)
+        for i, (before, below, above) in enumerate(
+            zip(*map(corners, (cells, cut.below, cut.above)), strict=True)
+        ):
+            points = mesh.points[list(before)]
+            heights = np.abs((points - cut.anchor[:, i]) @ cut.normal[:, i])
+            inside = ((cells.low[:, i] <= points) & (points <= cells.high[:, i])).all(axis=1)
+            on_plane = set(np.array(list(before))[inside & (heights < 1e-15)])
+            assert on_plane <= below & above
+            met.extend(on_plane)
+        return cut
+
+    monkeypatch.setattr(
+        simplex_lists,
+        "grow",
+        lambda space, split, *rest: grow(space, partial(checked, split), *rest),
+    )
+    net.lower()
+    assert len(met) > 100
 
 
 def test_both_forms_are_one_function():
