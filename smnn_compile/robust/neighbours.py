@@ -36,12 +36,21 @@ def most_points(d: int, norm: float) -> int:
 
 
 def nearest_rivals(
-    Z: np.ndarray, y: np.ndarray, norm: float = 2, rows: np.ndarray | None = None
+    Z: np.ndarray,
+    y: np.ndarray,
+    norm: float = 2,
+    rows: np.ndarray | None = None,
+    closest_only: bool = False,
 ) -> Rivals:
-    """The rivals, among all of Z, of the given rows (by default of all)."""
+    """The rivals, among all of Z, of the given rows (by default of all).
+
+    With `closest_only`, a row may be given no rival unless it is in the closest pair.
+    """
     rows = np.arange(len(Z)) if rows is None else rows
-    search = _by_trees if Z.shape[1] <= TREE_DIMENSIONS else _by_all_pairs
-    index = search(Z, y, norm, rows)
+    if Z.shape[1] <= TREE_DIMENSIONS:
+        index = _by_trees(Z, y, norm, rows, closest_only)
+    else:
+        index = _by_all_pairs(Z, y, norm, rows)
     distance = norms.length(Z[rows] - Z[index], norm)
     return Rivals(np.where(y[rows] == y[index], np.inf, distance), index)
 
@@ -59,17 +68,24 @@ def row_blocks(rows: int, columns: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 
-def _by_trees(Z: np.ndarray, y: np.ndarray, norm: float, rows: np.ndarray) -> np.ndarray:
+def _by_trees(
+    Z: np.ndarray, y: np.ndarray, norm: float, rows: np.ndarray, closest_only: bool
+) -> np.ndarray:
     # Two classes differ in some bit, so log k splits in two cover every pair.
     best, index = np.full(len(rows), np.inf), rows.copy()
     for bit in range(int(y.max()).bit_length()):
         side = (y >> bit) & 1 == 1
-        for here in (side, ~side):
+        for here in (side,) if closest_only else (side, ~side):
             asking, others = np.flatnonzero(here[rows]), np.flatnonzero(~here)
             if len(asking) and len(others):
                 others = others[distinct_rows(Z[others])[0]]
                 tree = cKDTree(Z[others], balanced_tree=False)
-                distance, found = tree.query(Z[rows[asking]], p=norm)
+                limit = np.inf
+                if closest_only:
+                    # A search that may stop at the best of a sample is many times faster.
+                    some = Z[rows[asking[:: len(asking) // 1000 + 1]]]
+                    limit = 1.001 * tree.query(some, p=norm)[0].min() + 1e-100
+                distance, found = tree.query(Z[rows[asking]], p=norm, distance_upper_bound=limit)
                 closer = distance < best[asking]
                 best[asking[closer]] = distance[closer]
                 index[asking[closer]] = others[found[closer]]

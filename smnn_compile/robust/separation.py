@@ -25,7 +25,7 @@ def separation_of(space: Space, X: np.ndarray, y: np.ndarray) -> Separation | No
         rows = np.union1d(sample, np.unique(y, return_index=True)[1])
     exact = len(rows) == len(X)
     rows = rows[np.sort(distinct_rows(np.column_stack([X[rows], y[rows]]))[0])]
-    rivals = nearest_rivals(space.place(X[rows]), y[rows], space.norm)
+    rivals = nearest_rivals(space.place(X[rows]), y[rows], space.norm, closest_only=True)
     i = int(rivals.distance.argmin())
     a, b = sorted((int(rows[i]), int(rows[rivals.which[i]])))
     distance = float(np.linalg.norm((X[a] - X[b]) * space.scale, space.norm))

@@ -41,7 +41,7 @@ class Simplices:
         corners = [points.take(corner, axis=0) for corner in simplices.T]
         low, high = np.minimum.reduce(corners), np.maximum.reduce(corners)
         margin = (high - low) * MARGIN + BLUR
-        self.walls = np.vstack([(low - margin).T, -(high + margin).T])
+        self.walls = np.hstack([low - margin, -(high + margin)]).T.copy()
         self.gradients = np.empty((*simplices.shape, points.shape[1]))
         self.known = np.zeros(len(simplices), bool)
 
@@ -54,9 +54,8 @@ class Simplices:
 
     def near(self, Z: np.ndarray, items: np.ndarray) -> np.ndarray:
         low, high = Z.min(axis=0), Z.max(axis=0)
-        items = items[
-            (self.walls.take(items, axis=1) <= np.append(high, -low)[:, None]).all(axis=0)
-        ]
+        for wall, limit in zip(self.walls, np.append(high, -low), strict=True):
+            items = items[wall.take(items) <= limit]
         if len(items) > GROUP_PAIRS // 2:
             return items
         # A long, thin simplex misses most of its own bounding box.
