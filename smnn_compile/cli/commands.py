@@ -1,6 +1,7 @@
 """The commands. Each reads its input, calls the API and prints."""
 
 import json
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -185,6 +186,7 @@ def _show(report: dict[str, Any], lines: Callable[[Any], Iterable[str]], as_json
 def _progress_bar(items: Sequence[Any], doing: str) -> Iterable[Any]:
     from tqdm import tqdm
 
-    if len(items) == 1:
-        return tqdm(items, doing, leave=False, bar_format="{desc}...")
-    return tqdm(items, doing, leave=False, delay=0.2)
+    # tqdm shows nothing on a terminal that reports no size.
+    columns, lines = shutil.get_terminal_size()
+    style: dict[str, Any] = {"bar_format": "{desc}..."} if len(items) == 1 else {"delay": 0.2}
+    return tqdm(items, doing, leave=False, ncols=columns - 1, nrows=lines, **style)
