@@ -54,24 +54,21 @@ class Piece:
 class Network:
     """`each` maps a function over pieces, in any number of threads. Sums keep a fixed order."""
 
-    def __init__(
-        self, placement: np.ndarray, lines: Stack, heads: Sequence[Stack], each: Map = map
-    ) -> None:
-        P = lines.inner.shape[2]
-        self.each, self.shape = each, (len(lines.inner), lines.outer.shape[1])
-        self.lines = _pieces(lines, placement[plane.points_on_lines(P)], 0, is_head=False)
+    def __init__(self, placement: np.ndarray, lines: Stack, heads: Sequence[Stack]) -> None:
+        self.each: Map = map
+        self.width = lines.outer.shape[1]
+        self.lines = _pieces(lines, plane.features_on_lines(placement), 0, is_head=False)
         self.heads: list[Piece] = []
         for stack, reads in zip(
-            heads, (plane.lines_through_points(P), plane.lines_of_families(P)), strict=False
+            heads, plane.lines_read_by_outputs(lines.inner.shape[2]), strict=False
         ):
-            self.heads += _pieces(
-                stack, reads, self.heads[-1].span.stop if self.heads else 0, is_head=True
-            )
+            first = self.heads[-1].span.stop if self.heads else 0
+            self.heads += _pieces(stack, reads, first, is_head=True)
         read = np.concatenate([piece.reads.ravel() for piece in self.heads])
         ones = np.ones(len(read), lines.inner.dtype)
         readers = sparse.csr_array((ones, (read, np.arange(len(read)))))
         self.readers = {piece: readers[piece.span] for piece in self.lines}
-        self.at_inputs = np.empty((len(read), self.shape[1], 0), lines.inner.dtype)
+        self.at_inputs = np.empty((len(read), self.width, 0), lines.inner.dtype)
 
     def forward(self, Z: np.ndarray) -> np.ndarray:
         """[rows, d] → the summed outputs, [rows, k]."""
@@ -97,7 +94,7 @@ class Network:
             at_values = self.readers[piece] @ self.at_inputs.reshape(len(self.at_inputs), -1)
             update(
                 piece,
-                piece.backward(self.features, at_values.reshape(-1, self.shape[1], rows), None),
+                piece.backward(self.features, at_values.reshape(-1, self.width, rows), None),
             )
 
         list(self.each(through_head, self.heads))

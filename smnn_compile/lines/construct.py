@@ -43,7 +43,7 @@ def construct(space: Space, X: np.ndarray, y: np.ndarray, k: int, options: Optio
     _require_precision(net, Z, labels)
     facts = {"order": shape.order, "width": shape.width, "parallels": shape.parallels}
     goal = "for the Lipschitz bound" if target else "in the ordinary way"
-    epochs = steps * min(training.BATCH, 2 * len(batches.y)) / len(X)
+    epochs = steps * training.batch_size(len(batches.y)) / len(X)
     reason = f"Its {shape.parameters:,} weights were trained {goal}, for {epochs:,.0f} epochs."
     return Construction(net, facts, [reason])
 
@@ -67,7 +67,7 @@ def shape_for(d: int, k: int, options: Options) -> Shape:
 
 
 def _steps(shape: Shape, n: int, d: int, options: Options) -> int:
-    batch = min(training.BATCH, 2 * n)
+    batch = training.batch_size(n)
     if options.epochs is not None:
         return -(-options.epochs * n // batch)
     # The multiply-adds to spend: more for more data, up to a limit. Ordinary training needs fewer.
@@ -95,7 +95,7 @@ def _in_working_coordinates(
     space: Space, similarity: Similarity, placement: np.ndarray, weights: Weights
 ) -> LineNet:
     """Fold the change of coordinates into the first layer, and round to the file's type."""
-    features = placement[plane.points_on_lines(math.isqrt(len(placement)))]
+    features = plane.features_on_lines(placement)
     stretch = np.append(similarity.factors / space.weights, 0)[features]
     shift = np.append(similarity.apply(space.centre), 0)[features]
     inner, bias, outer = weights.lines.arrays

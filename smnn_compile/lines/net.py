@@ -43,15 +43,15 @@ class LineNet:
 
     @cached_property
     def features_on_lines(self) -> np.ndarray:
-        return np.asarray(self.placement[plane.points_on_lines(self.order)])
+        return plane.features_on_lines(self.placement)
 
     @cached_property
     def heads(self) -> list[tuple[Stack, np.ndarray]]:
         """The stacks that give outputs, each with the lines that its nets read."""
-        heads = [(self.points, plane.lines_through_points(self.order))]
-        return heads + (
-            [(self.families, plane.lines_of_families(self.order))] if self.families else []
+        pairs = zip(
+            (self.points, self.families), plane.lines_read_by_outputs(self.order), strict=True
         )
+        return [(stack, reads) for stack, reads in pairs if stack is not None]
 
     @cached_property
     def lipschitz(self) -> np.ndarray:
@@ -67,7 +67,7 @@ class LineNet:
         return lowering.lower(self)
 
     def expect(self, Z: np.ndarray) -> Expectation:
-        k, rows = self.k, np.arange(len(Z))
+        k = self.k
         evidence = reference.evidence(self, Z)
         shares = reference.softmax(evidence)
         # The reference rounds too, by no more than a float64 file would.
@@ -88,8 +88,8 @@ class LineNet:
             margin = reference.band_margin(evidence, self.lipschitz, self.space.r)
             probabilities[margin <= 0] = np.eye(1, k + 1, k)
             widest = self.lipschitz[evidence.argmax(axis=1)].max(axis=1) * self.space.r
-            must = margin > 5 * worst[rows, 0] + self.space.gamma(16) * widest + 4 * noise
-            may = margin > -2 * own_share * worst[rows, 0]
+            must = margin > 5 * worst[:, 0] + self.space.gamma(16) * widest + 4 * noise
+            may = margin > -2 * own_share * worst[:, 0]
         return Expectation(probabilities, low, high, must, may, evidence, error)
 
     def landmarks(self, rng: np.random.Generator, count: int) -> np.ndarray:

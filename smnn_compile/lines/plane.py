@@ -39,3 +39,13 @@ def lines_through_points(P: int) -> np.ndarray:
 def lines_of_families(P: int) -> np.ndarray:
     """[P + 1, P]"""
     return np.arange(P * P + P).reshape(P + 1, P)
+
+
+def features_on_lines(placement: np.ndarray) -> np.ndarray:
+    """[P² + P, P]: the features that each line reads."""
+    return np.asarray(placement[points_on_lines(math.isqrt(len(placement)))])
+
+
+def lines_read_by_outputs(P: int) -> tuple[np.ndarray, np.ndarray]:
+    """The lines that the points' nets read, and those that the families' nets read."""
+    return lines_through_points(P), lines_of_families(P)

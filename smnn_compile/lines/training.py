@@ -56,6 +56,10 @@ class Shape(NamedTuple):
         )
 
 
+def batch_size(rows: int) -> int:
+    return min(BATCH, 2 * rows)
+
+
 def initial_weights(shape: Shape, placement: np.ndarray, rng: np.random.Generator) -> Weights:
     """Orthogonal blocks, for features of about unit size."""
     stacks: list[Stack] = []
@@ -65,7 +69,7 @@ def initial_weights(shape: Shape, placement: np.ndarray, rng: np.random.Generato
             rng.standard_normal((nets, outputs, units)),
         )
         if not stacks:
-            inner *= (placement[plane.points_on_lines(shape.order)] != plane.MISSING)[:, None]
+            inner *= (plane.features_on_lines(placement) != plane.MISSING)[:, None]
         outer = outer * 0.1 / np.sqrt(units) if stacks else _nearest_orthogonal(outer)
         bias = rng.normal(0, 0.3 * min(1, np.sqrt(inputs / units)), (nets, units, 1))
         stacks.append(Stack(_nearest_orthogonal(inner), bias, outer).astype("float32"))
@@ -123,7 +127,7 @@ class _Trainer:
 
     def step(self, progress: float) -> float:
         jitter = BOUNDED_JITTER if self.target else JITTER
-        Z, y = self.batches.draw(min(BATCH, 2 * len(self.batches.y)), jitter)
+        Z, y = self.batches.draw(batch_size(len(self.batches.y)), jitter)
         with np.errstate(over="ignore", invalid="ignore"):
             evidence = self.gain * self.network.forward(Z) + self.weights.offset
             if self.target:

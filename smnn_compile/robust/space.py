@@ -7,8 +7,7 @@ import numpy as np
 
 from smnn_compile.errors import InputError
 from smnn_compile.robust import rounding
-
-BLOCK_ROWS = 8192
+from smnn_compile.robust.neighbours import row_blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +39,7 @@ class Space:
         enclosure = 1.0
         if widest > 0:
             _require_range(widest / scale, dtype)
-            blocks = np.array_split(X, len(X) // BLOCK_ROWS + 1)
-            offsets = (rounding.to_grid(block, dtype) - centre for block in blocks)
+            offsets = (rounding.to_grid(X[rows], dtype) - centre for rows in row_blocks(*X.shape))
             farthest = max(np.linalg.norm(offset * scale, axis=1).max() for offset in offsets)
             enclosure = 2 * float(farthest or widest)
         return cls(centre, scale, enclosure, radius, norm, dtype)

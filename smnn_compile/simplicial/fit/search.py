@@ -66,9 +66,8 @@ class _Fitter:
 
     def final(self, count: int) -> Vertices:
         batches = Batches(self.Z, self.y, self.rng)
-        return self._train(batches, count, self._steps(count), rounds=40, doing="fitting vertices")[
-            0
-        ]
+        vertices, _ = self._train(batches, count, self._steps(count), 40, "fitting vertices")
+        return vertices
 
     def best_count(self) -> int:
         fold = folds_by_class(self.y, FOLDS, self.rng)
