@@ -17,8 +17,7 @@ if TYPE_CHECKING:
 def lower(net: "LineNet") -> Graph:
     row, dtype = admit(net.space), net.space.dtype
     inside = ops.cast(row.inside, dtype=dtype)
-    # A last feature of 1 carries the lines' biases. Rows where it is 0 are never answered.
-    features = ops.transpose(ops.concat(row.z, inside, axis=1))
+    features = ops.transpose(row.lifted)
     linear, values, parts = shortcut(net), [], []
     for group in net.lines.groups():
         values.append(_line_values(net, group, features))

@@ -8,33 +8,44 @@ from smnn_compile.ir import Node, constant, ops, placeholder
 from smnn_compile.robust.space import Space
 
 
+# Up to this many features, one product both scales a row and appends its 1.
+FEW_FEATURES = 32
+# The most that the columns' scales may differ before stand-ins are clipped, lest they overflow.
+MILD_RATIO = 256
+
+
 class Admitted(NamedTuple):
     """A batch, with finite stand-ins wherever a row is not inside the enclosure."""
 
     x: Node  # [N, d] raw
-    z: Node  # [N, d] working coordinates, each within γ₂ of exact
+    # [N, d+1] (z, 1), with each working coordinate within γ₂ of exact. The 1 carries biases
+    # through a product, which is much faster than adding them.
+    lifted: Node
     square: Node  # [N, 1] ‖z‖²
     inside: Node  # [N, 1] bool
 
 
 def admit(space: Space) -> Admitted:
-    X = placeholder("X", space.dtype, space.d)
-    centre = constant(space.centre, space.dtype, "centre")
-    offset = ops.sub(X, centre)
-    # NaN should fail both tests. OpenVINO lets it pass one, so ask for the two.
-    size, far = ops.absolute(offset), 4 / space.weights.min()
-    sane = ops.both(ops.at_most(size, far), ops.greater(far, size))
+    d, weights, dtype = space.d, space.weights, space.dtype
+    X, centre = placeholder("X", dtype, d), constant(space.centre, dtype, "centre")
+    offset, far = ops.sub(X, centre), 4 / weights.min()
+    # NaN fails this test everywhere. In OpenVINO it would pass `greater`.
+    sane = ops.at_most(ops.absolute(offset), far)
     # A bad cell's stand-in is far enough out to take its row outside. The `where` also stops
     # runtimes from multiplying (X − centre)·scale out, which would lose digits.
     offset = ops.where(sane, offset, far)
-    z = ops.mul(offset, constant(space.weights, space.dtype, "scale"))
-    if space.weights.max() > space.weights.min():
-        z = ops.clip(z, limit=4.0)
-    z = z.named("z")
-    square = ops.matmul(ops.mul(z, z), np.ones((space.d, 1))).named("square")
+    if d <= FEW_FEATURES:
+        scale = constant(np.eye(d, d + 1) * weights[:, None], dtype, "scale")
+        z = ops.affine(offset, scale, np.eye(d + 1)[d])
+    else:
+        z = ops.mul(offset, constant(weights, dtype, "scale"))
+    mild = weights.max() <= MILD_RATIO * weights.min()
+    z = (z if mild else ops.clip(z, limit=4.0)).named("z")
+    square = ops.matmul(ops.mul(z, z), 1.0 * (np.arange(z.shape[1]) < d)[:, None]).named("square")
     inside = ops.greater(space.reach**2, square).named("inside")
-    every_cell = ops.greater(np.full(space.d, space.reach**2), square)
-    return Admitted(ops.where(every_cell, X, centre).named("x"), z, square, inside)
+    lifted = z if d <= FEW_FEATURES else ops.concat(z, ops.cast(inside, dtype=dtype), axis=1)
+    tame = sane if mild else ops.greater(np.full(d, space.reach**2), square)
+    return Admitted(ops.where(tame, X, centre).named("x"), lifted, square, inside)
 
 
 def outer_reach(space: Space) -> float:

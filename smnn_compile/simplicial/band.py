@@ -4,6 +4,7 @@ Each test, as rounded, implies the exact one: ‖x−q‖₂² − ‖x−p‖�
 class. docs/rounding.md derives the slack.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,11 +24,13 @@ from smnn_compile.simplicial.descent import descend
 EXCUSE = 2.0**60
 # Up to here the graph computes all ‖p − q‖ from constants, which runtimes do once, at load.
 FOLDED_VERTICES = 1024
+# Beyond, the band takes runs of this many vertices, whose values stay in the processor's cache.
+RUN_COLUMNS, MOST_RUNS = 256, 64
 NO_CLASS = -1
 
 
 class Selected(NamedTuple):
-    label: Node  # [N, 1] int32, the class of p
+    label: Node  # [N, 1] int64, the class of p
     clear: Node  # [N, 1] bool, x is in G(p)
 
 
@@ -48,93 +51,109 @@ def listed_band(
     label = ops.pick(q_label, nearest, axis=1)
     margins = _difference_margins(space, squares, p, q)
     least = _least_rival(margins, q_label, label)
-    return Selected(label, _beats(space, least, ops.pick(squares, nearest, axis=1)))
+    clear = _beats(space, least, ops.pick(squares, nearest, axis=1))
+    return Selected(ops.cast(label, dtype="int64"), clear)
 
 
-class AllVertices:
-    """Squared distances from x to every vertex, for the witness scores and the band."""
+class ByDifferences:
+    """Squared distances from x to every vertex, each a sum of squared differences."""
 
     def __init__(
-        self,
-        space: Space,
-        vertices: np.ndarray,
-        labels: np.ndarray,
-        row: Admitted,
-        by_product: bool,
+        self, space: Space, vertices: np.ndarray, labels: np.ndarray, row: Admitted
     ) -> None:
-        self.space, self.row, self.by_product = space, row, by_product
-        self.blocks = Blocks.of(labels, space.d)
-        self.raw, self.labels = vertices[self.blocks.vertices], labels[self.blocks.vertices]
-        if by_product:
-            V = space.place(self.raw)
-            self.sizes = np.einsum("ij,ij->i", V, V)
-            self.error = distances.product_error(space) if space.radius > 0 else 0.0
-            self.doubled = constant(-2 * V, space.dtype, "minus_twice_vertices")
-            product = ops.matmul(row.z, ops.transpose(self.doubled))
-            # Lowered by the vertex's share of the rounding error. ‖z‖² is left out.
-            self.values = ops.add(product, (1 - 2 * self.error) * self.sizes).named("gaps")
-        else:
-            self.groups = distances.by_axes(self.raw[None], space, "vertices")
-            x = distances.split_axes(row.x, self.groups)
-            self.values = distances.squared_distances(space, x, self.groups).named("squares")
-        self.minima = self.blocks.minima(self.values).named("block_minima")
-        self.least = ops.reduce_min(self.minima, axis=1, keep=True).named("least")
-
-    def nearest_square(self) -> Node:
-        """[N, 1]: d₁²."""
-        return ops.add(self.least, self.row.square) if self.by_product else self.least
+        self.space, self.blocks = space, Blocks.of(labels, 50 * space.d)
+        self.raw, self.labels = vertices[self.blocks.items], labels[self.blocks.items]
+        self.groups = distances.by_axes(self.raw[None], space, "vertices")
+        x = distances.split_axes(row.x, self.groups)
+        self.values = distances.squared_distances(space, x, self.groups).named("squares")
+        self.least = _least(self.blocks, self.values)
+        self.nearest_square = self.least
 
     def band(self) -> Selected:
-        space = self.space
-        block = ops.argmin(self.minima, axis=1)
-        p = self.blocks.position(self.values, block).named("p")
-        block_labels = constant(self.blocks.labels, np.int32, "labels")
-        label = ops.reshape(ops.pick(block_labels, block, axis=0), shape=(1,))
-        if not self.by_product:
-            point = ops.gather(constant(self.raw, space.dtype, "vertices"), p)
-            parts = distances.split_axes(point, self.groups)
-            margins = _difference_margins(space, self.values, parts, self.groups)
-            least = _least_rival(self.blocks.minima(margins), block_labels, label)
-            return Selected(label, _beats(space, least, self.least))
+        p, label = _nearest(self.blocks, self.values, self.labels)
+        point = ops.gather(constant(self.raw, self.space.dtype, "vertices"), p)
+        parts = distances.split_axes(point, self.groups)
+        margins = _difference_margins(self.space, self.values, parts, self.groups)
+        least = _least_rival(self.blocks.minima(margins), constant(self.blocks.labels), label)
+        return Selected(label, _beats(self.space, least, self.least))
 
-        if len(self.raw) <= FOLDED_VERTICES or space.norm != 2:
-            column_labels = constant(self.labels, np.int32, "column_labels")
-            own = ops.equality_mask(
-                ops.reshape(column_labels, shape=(1,)), column_labels, dtype=space.dtype
-            )
-            table = ops.sub(self._all_widths(), ops.mul(own, EXCUSE)).named("widths")
-            margins = ops.sub(self.values, ops.gather(table, p)).named("margins")
-            least = ops.reduce_min(margins, axis=1, keep=True)
-        else:
-            margins = ops.sub(self.values, self._widths(p)).named("margins")
-            least = _least_rival(self.blocks.minima(margins), block_labels, label)
+
+class ByProduct:
+    """The same less ‖z‖², from one product."""
+
+    def __init__(
+        self, space: Space, vertices: np.ndarray, labels: np.ndarray, row: Admitted
+    ) -> None:
+        self.space, self.row, self.blocks = space, row, Blocks.of(labels, space.d)
+        self.V, self.labels = space.place(vertices[self.blocks.items]), labels[self.blocks.items]
+        self.sizes = np.einsum("ij,ij->i", self.V, self.V)
+        self.error = distances.product_error(space) if space.radius > 0 else 0.0
+        # The bias is lowered by the vertex's share of the rounding error.
+        planes = np.column_stack([-2 * self.V, (1 - 2 * self.error) * self.sizes])
+        self.planes = constant(planes, space.dtype, "planes")
+        self.values = ops.matmul(row.lifted, ops.transpose(self.planes)).named("gaps")
+        self.least = _least(self.blocks, self.values)
+        self.nearest_square = ops.add(self.least, row.square)
+
+    def band(self) -> Selected:
+        space, dtype = self.space, self.space.dtype
+        p, label = _nearest(self.blocks, self.values, self.labels)
         # Undo the lowering of p's value, raise it as far, and add both values' share of ‖z‖².
-        own_slack = constant(4 * self.error * self.sizes[:, None] + space.underflow, space.dtype)
-        slack = ops.add(ops.matmul(self.row.square, [[2 * self.error]]), ops.gather(own_slack, p))
-        return Selected(label, ops.greater(least, ops.add(self.least, slack.named("slack"))))
+        own_slack = constant(4 * self.error * self.sizes[:, None] + space.underflow, dtype)
+        threshold = ops.add(ops.matmul(self.row.square, [[2 * self.error]]), self.least)
+        if len(self.V) <= FOLDED_VERTICES or space.norm != 2:
+            labels = constant(self.labels, np.int32, "column_labels")
+            own = ops.equality_mask(ops.reshape(labels, shape=(1,)), labels, dtype=dtype)
+            table = ops.sub(ops.add(self._all_widths(), own_slack), ops.mul(own, EXCUSE))
+            margins = ops.sub(self.values, ops.gather(table.named("widths"), p)).named("margins")
+            least = ops.reduce_min(margins, axis=1, keep=True)
+            return Selected(label, ops.greater(least, threshold))
 
-    def _widths(self, p: Node | None) -> Node:
-        """At least r·‖p − q‖₂ for every q, and the given vertices p or all of them."""
-        space, ones = self.space, np.ones(len(self.raw))
+        minima = []
+        for run in self.blocks.runs(max(RUN_COLUMNS, len(self.V) // MOST_RUNS)):
+            margins = ops.sub(_cut(self.values, run), self._widths(p, run)).named("margins")
+            minima.append(self.blocks.minima(margins))
+        least = _least_rival(ops.concat(*minima, axis=1), constant(self.blocks.labels), label)
+        return Selected(label, ops.greater(least, ops.add(threshold, ops.gather(own_slack, p))))
+
+    def _widths(self, p: Node | None, run: slice) -> Node:
+        """At least r·‖p − q‖₂, for a run of the q, and the given vertices p or all of them."""
+        left, right = self._factors
+        return ops.sqrt(ops.matmul(left if p is None else ops.gather(left, p), _cut(right, run)))
+
+    @cached_property
+    def _factors(self) -> tuple[Node, Node]:
+        """r²·(p, 1, ‖p‖²) and (−2q, ‖q‖², 1), whose product needs no further pass."""
+        space, ones = self.space, np.ones(len(self.V))
         raised = (1 + 2 * self.error) * self.sizes + space.underflow
         factor = max((space.r * (1 + self.error)) ** 2, tiny(space.dtype))
-        # r²·(p, 1, ‖p‖²)·(−2q, ‖q‖², 1), in one product with no further pass.
         rest_of_p = factor * np.column_stack([ones, raised]) + [0, space.underflow]
-        parts = self.doubled, constant(rest_of_p, space.dtype, "sizes")
-        doubled, rest = parts if p is None else (ops.gather(part, p) for part in parts)
-        left = ops.concat(ops.mul(doubled, -0.5 * factor), rest, axis=1)
-        right = ops.concat(ops.transpose(self.doubled), np.vstack([raised, ones]), axis=0)
-        return ops.sqrt(ops.matmul(left, right))
+        doubled = _cut(self.planes, slice(0, space.d))
+        left = ops.concat(ops.mul(doubled, -0.5 * factor), rest_of_p, axis=1)
+        return left, ops.concat(ops.transpose(doubled), np.vstack([raised, ones]), axis=0)
 
     def _all_widths(self) -> Node:
         space = self.space
         if space.norm == 2:
-            return self._widths(None)
-        V = space.place(self.raw)
-        spans = cdist(V, V, norms.SCIPY_METRIC[norms.DUAL[space.norm]])
+            return self._widths(None, slice(0, len(self.V)))
+        spans = cdist(self.V, self.V, norms.SCIPY_METRIC[norms.DUAL[space.norm]])
         # The working coordinates were themselves rounded, in float64.
-        blur = 2 * np.finfo(float).eps * norms.length(V, 1)
+        blur = 2 * np.finfo(float).eps * norms.length(self.V, 1)
         return constant(space.r * (1 + self.error) * (spans + blur + blur[:, None]), space.dtype)
+
+
+def _cut(x: Node, run: slice) -> Node:
+    return ops.cut(x, axis=1, start=run.start, stop=run.stop)
+
+
+def _least(blocks: Blocks, values: Node) -> Node:
+    return ops.reduce_min(blocks.minima(values), axis=1, keep=True).named("least")
+
+
+def _nearest(blocks: Blocks, values: Node, labels: np.ndarray) -> tuple[Node, Node]:
+    """p's column, [N], and its class, [N, 1]."""
+    p = blocks.position(values).named("p")
+    return p, ops.gather(constant(labels[:, None], name="labels"), p)
 
 
 def _difference_margins(space: Space, squares: Node, p: list[Node], groups: list[Node]) -> Node:

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from smnn_compile.ir import Graph, Node, ops
-from smnn_compile.robust.guard import Admitted, admit, answer
+from smnn_compile.robust import norms
+from smnn_compile.robust.guard import Admitted, admit, answer, outer_reach
+from smnn_compile.robust.neighbours import nearest_rivals
 from smnn_compile.robust.rounding import tiny
 from smnn_compile.simplicial import band, locate, vertex_lists
 
@@ -29,14 +31,27 @@ def lower(net: "SimplicialNet") -> Graph:
             answered = ops.both(answered, located.contained)
     if net.has_band:
         p = everyone.band() if everyone else _cheapest_band(net, row)
-        leader = ops.cast(ops.argmax(probabilities, axis=1, keep=True), dtype="int32")
-        agree = ops.equality_mask(leader, p.label, dtype="bool").named("agree")
-        answered = ops.both(answered, ops.both(p.clear.named("in_G"), agree))
+        answered = ops.both(answered, p.clear.named("in_G"))
+        if not _agreement_follows(net):
+            leader = ops.argmax(probabilities, axis=1, keep=True)
+            agree = ops.equality_mask(leader, p.label, dtype="bool").named("agree")
+            answered = ops.both(answered, agree)
     return Graph(answer(probabilities, answered, net.k))
 
 
-def _all_vertices(net: "SimplicialNet", row: Admitted) -> band.AllVertices:
-    return band.AllVertices(net.space, net.vertices, net.labels, row, net.by_product)
+def _agreement_follows(net: "SimplicialNet") -> bool:
+    """Whether in G(p) every rival's witness score is too far below p's for rounding to tie them."""
+    if net.mesh is not None or not net.by_product or len(net.vertices) > band.FOLDED_VERTICES:
+        return False
+    space, V = net.space, net.space.place(net.vertices)
+    least_span = nearest_rivals(V, net.labels, norms.DUAL[space.norm]).distance.min()
+    top_score = (net.tau - 1) * (outer_reach(space) + norms.length(V, 2).max()) ** 2
+    return bool(space.r * least_span > space.gamma(16) * top_score)
+
+
+def _all_vertices(net: "SimplicialNet", row: Admitted) -> band.ByProduct | band.ByDifferences:
+    method = band.ByProduct if net.by_product else band.ByDifferences
+    return method(net.space, net.vertices, net.labels, row)
 
 
 def _cheapest_band(net: "SimplicialNet", row: Admitted) -> band.Selected:
@@ -47,11 +62,12 @@ def _cheapest_band(net: "SimplicialNet", row: Admitted) -> band.Selected:
     return _all_vertices(net, row).band()
 
 
-def _witness_scores(net: "SimplicialNet", everyone: band.AllVertices) -> Node:
+def _witness_scores(net: "SimplicialNet", everyone: band.ByProduct | band.ByDifferences) -> Node:
     """relu(τ − d(c)²/d₁²), times d₁², which leaves nothing to divide by and normalizes alike."""
-    gaps = ops.sub(everyone.blocks.class_minima(everyone.minima), everyone.least)
-    reach = ops.mul(ops.maximum(everyone.nearest_square(), tiny(net.space.dtype)), net.tau - 1)
-    probabilities = ops.normalize(ops.relu(ops.sub(reach, gaps)).named("scores"))
+    lags = ops.sub(everyone.least, everyone.blocks.class_minima(everyone.values))
+    nearest = ops.maximum(everyone.nearest_square, tiny(net.space.dtype))
+    scores = ops.affine(nearest, np.full((1, lags.shape[1]), net.tau - 1), lags)
+    probabilities = ops.normalize(ops.relu(scores).named("scores"))
     present = np.unique(net.labels)
     if len(present) >= net.k and present[net.k - 1] == net.k - 1:
         return probabilities
