@@ -25,7 +25,7 @@ EXCUSE = 2.0**60
 # Up to here the graph computes all ‖p − q‖ from constants, which runtimes do once, at load.
 FOLDED_VERTICES = 1024
 # Beyond, the band takes runs of this many vertices, whose values stay in the processor's cache.
-RUN_COLUMNS, MOST_RUNS = 256, 64
+RUN_COLUMNS = 2048
 NO_CLASS = -1
 
 
@@ -102,18 +102,17 @@ class ByProduct:
         own_slack = constant(4 * self.error * self.sizes[:, None] + space.underflow, dtype)
         threshold = ops.add(ops.matmul(self.row.square, [[2 * self.error]]), self.least)
         if len(self.V) <= FOLDED_VERTICES or space.norm != 2:
-            labels = constant(self.labels, np.int32, "column_labels")
-            own = ops.equality_mask(ops.reshape(labels, shape=(1,)), labels, dtype=dtype)
+            column = constant(self.labels[:, None], np.int32, "labels")
+            own = ops.equality_mask(column, ops.transpose(column), dtype=dtype)
             table = ops.sub(ops.add(self._all_widths(), own_slack), ops.mul(own, EXCUSE))
             margins = ops.sub(self.values, ops.gather(table.named("widths"), p)).named("margins")
             least = ops.reduce_min(margins, axis=1, keep=True)
             return Selected(label, ops.greater(least, threshold))
 
-        minima = []
-        for run in self.blocks.runs(max(RUN_COLUMNS, len(self.V) // MOST_RUNS)):
-            margins = ops.sub(_cut(self.values, run), self._widths(p, run)).named("margins")
-            minima.append(self.blocks.minima(margins))
-        least = _least_rival(ops.concat(*minima, axis=1), constant(self.blocks.labels), label)
+        runs, labels = zip(*self.blocks.runs(RUN_COLUMNS), strict=True)
+        each = (ops.sub(_cut(self.values, run), self._widths(p, run)) for run in runs)
+        minima = ops.concat(*map(self.blocks.minima, each), axis=1)
+        least = _least_rival(minima, constant(np.concatenate(labels)), label)
         return Selected(label, ops.greater(least, ops.add(threshold, ops.gather(own_slack, p))))
 
     def _widths(self, p: Node | None, run: slice) -> Node:
@@ -153,7 +152,7 @@ def _least(blocks: Blocks, values: Node) -> Node:
 def _nearest(blocks: Blocks, values: Node, labels: np.ndarray) -> tuple[Node, Node]:
     """p's column, [N], and its class, [N, 1]."""
     p = blocks.position(values).named("p")
-    return p, ops.gather(constant(labels[:, None], name="labels"), p)
+    return p, ops.gather(ops.cast(constant(labels[:, None], np.int32, "labels"), dtype="int64"), p)
 
 
 def _difference_margins(space: Space, squares: Node, p: list[Node], groups: list[Node]) -> Node:

@@ -4,6 +4,7 @@ Runtimes find a minimum far faster than its position. So take each block's minim
 positions only among those, and then within one block.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -59,11 +60,14 @@ class Blocks(NamedTuple):
         """The item of each column."""
         return (self.members.T if self.interleaved else self.members).ravel()
 
-    def runs(self, columns: int) -> list[slice]:
-        """Runs of whole blocks, each of about this many columns."""
-        size, total = self.members.shape[1], self.members.size
-        step = total if self.interleaved else -(-columns // size) * size
-        return [slice(start, min(start + step, total)) for start in range(0, total, step)]
+    def runs(self, columns: int) -> Iterator[tuple[slice, np.ndarray]]:
+        """Runs of whole blocks, of about this many columns each, and their blocks' labels."""
+        count, size = self.members.shape
+        step = count if self.interleaved else -(-columns // size)
+        for start in range(0, count, step):
+            # The first two overlap, or onnxruntime would cut them all at once, out of the cache.
+            labels = self.labels[start : start + step + (start == 0)]
+            yield slice(start * size, (start + len(labels)) * size), labels
 
     def minima(self, values: Node) -> Node:
         """[N, b·size] → [N, b], for all the columns or for a run of them."""

@@ -4,7 +4,9 @@ The tree knows nothing of what it lists. A `Splitter` cuts cells in two and says
 still matter in each half. The graph then descends a fixed number of steps, with no control flow.
 """
 
+import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,8 @@ from smnn_compile.robust.guard import outer_reach
 from smnn_compile.robust.space import Space
 
 MAX_DEPTH = 72
-BATCH_ITEMS = 1 << 14  # cells are split in batches that stay in the processor's cache
+BATCH_ITEMS = 1 << 16  # cells are split in batches of about this many listed items
+MOST_THREADS = 4
 MIXED = -1
 
 
@@ -143,8 +146,11 @@ class _Growth:
 
     def _deepen(self, level: list[tuple[np.ndarray, Cells]]) -> list[tuple[np.ndarray, Cells]]:
         children, upright = [], self.upright_levels == self.depth
-        for ids, cells in _batches(level):
-            split = self.split(cells)
+        numbers, batches = zip(*_batches(level), strict=True)
+        # NumPy does the work, and lets other threads run meanwhile.
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+            splits = list(pool.map(self.split, batches))
+        for ids, split in zip(numbers, splits, strict=True):
             child = self.nodes + 2 * np.arange(len(ids))
             self.nodes += 2 * len(ids)
             self.cuts.append((ids, child, split.normal.T, split.anchor.T))

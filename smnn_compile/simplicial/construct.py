@@ -20,6 +20,8 @@ from smnn_compile.simplicial.sizes import AUTO_DELAUNAY_FEATURES, AUTO_FILE_BYTE
 
 # Rows keep their labels up to this share of the radius at which they would in exact arithmetic.
 KEPT_SHARE = 0.97
+# A witness net's time grows with its vertices. Past this many rows, `auto` looks for fewer.
+MANY_ROWS = 2000
 
 
 def construct(
@@ -32,10 +34,11 @@ def construct(
 ) -> Construction:
     sizes = Sizes(space, k, options)
     merged, why_vertices = _all_rows(sizes, X, y, separation)
-    points, labels = merged or _fitted(sizes, X, y)
-    net = SimplicialNet(space, k, points, labels, form=options.form)
-    net, why_complex = _with_complex(net, sizes, X, y)
-    net = replace(net, by_product=net.needs_product())
+    many = merged is not None and len(merged[0]) > MANY_ROWS and not sizes.triangulates
+    if many and options.vertices == "auto" and space.radius > 0 and (few := _fewer(sizes, X, y)):
+        why_vertices = "The vertices are fitted, as these few keep the label of every row."
+        return Construction(few[0], _facts(few[0], fitted=True), [why_vertices, few[1]], True)
+    net, why_complex = _net_on(merged or _fitted(sizes, X, y), sizes, X, y)
     keeps_labels = (
         merged is not None
         and not net.subdivided
@@ -81,15 +84,40 @@ def _fitted(sizes: Sizes, X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.
         )
     sizes.require_room(min(count or k, len(X)), fitted=True)
     if k == 1:
-        return to_grid(space.centre[None], space.dtype), np.zeros(1, np.int64)
+        return space.centre[None], np.zeros(1, np.int64)
+    found = search.fit(X, y, column_spread(X, options.scale), _request(sizes, len(X), count))
+    return vertices.merge_repeats(to_grid(found.points, space.dtype), found.labels, k)
+
+
+def _fewer(sizes: Sizes, X: np.ndarray, y: np.ndarray) -> tuple[SimplicialNet, str] | None:
+    """A net on fitted vertices whose file is sure to keep every row's label, if one is found."""
+    space, spread = sizes.space, column_spread(X, sizes.options.scale)
+    found = sizes.k > 1 and search.fit_every_row(X, y, spread, _request(sizes, len(X), None))
+    if not found:
+        return None
+    merged = vertices.merge_repeats(to_grid(found.points, space.dtype), found.labels, sizes.k)
+    net, why = _net_on(merged, sizes, X, y)
+    expected = net.expect(space.place(to_grid(X, space.dtype)))
+    kept = expected.must_answer & (expected.probabilities.argmax(axis=1) == y)
+    return (net, why) if kept.all() else None
+
+
+def _request(sizes: Sizes, rows: int, count: int | None) -> search.Request:
+    space, options = sizes.space, sizes.options
     # The scores are fitted too, where triangulating again and again is cheap enough.
     triangulated = sizes.triangulates and space.d > 1 and options.complex != "subdivided"
-    triangulated &= sizes.simplices(count or k) <= search.MOST_SIMPLICES
-    request = search.Request(
-        space, count, sizes.most_fitted(len(X)), triangulated, options.seed, options.effort
-    )
-    points, labels = search.fit(X, y, column_spread(X, options.scale), request)
-    return vertices.merge_repeats(to_grid(points, space.dtype), labels, k)
+    triangulated &= sizes.simplices(count or sizes.k) <= search.MOST_SIMPLICES
+    most = sizes.most_fitted(rows)
+    return search.Request(space, count, most, triangulated, options.seed, options.effort)
+
+
+def _net_on(
+    chosen: tuple[np.ndarray, np.ndarray], sizes: Sizes, X: np.ndarray, y: np.ndarray
+) -> tuple[SimplicialNet, str]:
+    """The net on these vertices and labels, and why it has the complex that it has."""
+    net = SimplicialNet(sizes.space, sizes.k, *chosen, form=sizes.options.form)
+    net, why = _with_complex(net, sizes, X, y)
+    return replace(net, by_product=net.needs_product()), why
 
 
 def _with_complex(
@@ -103,10 +131,7 @@ def _with_complex(
     if mesh is not None:
         why = "as radius 0 leaves nothing to subdivide" if options.complex == "subdivided" else why
         return replace(net, mesh=mesh), f"The complex is Delaunay's, {why}."
-    rng = np.random.default_rng(options.seed)
-    sample = rng.permutation(len(X))[: witness.SAMPLE_ROWS]
-    Z = space.place(to_grid(X[sample], space.dtype))
-    tau = witness.choose_tau(space.place(net.vertices), net.labels, Z, y[sample], rng)
+    tau = witness.choose_tau(space, net.vertices, net.labels, X, y, options.seed)
     return replace(net, tau=tau), f"The complex is the witness complex, {why}."
 
 

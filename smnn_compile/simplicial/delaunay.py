@@ -42,10 +42,12 @@ def enclosing_simplex(space: Space, vertices: np.ndarray) -> np.ndarray:
 def anchored(space: Space, points: np.ndarray, simplices: np.ndarray) -> np.ndarray:
     """The simplices in a fixed order, each led by an end of its shortest edge.
 
-    Coordinates are computed from the anchor, and are most exact near it.
+    Coordinates are computed from the anchor, and are most exact near it. Neighbours come close
+    together in the order, and so in memory.
     """
-    simplices = np.sort(simplices, axis=1).astype(np.int32)
-    simplices = simplices[np.lexsort(simplices.T[::-1])]
+    order = cKDTree(space.place(points), leafsize=1).indices.astype(np.int32)
+    ranks = np.sort(np.argsort(order)[simplices], axis=1)
+    simplices = order[ranks[np.lexsort(ranks.T[::-1])]]
     ends, lengths = squared_edge_lengths(space, points, simplices)
     rows, first = np.arange(len(simplices)), ends[lengths.argmin(axis=0), 0]
     simplices[rows, 0], simplices[rows, first] = simplices[rows, first], simplices[rows, 0]

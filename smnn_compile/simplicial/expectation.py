@@ -114,10 +114,29 @@ def _band(
     net: "SimplicialNet", V: np.ndarray, labels: np.ndarray, squares: np.ndarray, errors: np.ndarray
 ) -> tuple[np.ndarray, ...]:
     """p's class; whether x is in G(p), surely so, possibly so; whether another could be nearest."""
-    space, rows = net.space, np.arange(len(squares))
-    p, spans, margins = reference.band(squares, V, labels, space.r, space.norm)
-    slack = errors + errors[rows, p, None]
-    tied = np.count_nonzero(squares - slack <= squares[rows, p, None], axis=1) > 1
+    rows, p = np.arange(len(squares)), squares.argmin(axis=1)
+    clear, must, may = _in_g(net, V, labels, squares, errors, p)
+    others = squares - errors <= (squares + errors)[rows, p, None]
+    others[rows, p] = False
+    count, other = others.sum(axis=1), others.argmax(axis=1)
+    # A tie of two within one class decides nothing, if x is surely in both their sets.
+    pairs = np.flatnonzero((count == 1) & must & (labels[other] == labels[p]))
+    count[pairs] -= _in_g(net, V, labels, squares[pairs], errors[pairs], other[pairs])[1]
+    return labels[p], clear, must, may, count > 0
+
+
+def _in_g(
+    net: "SimplicialNet",
+    V: np.ndarray,
+    labels: np.ndarray,
+    squares: np.ndarray,
+    errors: np.ndarray,
+    p: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    """Whether x is in G(p); whether the file must find that it is; whether it may."""
+    space = net.space
+    spans, margins = reference.band(squares, p, V, labels, space.r, space.norm)
+    slack = errors + np.take_along_axis(errors, p[:, None], axis=1)
     span_error = 2 * distances.difference_error(space) * spans + space.d * BLUR
     span_error += 3 * np.sqrt(space.underflow)
     if net.by_product:
@@ -129,7 +148,7 @@ def _band(
     # The file errs only towards unknown. The other way, allow for the reference's rounding alone.
     own_error = BLUR * space.d * (squares + 4 * np.sqrt(squares) + space.r * (spans + 1))
     clear, may = (np.asarray((margins > least).all(axis=1)) for least in (0, -own_error))
-    return labels[p], clear, must, may, tied
+    return clear, must, may
 
 
 def _normalized_bounds(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

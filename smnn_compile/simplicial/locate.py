@@ -18,7 +18,7 @@ from smnn_compile.simplicial.simplex_lists import simplex_tree, width_for
 # The chosen simplex's 0/1 vertex map is looked up whole if the distinct ones hold this few cells.
 FEW_CLASSES, FEW_PATTERN_CELLS = 16, 1 << 18
 # Candidates are ranked a few at a time, so that their values stay in the processor's cache.
-RUN_VALUES, MOST_RUNS, ABREAST = 200, 16, 4
+RUN_VALUES, MOST_RUNS, ABREAST = 108, 32, 4
 # Simplices are ranked by one affine map of z where that is this exact, else from their anchors.
 RANKING_ERROR = 2.0**-4
 

@@ -11,7 +11,6 @@ _DUAL_METRIC = {1.0: "chebyshev", 2.0: "euclidean", np.inf: "cityblock"}
 
 
 class Band(NamedTuple):
-    nearest: np.ndarray  # [N] the vertex p
     spans: np.ndarray  # [N, n] ‖p − q‖∗
     margins: np.ndarray  # [N, n] all positive where x is in G(p)
 
@@ -21,13 +20,12 @@ def squared_distances(Z: np.ndarray, vertices: np.ndarray) -> np.ndarray:
 
 
 def band(
-    squares: np.ndarray, vertices: np.ndarray, labels: np.ndarray, r: float, norm: float
+    squares: np.ndarray, p: np.ndarray, V: np.ndarray, labels: np.ndarray, r: float, norm: float
 ) -> Band:
-    nearest = squares.argmin(axis=1)
-    distinct, which = np.unique(nearest, return_inverse=True)
-    spans = cdist(vertices[distinct], vertices, _DUAL_METRIC[norm])[which]
-    margins = squares - squares.min(axis=1, keepdims=True) - r * spans
-    return Band(nearest, spans, np.where(labels[nearest, None] == labels, np.inf, margins))
+    distinct, which = np.unique(p, return_inverse=True)
+    spans = cdist(V[distinct], V, _DUAL_METRIC[norm])[which]
+    margins = squares - np.take_along_axis(squares, p[:, None], axis=1) - r * spans
+    return Band(spans, np.where(labels[p, None] == labels, np.inf, margins))
 
 
 def class_squares(squares: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:

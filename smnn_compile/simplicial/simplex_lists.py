@@ -4,6 +4,7 @@ The invariant: every point of a closed cell, even one that only rounding put the
 listed simplex or within rounding of one.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,18 +19,22 @@ STALLED, STUCK = 1.35, 1.6
 OBLIQUE_TRIES = 12
 
 
-def width_for(d: int) -> int:
-    """The list length that balances time against file size."""
-    return {1: 4, 2: 12, 3: 32}.get(d, 128)
+def width_for(d: int, simplices: float = math.inf) -> int:
+    """The list length that balances time against file size. A small file can afford to grow."""
+    return {1: 4, 2: 12, 3: 20 if simplices < 100_000 else 32}.get(d, 128)
 
 
 def simplex_tree(space: Space, mesh: Mesh, charts: Charts, colours: np.ndarray) -> Tree:
     """Item S, one past the last simplex, stands for a cell that meets none."""
-    count, width = len(mesh.simplices), width_for(space.d)
+    count = len(mesh.simplices)
+    width = width_for(space.d, count)
     splitter = _Splitter(space, mesh, charts)
     # Beyond four dimensions short lists are out of reach, and not worth the space to try for.
-    budget = (width if space.d <= 4 else 8) * count + 20_000
+    budget = (2 * width if space.d <= 3 else width if space.d == 4 else 8) * count + 20_000
     return grow(space, splitter, np.append(colours, MIXED), count, width, budget)
+
+
+_Plane = tuple[np.ndarray, np.ndarray]  # a normal and an anchor, [d, B] each
 
 
 class _Cut(NamedTuple):
@@ -55,9 +60,8 @@ class _Splitter:
         self.charts = np.hstack([corners[0], slopes])
         self.degrees = np.bincount(mesh.simplices.ravel())
         self.error = space.gamma(space.d + 4)
-        self.rng = np.random.default_rng(0)
         # The sum of its corners' tags names a face.
-        self.tags = self.rng.integers(1, 2**63, len(mesh.points), np.uint64)
+        self.tags = np.random.default_rng(0).integers(1, 2**63, len(mesh.points), np.uint64)
 
     def __call__(self, cells: Cells) -> Split:
         d = self.space.d
@@ -122,7 +126,8 @@ class _Splitter:
         """Where many simplices share a corner, boxes cannot part them. Their own facets can."""
         cost, slanted = cut.cost(cells), np.zeros(len(cells.counts), bool)
         ids, among = np.arange(len(cost)), np.arange(len(cells.items))
-        corners = None
+        # Batches run in any order, so each draws from a generator of its own.
+        corners, rng = None, np.random.default_rng(len(cells.items))
         for attempt in range(OBLIQUE_TRIES):
             # Every stalled cell gets a few tries, and the worst get them all.
             stalled = cost[ids] > (STALLED if attempt < 3 else STUCK) * cells.counts**2
@@ -132,7 +137,9 @@ class _Splitter:
             cells, ids, among = cells.select(stalled), ids[stalled], among[kept]
             low, high = low.take(kept, axis=1), high.take(kept, axis=1)
             corners = self._corners(cells.items) if corners is None else corners.take(kept, axis=2)
-            trial = self._oblique_cut(cells, corners, low, high, by_degree=attempt % 3 != 1)
+            simplex = cells.items[cells.starts + rng.integers(cells.counts)]
+            plane = self._facet(cells, simplex, by_degree=attempt % 3 != 1)
+            trial = self._oblique_cut(cells, corners, low, high, plane)
             better = trial.cost(cells) < cost[ids]
             won, moved = ids[better], cells.spread(better)
             cost[won], slanted[won] = trial.cost(cells)[better], True
@@ -143,9 +150,9 @@ class _Splitter:
         return slanted
 
     def _oblique_cut(
-        self, cells: Cells, corners: np.ndarray, low: np.ndarray, high: np.ndarray, by_degree: bool
+        self, cells: Cells, corners: np.ndarray, low: np.ndarray, high: np.ndarray, plane: _Plane
     ) -> _Cut:
-        normal, anchor = self._random_facet(cells, by_degree)
+        normal, anchor = plane
         slant, through = cells.spread(normal), cells.spread(anchor)
         heights, noise = self._heights(corners, slant, through)
         half = (high - low) / 2
@@ -155,10 +162,9 @@ class _Splitter:
         over = (heights > noise).any(axis=0) & (middle[0] >= -reach)
         return _Cut(normal, anchor, under, over, (np.abs(heights) <= noise).any(axis=0))
 
-    def _random_facet(self, cells: Cells, by_degree: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Of one listed simplex, the facet with the busiest corners, or that nearest the middle."""
+    def _facet(self, cells: Cells, simplex: np.ndarray, by_degree: bool) -> _Plane:
+        """Of each cell's simplex, the facet with the busiest corners, or the most central one."""
         d, weights, each = self.space.d, self.space.weights, np.arange(len(cells.counts))
-        simplex = cells.items[cells.starts + self.rng.integers(cells.counts)]
         slopes = self.charts[simplex, d:].reshape(-1, d + 1, d)
         slopes /= np.linalg.norm(slopes / weights, axis=2, keepdims=True)
         corners = self.mesh.points[self.mesh.simplices[simplex]]

@@ -3,6 +3,8 @@
 import numpy as np
 
 from smnn_compile.robust.neighbours import row_blocks, squared_distances
+from smnn_compile.robust.rounding import to_grid
+from smnn_compile.robust.space import Space
 
 TAUS = 1 + 2.0 ** np.arange(-4, 4.5, 0.5)
 SAMPLE_ROWS = 2000
@@ -11,16 +13,17 @@ FLOOR = 1e-3
 
 
 def choose_tau(
-    V: np.ndarray, labels: np.ndarray, Z: np.ndarray, y: np.ndarray, rng: np.random.Generator
+    space: Space, vertices: np.ndarray, labels: np.ndarray, X: np.ndarray, y: np.ndarray, seed: int
 ) -> float:
-    """The τ of least log loss on rows Z. A row that is itself a vertex is scored without it."""
-    rows = rng.permutation(len(Z))[: min(SAMPLE_ROWS, int(2e10 / V.size) + 100)]
+    """The τ of least log loss on some rows. A row that is itself a vertex is scored without it."""
+    count = min(SAMPLE_ROWS, int(2e10 / vertices.size) + 100)
+    rows = np.random.default_rng(seed).permutation(len(X))[:count]
     order = np.argsort(labels, kind="stable")
-    V = V[order]
+    V = space.place(vertices[order])
     classes, starts = np.unique(labels[order], return_index=True)
     losses = np.zeros(len(TAUS))
     for block in row_blocks(len(rows), len(V)):
-        z, truth = Z[rows[block]], y[rows[block]]
+        z, truth = space.place(to_grid(X[rows[block]], space.dtype)), y[rows[block]]
         squares = squared_distances(z, V) + np.einsum("ij,ij->i", z, z)[:, None]
         nearest = squares.argmin(axis=1)
         itself = np.flatnonzero((V[nearest] == z).all(axis=1) & (len(V) > 1))

@@ -23,10 +23,9 @@ def margins(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's margin and its p. The band answers it correctly if the margin is above r/2."""
     P = vertices.points
-    spans = None if norm == 2 else cdist(P, P, norms.SCIPY_METRIC[norms.DUAL[norm]]).astype(P.dtype)
     least, own = np.empty(len(Z), P.dtype), np.empty(len(Z), np.int64)
     for block in row_blocks(len(Z), 4 * len(P)):
-        own[block], doubled = _doubled_margins(vertices, Z[block], y[block], spans)
+        own[block], doubled = _doubled_margins(vertices, Z[block], y[block], norm)
         least[block] = doubled.min(axis=1) / 2
     return least, own
 
@@ -50,7 +49,7 @@ class Objective(NamedTuple):
     ) -> tuple[np.ndarray, np.ndarray]:
         """The gradient of the summed loss, and 1 − each row's loss."""
         P = vertices.points
-        own, doubled = _doubled_margins(vertices, Z, y, None)
+        own, doubled = _doubled_margins(vertices, Z, y, 2)
         row, q = self._nearest_bisectors(doubled)
         p = own[row]
         Pp, Pq = P[p], P[q]
@@ -86,7 +85,7 @@ class Objective(NamedTuple):
 
 
 def _doubled_margins(
-    vertices: Vertices, Z: np.ndarray, y: np.ndarray, spans: np.ndarray | None
+    vertices: Vertices, Z: np.ndarray, y: np.ndarray, norm: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's p, and twice its distance inside the bisector with each q. Labels ascend."""
     P, labels = vertices
@@ -100,13 +99,15 @@ def _doubled_margins(
     own = np.minimum(first[:, None] + np.arange((last - first).max() + 1), last[:, None])
     own += rows[:, None] * len(P)
     p = first + gaps.take(own).argmin(axis=1)
-    if spans is None:
+    if norm == 2:
         # Raised by its rounding bound, so that no square comes out negative.
         raised = sizes[p] * (1 + 4 * len(lifted) * np.finfo(P.dtype).eps) + 1e-20
         between = np.column_stack([P[p], ones, raised]) @ lifted
         np.sqrt(between, out=between)
     else:
-        between = spans[p] + 1e-12
+        distinct, which = np.unique(p, return_inverse=True)
+        spans = cdist(P[distinct], P, norms.SCIPY_METRIC[norms.DUAL[norm]])
+        between = spans.astype(P.dtype)[which] + 1e-12
     gaps -= gaps[rows, p][:, None]
     gaps /= between
     gaps.put(own, FAR)

@@ -1,6 +1,7 @@
 """Fit vertices to rows, choosing their number on held-out rows if it is not given."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial.distance import pdist
@@ -9,6 +10,7 @@ from smnn_compile.robust import norms
 from smnn_compile.robust.space import Space
 from smnn_compile.robust.training_rows import Batches, folds_by_class, rows_to_train_on
 from smnn_compile.simplicial.fit import agreement, descend
+from smnn_compile.simplicial.fit.insist import insist
 from smnn_compile.simplicial.fit.margins import Vertices, margins, sigmoid
 
 MOST_DIMENSIONS, MOST_SIMPLICES = 150, 20_000
@@ -17,6 +19,8 @@ GROWTH = 3
 # A larger model must answer this much more of the held-out rows to be worth its size.
 WORTHWHILE = 0.001
 HOPELESS = 0.01  # a fall this far below the best ends the search
+# A fit that loses more rows than this for each vertex cannot win them all back and stay accurate.
+MOST_LOST = 4
 
 
 @dataclass(frozen=True)
@@ -31,66 +35,84 @@ class Request:
 
 def fit(X: np.ndarray, y: np.ndarray, spread: np.ndarray, request: Request) -> Vertices:
     """Raw vertices for the metric that divides each column by its `spread`."""
-    rng = np.random.default_rng(request.seed)
-    Z, y, similarity = rows_to_train_on(X, y, spread, rng)
-    basis = _basis(Z, y) if request.space.norm == 2 else None
-    Z = Z if basis is None else Z @ basis
-    target = float(np.float32(request.space.radius / 2 / similarity.size))
-    # The multiply-adds to spend: more for more data, up to a limit.
-    work = min(3.3e11 + 3e6 * max(0, len(Z) - 20_000) + 300 * len(Z) * X.shape[1] ** 2, 1.2e13)
-    own = Space.around(Z.astype(float), "none", 2 * target, request.space.norm, "float64")
-    # An outlier that was left out still pushes the complex's corners away. Far is far enough.
-    enclosure = float(
-        np.float32(min(request.space.enclosure / similarity.size, 30 * own.enclosure))
-    )
-    far = enclosure > 1.5 * own.enclosure
-    request = replace(request, space=replace(own, enclosure=enclosure) if far else own)
-    fitter = _Fitter(Z if _float32_resolves(Z) else Z.astype(float), y, request, work, rng)
-    points, labels = fitter.final(request.count or fitter.best_count())
-    return Vertices(similarity.undo(points if basis is None else points @ basis.T), labels)
+    fitter = _Fitter(X, y, spread, request)
+    return fitter.raw(fitter.final(request.count or fitter.best_count()[0])[0])
+
+
+def fit_every_row(
+    X: np.ndarray, y: np.ndarray, spread: np.ndarray, request: Request
+) -> Vertices | None:
+    """The same, if they can keep every row's label, and do as well as the rows on held-out ones."""
+    fitter = _Fitter(X, y, spread, request)
+    count, score = fitter.best_count()
+    if (1 - score) * len(y) > MOST_LOST * count or score < fitter.score_of_rows():
+        return None
+    vertices, scale = fitter.final(count)
+    found = insist(vertices, fitter.Z, fitter.y, fitter.goal, scale)
+    return found and fitter.raw(found)
 
 
 class _Fitter:
-    def __init__(
-        self,
-        Z: np.ndarray,
-        y: np.ndarray,
-        request: Request,
-        work: float,
-        rng: np.random.Generator,
-    ) -> None:
-        self.Z, self.y, self.request, self.rng = Z, y, request, rng
-        self.space = request.space
-        self.goal, self.k = descend.Goal(self.space.radius / 2, self.space.norm), int(y.max()) + 1
-        self.work = work
+    def __init__(self, X: np.ndarray, y: np.ndarray, spread: np.ndarray, request: Request) -> None:
+        self.request, self.rng, space = request, np.random.default_rng(request.seed), request.space
+        Z, self.y, self.similarity = rows_to_train_on(X, y, spread, self.rng)
+        self.basis = _basis(Z, self.y) if space.norm == 2 else None
+        Z = Z if self.basis is None else Z @ self.basis
+        self.Z, self.k = Z if _float32_resolves(Z) else Z.astype(float), int(self.y.max()) + 1
+        self.most = max(self.k, min(request.most, len(Z) // 4))
+        # The multiply-adds to spend: more for more data, up to a limit.
+        work = 3.3e11 + 3e6 * max(0, len(Z) - 20_000) + 300 * len(Z) * X.shape[1] ** 2
+        self.work = min(work, 1.2e13)
 
-    def final(self, count: int) -> Vertices:
-        batches = Batches(self.Z, self.y, self.rng)
-        vertices, _ = self._train(batches, count, self._steps(count), 40, "fitting vertices")
-        return vertices
+        size = self.similarity.size
+        self.goal = descend.Goal(float(np.float32(space.radius / 2 / size)), space.norm)
+        own = Space.around(Z.astype(float), "none", 2 * self.goal.target, space.norm, "float64")
+        # An outlier that was left out still pushes the complex's corners away. Far is far enough.
+        enclosure = float(np.float32(min(space.enclosure / size, 30 * own.enclosure)))
+        self.space = replace(own, enclosure=enclosure) if enclosure > 1.5 * own.enclosure else own
 
-    def best_count(self) -> int:
+    def raw(self, vertices: Vertices) -> Vertices:
+        points = vertices.points if self.basis is None else vertices.points @ self.basis.T
+        return Vertices(self.similarity.undo(points), vertices.labels)
+
+    @cached_property
+    def held_out(self) -> list[np.ndarray]:
+        """A mask for each of as many folds as it takes to hold out enough rows."""
         fold = folds_by_class(self.y, FOLDS, self.rng)
-        used = [f for f in range(min(FOLDS, -(-HELD_OUT_ROWS * FOLDS // len(fold)))) if f in fold]
-        splits = [
-            (Batches(self.Z[fold != f], self.y[fold != f], self.rng), fold == f) for f in used
-        ]
-        most = max(self.k, min(self.request.most, len(self.Z) // 4))
-        rungs = int(np.ceil(np.log(most / self.k) / np.log(GROWTH))) + 1
+        wanted = min(FOLDS, -(-HELD_OUT_ROWS * FOLDS // len(fold)))
+        return [fold == f for f in range(wanted) if f in fold]
+
+    def final(self, count: int) -> tuple[Vertices, float]:
+        batches = Batches(self.Z, self.y, self.rng)
+        return self._train(batches, count, self._steps(count), 40, "fitting vertices")
+
+    def best_count(self) -> tuple[int, float]:
+        """The number of vertices to fit, and about the share of new rows that they will get."""
+        splits = [(Batches(self.Z[~h], self.y[~h], self.rng), h) for h in self.held_out]
+        if not splits:
+            return self.k, 0.0
+        rungs = int(np.ceil(np.log(self.most / self.k) / np.log(GROWTH))) + 1
         scores: dict[int, float] = {}
-        for count in (
-            np.geomspace(self.k, most, rungs if splits else 0).round().astype(int).tolist()
-        ):
+        for count in np.geomspace(self.k, self.most, rungs).round().astype(int).tolist():
             scores[count] = self._held_out_score(splits, count)
             best = max(scores.values())
             if best > 1 - WORTHWHILE or (len(scores) > 2 and scores[count] < best - HOPELESS):
                 break
-        if not scores:
-            return self.k
         # The true curve is smooth, so a rung's neighbours tell something about it.
         smoothed = np.convolve(np.pad(list(scores.values()), 1, "edge"), [0.2, 0.6, 0.2], "valid")
         smoothed = np.maximum(smoothed, np.array(list(scores.values())) - WORTHWHILE)
-        return list(scores)[int(np.argmax(smoothed >= smoothed.max() - WORTHWHILE))]
+        return list(scores.items())[int(np.argmax(smoothed >= smoothed.max() - WORTHWHILE))]
+
+    def score_of_rows(self) -> float:
+        """The share of held-out rows that the other rows answer correctly, less `WORTHWHILE`."""
+        order, wins = np.argsort(self.y, kind="stable"), []
+        for held in self.held_out:
+            rest, asked = order[~held[order]], np.flatnonzero(held)
+            asked = asked[:: len(asked) // (2 * HELD_OUT_ROWS) + 1]
+            rows = Vertices(self.Z[rest], self.y[rest])
+            margin = margins(rows, self.Z[asked], self.y[asked], self.goal.norm)[0]
+            wins.append(margin > self.goal.target)
+        return float(np.concatenate(wins).mean()) - WORTHWHILE if wins else 1.0
 
     def _held_out_score(self, splits: list[tuple[Batches, np.ndarray]], count: int) -> float:
         """The share answered correctly, smoothed a little so that it is less noisy."""

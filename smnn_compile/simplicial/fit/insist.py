@@ -1,0 +1,60 @@
+"""Nudge fitted vertices, and add a few, until the band answers every row correctly.
+
+Only rows that lack room pull, so the rest of the fit is disturbed as little as it can be.
+"""
+
+import numpy as np
+
+from smnn_compile.progress import track
+from smnn_compile.robust import norms
+from smnn_compile.simplicial.fit.descend import COLD, Goal
+from smnn_compile.simplicial.fit.margins import Objective, Vertices, margins
+
+ROUNDS, STEPS = 100, 10
+# As shares of the typical margin: the room that a row must have, the room at which it stops
+# pulling, the room below which a round watches it, and the first steps' length.
+NEEDED, WANTED, WATCHED, STEP = 0.01, 0.06, 0.36, 0.07
+PATIENCE = 7  # a row that is lost in this many rounds earns a vertex
+
+
+def insist(
+    vertices: Vertices, Z: np.ndarray, y: np.ndarray, goal: Goal, scale: float
+) -> Vertices | None:
+    """Vertices with which every row keeps its label, or None if none are found."""
+    # So warm that the loss is linear: it pulls even on rows that the fit let go.
+    objective = goal.at(COLD * scale)._replace(
+        target=goal.target + WANTED * scale, temperature=100 * scale
+    )
+    waited = np.zeros(len(y), int)
+    for round_ in track(range(ROUNDS), "keeping every label"):
+        margin, p = margins(vertices, Z, y, goal.norm)
+        lost = margin <= goal.target + NEEDED * scale
+        if not lost.any():
+            return vertices
+        waited += lost
+        due = lost & (waited % PATIENCE == 0)
+        vertices = _with_twins(vertices, p[due], Z[due])
+        watched = margin < goal.target + WATCHED * scale
+        _nudge(vertices, Z[watched], y[watched], objective, STEP * scale / (1 + round_ / 20))
+    return None
+
+
+def _nudge(
+    vertices: Vertices, Z: np.ndarray, y: np.ndarray, objective: Objective, step: float
+) -> None:
+    motion = np.zeros_like(vertices.points)
+    for _ in range(STEPS):
+        pulling = np.flatnonzero(margins(vertices, Z, y, objective.norm)[0] < objective.target)
+        if not len(pulling):
+            return
+        gradient = objective.gradient(vertices, Z[pulling], y[pulling])[0]
+        motion = (motion + norms.steepest(gradient, 2)) / 2
+        vertices.points[:] -= step * motion
+
+
+def _with_twins(vertices: Vertices, p: np.ndarray, Z: np.ndarray) -> Vertices:
+    """Give each of these vertices a twin, a little nearer to one of the rows that it loses."""
+    points, labels = vertices
+    p, first = np.unique(p, return_index=True)
+    twins = points[p] + (Z[first] - points[p]) / 4
+    return Vertices(np.insert(points, p, twins, axis=0), np.insert(labels, p, labels[p]))
