@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parent.parent
 MODELS = ROOT / "models"
 EXAMPLES = {
     "moons-delaunay": Options(radius=0.15, vertices="all"),
-    "moons-fitted": Options(radius=0.2, vertices=12, norm="inf"),
+    "moons-fitted": Options(radius=0.2, vertices=12, norm="inf", complex="delaunay"),
     "moons-dense": Options(radius=0.2, vertices=12, form="dense", norm=1),
     "moons-subdivided": Options(radius=0.1, vertices=8, complex="subdivided"),
     "iris-witness": Options(radius=0.22, complex="witness", dtype="float64"),

@@ -1,4 +1,6 @@
-"""The files in models/ were stored by an earlier commit, so they guard the stored formats."""
+"""The examples, and the files in stored/, which a release of each format wrote."""
+
+from pathlib import Path
 
 import pytest
 
@@ -7,9 +9,10 @@ from smnn_compile.data import Selection
 from tests.support import MODELS
 
 FILES = sorted(MODELS.glob("*.onnx"))
+RELEASED = sorted(Path(__file__).parent.glob("stored/*/*.onnx"))
 
 
-@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", FILES + RELEASED, ids=lambda path: "-".join(path.parts[-2:]))
 def test_each_verifies_with_todays_code(path):
     model = smnn_compile.load(path)
     rows = next(model.read(MODELS / f"{path.stem.split('-')[0]}.csv", Selection(), labelled=True))
@@ -18,6 +21,7 @@ def test_each_verifies_with_todays_code(path):
 
 
 def test_every_kind_is_there_and_they_are_small():
-    kinds = {smnn_compile.load(path).metadata.get("complex", "lines") for path in FILES}
-    assert kinds == {"delaunay", "witness", "subdivided", "lines"}
+    for paths in (FILES, RELEASED):
+        kinds = {smnn_compile.load(path).metadata.get("complex", "lines") for path in paths}
+        assert kinds == {"delaunay", "witness", "subdivided", "lines"}
     assert sum(path.stat().st_size for path in MODELS.iterdir()) < 1_000_000

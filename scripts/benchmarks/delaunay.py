@@ -8,7 +8,7 @@ import smnn_compile
 from benchmarks.datasets import Source
 from benchmarks.measure import heading, in_onnxruntime, microseconds, row, timed
 
-QUERIES = 4096
+BATCH, QUERIES = 4096, 4 * 4096
 # Points, dimension, layout and labels. Random labels leave no two simplices alike: the worst case.
 CASES = [
     (5_000, 2, "clustered", "random"),
@@ -22,6 +22,7 @@ CASES = [
     (40_000, 3, "uniform", "random"),
     (500_000, 3, "clustered", "smooth"),
     (5_000, 4, "uniform", "smooth"),
+    (20_000, 4, "clustered", "smooth"),
 ]
 
 
@@ -42,19 +43,21 @@ def measure(n: int, d: int, layout: str, labels: str) -> list[object]:
     smooth = np.digitize(np.sin(6 * X[:, 0]) + np.cos(4 * X[:, 1]), [-0.5, 0.5])
     y = smooth if labels == "smooth" else rng.integers(3, size=n)
 
-    def ours(rows: np.ndarray, **options: object) -> tuple[float, float, float]:
-        model, seconds = timed(lambda: smnn_compile.build(X, y, vertices="all", **options))
-        return microseconds(in_onnxruntime(model.content), rows), seconds, len(model.content) / 1e6
+    def build(**options: object) -> bytes:
+        return smnn_compile.build(X, y, vertices="all", **options).content
 
     triangulation, their_seconds = timed(lambda: Delaunay(X))
-    theirs = microseconds(LinearNDInterpolator(triangulation, np.eye(3)[y]), queries)
-    plain, seconds, megabytes = ours(queries, radius=0)
-    banded = dense = "–"
-    if layout == "uniform" and n <= 40_000 and d <= 3:
-        banded = ours(queries, radius=n ** (-1 / d))[0] / plain
+    content, seconds = timed(lambda: build(radius=0))
+    runs = [in_onnxruntime(content), LinearNDInterpolator(triangulation, np.eye(3)[y])]
+    if compared := layout == "uniform" and n <= 40_000 and d <= 3:
+        runs.append(in_onnxruntime(build(radius=n ** (-1 / d))))
+    plain, theirs, *banded = microseconds(runs, queries, BATCH)
+    forms: list[object] = ["–", "–"]
+    if compared:
         # A full batch of the dense form would take gigabytes, and be no faster.
-        dense = ours(queries[:64], radius=0, form="dense")[0] / plain
-    return [plain, theirs, theirs / plain, banded, dense, seconds, their_seconds, megabytes]
+        [dense] = microseconds([in_onnxruntime(build(radius=0, form="dense"))], queries, 64)
+        forms = [banded[0] / plain, dense / plain]
+    return [plain, theirs, theirs / plain, *forms, seconds, their_seconds, len(content) / 1e6]
 
 
 def run(_: Source) -> None:

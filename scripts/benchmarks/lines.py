@@ -32,8 +32,8 @@ def measure(d: int, batch: int) -> list[float]:
     rng = np.random.default_rng(1)
     X, y = rng.random((512, d), np.float32), rng.integers(10, size=512)
     model = smnn_compile.build(X, y, radius=0.01, net="lines", epochs=1)
-    ours = microseconds(in_onnxruntime(model.content), X[:batch])
-    theirs = microseconds(lambda rows: evidence(model.definition.net, rows), X[:batch])
+    runs = in_onnxruntime(model.content), lambda rows: evidence(model.definition.net, rows)
+    ours, theirs = microseconds(runs, X, batch)
     return [ours, theirs, theirs / ours]
 
 

@@ -3,7 +3,8 @@
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from smnn_compile.backend.runtimes import onnxruntime_session
 
+Run = Callable[[np.ndarray], Any]
+TURNS, TURN_SECONDS = 4, 0.1
 # The parent's own peak would leak into a child's, so a small process stands between them.
 _WATCHER = """
 import resource, subprocess, sys, time
@@ -25,16 +28,29 @@ def timed(work: Callable[[], Any]) -> tuple[Any, float]:
     return work(), time.perf_counter() - start
 
 
-def microseconds(run: Callable[[np.ndarray], Any], X: np.ndarray) -> float:
-    """For each row, on one thread: the best call of a third of a second, and of at least three."""
+def microseconds(runs: Sequence[Run], X: np.ndarray, batch: int) -> list[float]:
+    """Each one's time for a row, on one thread: the best of its passes through the batches of X.
+
+    A repeated row would flatter whatever branches or looks things up, so batches differ. The runs
+    take turns, so that a busy moment on the machine slows them alike.
+    """
+    X = np.resize(X, (max(len(X), batch), X.shape[1]))
+    batches = [X[start : start + batch] for start in range(0, len(X) - batch + 1, batch)]
+
+    def best_pass(run: Run, some: list[np.ndarray]) -> float:
+        times: list[float] = []
+        while sum(times) < TURN_SECONDS:
+            times.append(timed(lambda: deque(map(run, some), maxlen=0))[1])
+        return min(times) / (len(some) * batch) * 1e6
+
     with threadpool_limits(1):
-        times = [timed(lambda: run(X))[1]]
-        while sum(times) < 0.3 or (len(times) < 3 and sum(times) < 3):
-            times.append(timed(lambda: run(X))[1])
-    return min(times) / len(X) * 1e6
+        calls = [best_pass(run, batches[:1]) * batch / 1e6 for run in runs]
+        shares = [batches[: int(TURN_SECONDS / call) + 1] for call in calls]
+        turns = range(TURNS if max(calls) < 1 else 1)
+        return np.min([list(map(best_pass, runs, shares)) for _ in turns], axis=0).tolist()
 
 
-def in_onnxruntime(content: bytes) -> Callable[[np.ndarray], Any]:
+def in_onnxruntime(content: bytes) -> Run:
     session = onnxruntime_session(content, threads=1)
     return lambda X: session.run(None, {"X": X})
 

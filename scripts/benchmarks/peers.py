@@ -83,24 +83,15 @@ def run(source: Source) -> None:
     heading("Beside the peers", "Table", "Model", "Right %", *columns)
     ratios = {}
     for split in source.tables():
-        rows = np.resize(split.X_test.astype(np.float32), (BATCHES[-1], split.X.shape[1]))
+        rows, models = split.X_test.astype(np.float32), list(entries(split))
+        predictors, loads = zip(*(timed(entry.load) for entry in models), strict=True)
+        times = np.transpose([microseconds(predictors, rows, batch) for batch in BATCHES])
         found = {}
-        for entry in entries(split):
-            predict, load_seconds = timed(entry.load)
-            right = f"{100 * np.mean(predict(split.X_test.astype(np.float32)) == split.y_test):.1f}"
-            times = [microseconds(predict, rows[:batch]) for batch in BATCHES]
+        for entry, predict, load, time in zip(models, predictors, loads, times, strict=True):
+            right = f"{100 * np.mean(predict(rows) == split.y_test):.1f}"
             size, peak = len(entry.content) / 1e3, peak_megabytes(entry, rows[:512])
-            row(
-                split.name,
-                entry.name,
-                right,
-                *times,
-                size,
-                load_seconds * 1e3,
-                peak,
-                entry.build_seconds,
-            )
-            found[entry.name] = np.array([times[0], times[1], size])
+            row(split.name, entry.name, right, *time, size, load * 1e3, peak, entry.build_seconds)
+            found[entry.name] = np.array([time[0], time[1], size])
         ours, forest = next(iter(found.values())), found["forest export"]
         fastest = min(found["1-NN export"][1], forest[1])
         gains = fastest / ours[1], found["MLP export"][1] / ours[1], *(forest / ours)[[0, 2]]

@@ -23,7 +23,7 @@ def measure(n: int, d: int) -> list[float]:
     files = [smnn_compile.build(X, y, radius=r, vertices="all").content for r in (0, 0.5)]
     files.append(to_onnx(neighbour, X[:1], options=options).SerializeToString())
     files.append(emit(Graph({"out": ops.matmul(placeholder("X", "float32", d), X.T)}), {}))
-    plain, banded, theirs, product = (microseconds(in_onnxruntime(file), queries) for file in files)
+    plain, banded, theirs, product = microseconds(list(map(in_onnxruntime, files)), queries, BATCH)
     # The band takes a second product of the same size.
     return [
         plain,

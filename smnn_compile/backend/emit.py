@@ -11,6 +11,8 @@ from smnn_compile.ir import BATCH, Graph, Node, Op, ops
 
 OPSET = 13
 IR_VERSION = 7
+# On rows this short, repeating a sum in every column is faster than broadcasting it.
+FEW_COLUMNS = 16
 
 
 def emit(graph: Graph, metadata: Mapping[str, str]) -> bytes:
@@ -124,6 +126,13 @@ def _sum(write: _Writer, x: str, axis: int, keep: bool = False) -> str:
     return write("ReduceSum", x, _ints(axis), keepdims=int(keep))
 
 
+def _normalize(write: _Writer, x: str) -> str:
+    columns = write.node.shape[1]
+    if columns > FEW_COLUMNS:
+        return write("Div", x, _sum(write, x, axis=1, keep=True))
+    return write("Div", x, write("MatMul", x, np.ones((columns, columns), write.node.dtype)))
+
+
 def _clip(write: _Writer, x: str, limit: float) -> str:
     return write("Clip", x, *(np.array(end, write.node.dtype) for end in (-limit, limit)))
 
@@ -168,7 +177,7 @@ _LOWERINGS: dict[Op, Callable[..., str]] = {
     ops.equality_mask: _equality_mask,
     ops.matmul: _same("MatMul"),
     ops.affine: _affine,
-    ops.normalize: lambda write, x: write("Div", x, _sum(write, x, axis=1, keep=True)),
+    ops.normalize: _normalize,
     ops.softmax: lambda write, x: write("Softmax", x, axis=1),
     ops.reduce_sum: _sum,
     ops.reduce_min: _extreme("ReduceMin"),

@@ -7,7 +7,6 @@ import numpy as np
 from smnn_compile.ir import Node, constant, ops, placeholder
 from smnn_compile.robust.space import Space
 
-
 # Up to this many features, one product both scales a row and appends its 1.
 FEW_FEATURES = 32
 # The most that the columns' scales may differ before stand-ins are clipped, lest they overflow.
@@ -55,8 +54,9 @@ def outer_reach(space: Space) -> float:
 
 def answer(probabilities: Node, answered: Node, k: int) -> dict[str, Node]:
     """The outputs: these probabilities ([N, k] or [N, k+1]) where answered, else unknown."""
-    keep = ops.cast(answered.named("answered"), dtype=probabilities.dtype.name)
-    kept, withheld = ops.mul(probabilities, keep), ops.sub(1.0, keep)
+    withheld = ops.sub(1.0, ops.cast(answered.named("answered"), dtype=probabilities.dtype.name))
+    # relu(p − 2) is 0. A product spreads a column over the classes faster than broadcasting does.
+    kept = ops.relu(ops.affine(withheld, np.full((1, probabilities.shape[1]), -2.0), probabilities))
     if probabilities.shape[1] == k:
         final = ops.concat(kept, withheld, axis=1)
     else:

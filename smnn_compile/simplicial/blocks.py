@@ -11,7 +11,7 @@ import numpy as np
 
 from smnn_compile.ir import Node, constant, ops
 
-SIZES = (8, 16, 32, 64, 128, 256)
+SIZES = (8, 12, 16, 24, 32, 64, 128, 256)
 # Costs are in about the nanoseconds that onnxruntime takes for a row. A node counts as a few, for
 # the time that it adds to a batch of one.
 NODE_COST, ARGMIN_COST, PICK_COST = 4, 0.7, 0.7

@@ -20,8 +20,8 @@ from smnn_compile.simplicial.sizes import AUTO_DELAUNAY_FEATURES, AUTO_FILE_BYTE
 
 # Rows keep their labels up to this share of the radius at which they would in exact arithmetic.
 KEPT_SHARE = 0.97
-# A witness net's time grows with its vertices. Past this many rows, `auto` looks for fewer.
-MANY_ROWS = 2000
+# Past this many distinct rows, a smaller and faster net is worth the time that a fit takes.
+MANY_POINTS = 2000
 
 
 def construct(
@@ -34,11 +34,11 @@ def construct(
 ) -> Construction:
     sizes = Sizes(space, k, options)
     merged, why_vertices = _all_rows(sizes, X, y, separation)
-    many = merged is not None and len(merged[0]) > MANY_ROWS and not sizes.triangulates
-    if many and options.vertices == "auto" and space.radius > 0 and (few := _fewer(sizes, X, y)):
+    fitted = replace(sizes, fitted=True)
+    if merged is not None and (few := _fewer(fitted, X, y, len(merged[0]))):
         why_vertices = "The vertices are fitted, as these few keep the label of every row."
         return Construction(few[0], _facts(few[0], fitted=True), [why_vertices, few[1]], True)
-    net, why_complex = _net_on(merged or _fitted(sizes, X, y), sizes, X, y)
+    net, why_complex = _net_on(merged or _fitted(fitted, X, y), sizes if merged else fitted, X, y)
     keeps_labels = (
         merged is not None
         and not net.subdivided
@@ -67,7 +67,7 @@ def _all_rows(
         return merged, "The vertices are all the rows, as asked. The file contains those rows."
     if space.d > AUTO_DELAUNAY_FEATURES:
         # A triangulation here holds so few vertices that the user should choose them knowingly.
-        sizes.require_room(len(merged[0]), fitted=False)
+        sizes.require_room(len(merged[0]))
     if sizes.file_bytes(len(merged[0])) > AUTO_FILE_BYTES:
         return None, fitted + f"all the rows could take more than {AUTO_FILE_BYTES // 10**6} MB."
     why = "each keeps its label" if space.radius else "the radius is 0"
@@ -82,17 +82,23 @@ def _fitted(sizes: Sizes, X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.
             f"--vertices {count} is fewer than the {k} classes, and each class needs a vertex. "
             f"Use at least {k}, or --vertices fit."
         )
-    sizes.require_room(min(count or k, len(X)), fitted=True)
+    sizes.require_room(min(count or k, len(X)))
     if k == 1:
         return space.centre[None], np.zeros(1, np.int64)
     found = search.fit(X, y, column_spread(X, options.scale), _request(sizes, len(X), count))
     return vertices.merge_repeats(to_grid(found.points, space.dtype), found.labels, k)
 
 
-def _fewer(sizes: Sizes, X: np.ndarray, y: np.ndarray) -> tuple[SimplicialNet, str] | None:
-    """A net on fitted vertices whose file is sure to keep every row's label, if one is found."""
-    space, spread = sizes.space, column_spread(X, sizes.options.scale)
-    found = sizes.k > 1 and search.fit_every_row(X, y, spread, _request(sizes, len(X), None))
+def _fewer(
+    sizes: Sizes, X: np.ndarray, y: np.ndarray, points: int
+) -> tuple[SimplicialNet, str] | None:
+    """For `auto`: a net on fitted vertices whose file is sure to keep every row's label."""
+    space, options = sizes.space, sizes.options
+    wanted = options.vertices == "auto" and points > MANY_POINTS and not sizes.triangulates
+    if not (wanted and space.radius > 0 and sizes.k > 1):
+        return None
+    spread = column_spread(X, options.scale)
+    found = search.fit_every_row(X, y, spread, _request(sizes, len(X), None))
     if not found:
         return None
     merged = vertices.merge_repeats(to_grid(found.points, space.dtype), found.labels, sizes.k)
@@ -138,12 +144,13 @@ def _with_complex(
 def _triangulation(net: SimplicialNet, sizes: Sizes) -> tuple[Mesh | None, str]:
     """The Delaunay mesh, or None for the witness complex; and why."""
     n = len(net.vertices)
-    sizes.require_room(n, fitted=False)
+    sizes.require_room(n)
     many = "at most" if sizes.triangulates else "more than"
     asked = sizes.must_triangulate or sizes.options.complex != "auto"
     why = "as asked" if asked else f"as there are {many} {AUTO_DELAUNAY_FEATURES} features"
     if not sizes.triangulates:
-        return None, why
+        low = net.space.d <= AUTO_DELAUNAY_FEATURES and not asked
+        return None, "as it is the faster on few vertices" if low else why
     if excess := sizes.excess_simplices(n):
         return None, f"as {excess}"
     try:

@@ -7,8 +7,8 @@ import numpy as np
 from smnn_compile.robust.net import Expectation
 from smnn_compile.robust.rounding import BLUR, tiny
 from smnn_compile.simplicial import distances, nearby, reference
-from smnn_compile.simplicial.locate import RANKING_ERROR
 from smnn_compile.simplicial.mesh import Mesh, charts_of
+from smnn_compile.simplicial.simplex_table import RANKING_ERROR
 
 if TYPE_CHECKING:
     from smnn_compile.simplicial.net import SimplicialNet
@@ -80,8 +80,8 @@ def _map(
 
     must = np.ones(len(Z), bool)
     if net.subdivided:
-        allowance = charts_of(space, mesh.points, mesh.simplices[simplices[simplex]]).error
-        np.logical_and.at(must, row, least[simplex, row] - error > -np.minimum(allowance, 1))
+        allowance = charts_of(space, mesh.points, mesh.simplices[simplices[simplex]]).allowance
+        np.logical_and.at(must, row, least[simplex, row] - error > -allowance)
     return reference.simplicial_map(coordinates, labels, net.k), low, high, must
 
 

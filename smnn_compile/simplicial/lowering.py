@@ -46,7 +46,7 @@ def _agreement_follows(net: "SimplicialNet") -> bool:
     space, V = net.space, net.space.place(net.vertices)
     least_span = nearest_rivals(V, net.labels, norms.DUAL[space.norm]).distance.min()
     top_score = (net.tau - 1) * (outer_reach(space) + norms.length(V, 2).max()) ** 2
-    return bool(space.r * least_span > space.gamma(16) * top_score)
+    return bool(space.r * least_span > space.gamma(2 * net.k + 16) * top_score)
 
 
 def _all_vertices(net: "SimplicialNet", row: Admitted) -> band.ByProduct | band.ByDifferences:

@@ -24,6 +24,11 @@ class Charts(NamedTuple):
     # [S] Bounds the rounding error of each λ, over ‖λ‖₁, when computed as one affine map of z.
     error: np.ndarray
 
+    @property
+    def allowance(self) -> np.ndarray:
+        """[S]: how negative a computed coordinate may be for a point that is in the simplex."""
+        return np.minimum(self.error, 1.0)
+
     def affine_maps(self) -> np.ndarray:
         """[S, d+1, d+1]: λ = map·(z, 1)."""
         bias = -np.einsum("sij,sj->si", self.gradients, self.anchors)

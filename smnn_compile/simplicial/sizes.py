@@ -10,6 +10,7 @@ from smnn_compile.options import Options
 from smnn_compile.robust.net import MAX_FILE_BYTES
 from smnn_compile.robust.space import Space
 from smnn_compile.simplicial import distances, simplex_lists, vertex_lists, vertex_map
+from smnn_compile.simplicial.band import FOLDED_VERTICES
 from smnn_compile.simplicial.net import FEW_VERTICES
 
 AUTO_DELAUNAY_FEATURES = 4
@@ -29,15 +30,22 @@ class Sizes:
     space: Space
     k: int
     options: Options
+    fitted: bool = False
 
     @property
     def must_triangulate(self) -> bool:
         return self.options.complex in ("delaunay", "subdivided") or self.options.form == "dense"
 
     @property
+    def few_fitted(self) -> bool:
+        """On these the witness complex is faster, smaller and no less accurate than Delaunay's."""
+        count = self.options.vertices
+        return self.fitted and (isinstance(count, str) or count <= FOLDED_VERTICES)
+
+    @property
     def triangulates(self) -> bool:
         by_default = self.options.complex == "auto" and self.space.d <= AUTO_DELAUNAY_FEATURES
-        return self.must_triangulate or by_default
+        return self.must_triangulate or (by_default and not self.few_fitted)
 
     @property
     def most_simplices(self) -> int:
@@ -80,7 +88,7 @@ class Sizes:
             f"simplices, past the limit of {self.most_simplices:,}"
         )
 
-    def require_room(self, n: int, fitted: bool) -> None:
+    def require_room(self, n: int) -> None:
         if self.must_triangulate and (excess := self.excess_simplices(n)):
             most = bisect.bisect(range(1, n), float(self.most_simplices), key=self.simplices)
             most = min(most, MAX_FITTED_VERTICES)
@@ -94,7 +102,7 @@ class Sizes:
                 f"Use {fewer}fewer features, or --complex auto, whose band keeps the same promise."
             )
         too_large = n * self.space.d * np.dtype(self.space.dtype).itemsize > MAX_FILE_BYTES / 2
-        if too_large or (fitted and n > MAX_FITTED_VERTICES):
+        if too_large or (self.fitted and n > MAX_FITTED_VERTICES):
             raise TooLargeError(
                 f"{n:,} vertices are past the limit of {MAX_FITTED_VERTICES:,} fitted ones, or of "
                 f"{MAX_FILE_BYTES / 1e9} GB for the file. Use --vertices fit."

@@ -55,6 +55,18 @@ def test_outputs(built):
     assert model.predict_proba(np.empty((0, 2))).shape == (0, 5)
 
 
+@pytest.mark.parametrize("spread", [1, 250, 1e12])
+@pytest.mark.parametrize(("d", "net"), [(3, "simplicial"), (40, "simplicial"), (3, "lines")])
+def test_a_bad_cell_in_any_column_is_unknown_however_the_scales_differ(d, net, spread):
+    X, y = stripes(30, d)
+    X *= np.geomspace(1 / spread, spread, d) ** 0.5
+    options = {"epochs": 1} if net == "lines" else {"vertices": "all"}
+    model = smnn_compile.build(X, y, radius=0.01, scale="standard", net=net, **options)
+    for cell in (np.nan, np.inf, -np.inf, -3e38, 3 * X.max() * d):
+        probabilities = model.predict_proba(np.where(np.eye(d), cell, X[0]))
+        np.testing.assert_array_equal(probabilities, np.eye(y.max() + 2)[[-1] * d])
+
+
 def test_the_same_build_gives_the_same_bytes(built):
     model, options = built
     X, y = stripes(300, 2)

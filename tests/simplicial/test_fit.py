@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 import smnn_compile
 from smnn_compile.robust.space import Space
 from smnn_compile.simplicial import sizes
-from smnn_compile.simplicial.fit import agreement
+from smnn_compile.simplicial.fit import agreement, descend
+from smnn_compile.simplicial.fit.insist import insist
 from smnn_compile.simplicial.fit.margins import Objective, Vertices, margins, sigmoid
-from tests.support import assert_holds, datasets, iris, moons, stripes
+from tests.support import assert_holds, datasets, iris, moons, separation, stripes
 
 RNG = np.random.default_rng(0)
 LABELS = np.array([0, 0, 1, 1, 1, 2])
@@ -52,12 +53,24 @@ def test_the_scores_gradient():
     assert change.sum() == pytest.approx((gradient * step).sum(), rel=1e-3)
 
 
-@settings(max_examples=20)
+@pytest.mark.parametrize("complex_", ["witness", "delaunay"])
+@settings(max_examples=15)
 @given(datasets(sizes=(9, 40)), st.sampled_from([0.01, 0.2]), st.sampled_from([1, 2, np.inf]))
-def test_fitted_vertices_keep_the_promise(data, radius, norm):
+def test_fitted_vertices_keep_the_promise(complex_, data, radius, norm):
     X, y = data
-    assume(np.ptp(X, axis=0).max() > radius)
-    assert_holds(smnn_compile.build(X, y, radius=radius, norm=norm, vertices=7), X)
+    assume(np.ptp(X, axis=0).max() > radius and (complex_ == "witness" or X.shape[1] <= 4))
+    model = smnn_compile.build(X, y, radius=radius, norm=norm, vertices=7, complex=complex_)
+    assert_holds(model, X)
+
+
+def test_few_fitted_vertices_get_the_witness_complex_unless_delaunays_is_asked_for():
+    training, held_out = moons(600, noise=0.25), moons(2000, seed=1, noise=0.25)
+    default, asked = (
+        smnn_compile.build(*training, radius=0.1, vertices=20, complex=c)
+        for c in ("auto", "delaunay")
+    )
+    assert (default.metadata["complex"], asked.metadata["complex"]) == ("witness", "delaunay")
+    assert min(model.evaluate(*held_out).accuracy for model in (default, asked)) > 0.88
 
 
 @pytest.mark.parametrize("norm", [1, 2, "inf"])
@@ -107,6 +120,38 @@ def test_auto_takes_all_rows_only_while_each_keeps_its_label_and_the_file_is_sma
     assert [model.metadata["fitted"] for model in models] == [False, True]
     monkeypatch.setattr(sizes.Sizes, "file_bytes", lambda _, n: n * 1e6)
     assert fitted(radius=0)
+
+
+@pytest.mark.parametrize(("d", "norm"), [(2, 2), (8, 2), (8, 1), (8, "inf")])
+def test_auto_stands_a_few_vertices_in_for_many_rows_and_keeps_every_label(d, norm):
+    X, y = moons(2400, noise=0.1)
+    X = np.column_stack([X, 0.1 * np.random.default_rng(1).normal(size=(len(X), d - 2))])
+    radius = 0.3 * separation(X, y, float(norm))
+    model = smnn_compile.build(X, y, radius=radius, norm=norm, effort=0.2)
+    assert model.metadata["fitted"]
+    assert model.metadata["vertices"] < 300
+    np.testing.assert_array_equal(model.run(X).label, y)
+    assert_holds(model, X[:200])
+
+
+@pytest.mark.parametrize("trouble", ["noise", "a row that the fit leaves out"])
+def test_auto_keeps_all_rows_where_a_few_vertices_would_lose_a_label(trouble):
+    X, y = stripes(2100, 6, noise=2 if trouble == "noise" else 0)
+    if trouble != "noise":
+        X[:, 0] += y
+        X[0, 0], y[0] = 1000, 0
+    model = smnn_compile.build(X, y, radius=0.5 * separation(X, y), effort=0.1)
+    assert not model.metadata["fitted"]
+    np.testing.assert_array_equal(model.run(X).label, y)
+
+
+def test_insisting_wins_back_a_row_deep_in_another_class():
+    Z, y = moons(300)
+    Z, y = np.vstack([Z, [2, 0.7]]), np.append(y, 0)
+    goal, start = descend.Goal(0.02, 2), descend.k_means(Z, y, 12, np.random.default_rng(0))
+    assert margins(start, Z, y, 2)[0].min() < 0
+    assert margins(insist(start, Z, y, goal, scale=0.3), Z, y, 2)[0].min() > goal.target
+    assert insist(start, Z[[0, 0]], np.array([0, 1]), goal, scale=0.3) is None
 
 
 def test_too_few_vertices_and_too_large_a_radius():

@@ -8,13 +8,22 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import smnn_compile
+from smnn_compile.ir import optimize
 from smnn_compile.robust import norms
-from tests.support import assert_holds, check_file_of, datasets, iris, separation, stripes
+from tests.support import (
+    assert_holds,
+    check_file_of,
+    datasets,
+    iris,
+    run_graph,
+    separation,
+    stripes,
+)
 
 NORMS = st.sampled_from([1, 2, np.inf])
 RADII = st.sampled_from([1e-5, 0.01, 0.1, 0.4])
 # Rows and features that lead to each way of computing the band.
-BANDS = [(40, 2), (900, 2), (700, 3), (60, 12), (1300, 12)]
+BANDS = [(40, 2), (900, 2), (700, 3), (60, 12), (400, 40), (1300, 12), (4500, 6)]
 
 
 @settings(max_examples=80)
@@ -70,6 +79,14 @@ def test_rounding_never_answers_inside_the_band(n, d, norm):
     inside = net.expect(net.space.place(rows)).probabilities[:, -1] == 1
     assert 0.05 < inside.mean() < 0.95
     assert not (answered & inside).any()
+
+
+def test_scores_that_round_to_a_tie_never_give_the_other_class():
+    net = smnn_compile.build([[-1, 0], [1, 0]], [0, 1], radius=1e-6, complex="witness")
+    net = replace(net.definition.net, tau=1e4)
+    rows = np.column_stack([np.geomspace(1e-7, 0.1, 300), np.ones(300)])
+    label = run_graph(optimize(net.lower()))(rows)[0]
+    assert set(label) == {1, 2}
 
 
 def test_iris_keeps_every_label_just_below_its_separation():

@@ -48,11 +48,11 @@ def test_a_wrong_weight_is_caught_even_with_a_matching_digest(built):
     assert "In onnxruntime" in smnn_compile.Model(content, forged).verify(X).problems[0]
 
 
-def test_a_file_that_cannot_run_does_not_hold(built):
-    model, X = built
-    broken = smnn_compile.Model(
-        with_weight_changed(model.content, "columns", lambda a: a + 999), model.definition
-    )
+def test_a_file_that_cannot_run_does_not_hold():
+    X, y = stripes(300, 6)
+    model = smnn_compile.build(X, y, radius=0.03, vertices="all")
+    content = with_weight_changed(model.content, "columns", lambda a: a + 999)
+    broken = smnn_compile.Model(content, model.definition)
     assert "does not run" in broken.verify().problems[1]
     with pytest.raises(smnn_compile.InputError, match="does not run"):
         broken.predict(X)

@@ -8,12 +8,13 @@ import numpy as np
 from smnn_compile.progress import track
 from smnn_compile.robust import norms
 from smnn_compile.simplicial.fit.descend import COLD, Goal
-from smnn_compile.simplicial.fit.margins import Objective, Vertices, margins
+from smnn_compile.simplicial.fit.margins import Vertices, margins
 
 ROUNDS, STEPS = 100, 10
 # As shares of the typical margin: the room that a row must have, the room at which it stops
-# pulling, the room below which a round watches it, and the first steps' length.
+# pulling, the room below which a round watches it, and a step's length.
 NEEDED, WANTED, WATCHED, STEP = 0.01, 0.06, 0.36, 0.07
+SHRINKING = 0.97  # each round works at a finer scale, as the rows that remain have less room
 PATIENCE = 7  # a row that is lost in this many rounds earns a vertex
 
 
@@ -21,12 +22,8 @@ def insist(
     vertices: Vertices, Z: np.ndarray, y: np.ndarray, goal: Goal, scale: float
 ) -> Vertices | None:
     """Vertices with which every row keeps its label, or None if none are found."""
-    # So warm that the loss is linear: it pulls even on rows that the fit let go.
-    objective = goal.at(COLD * scale)._replace(
-        target=goal.target + WANTED * scale, temperature=100 * scale
-    )
     waited = np.zeros(len(y), int)
-    for round_ in track(range(ROUNDS), "keeping every label"):
+    for _ in track(range(ROUNDS), "keeping every label"):
         margin, p = margins(vertices, Z, y, goal.norm)
         lost = margin <= goal.target + NEEDED * scale
         if not lost.any():
@@ -35,21 +32,22 @@ def insist(
         due = lost & (waited % PATIENCE == 0)
         vertices = _with_twins(vertices, p[due], Z[due])
         watched = margin < goal.target + WATCHED * scale
-        _nudge(vertices, Z[watched], y[watched], objective, STEP * scale / (1 + round_ / 20))
+        _nudge(vertices, Z[watched], y[watched], goal, scale)
+        scale *= SHRINKING
     return None
 
 
-def _nudge(
-    vertices: Vertices, Z: np.ndarray, y: np.ndarray, objective: Objective, step: float
-) -> None:
+def _nudge(vertices: Vertices, Z: np.ndarray, y: np.ndarray, goal: Goal, scale: float) -> None:
+    # So warm that the loss is linear: it pulls even on rows that the fit let go.
+    objective = goal.at(COLD * scale)._replace(temperature=100 * scale)
     motion = np.zeros_like(vertices.points)
     for _ in range(STEPS):
-        pulling = np.flatnonzero(margins(vertices, Z, y, objective.norm)[0] < objective.target)
+        pulling = np.flatnonzero(margins(vertices, Z, y, goal.norm)[0] < goal.target + WANTED * scale)
         if not len(pulling):
             return
         gradient = objective.gradient(vertices, Z[pulling], y[pulling])[0]
         motion = (motion + norms.steepest(gradient, 2)) / 2
-        vertices.points[:] -= step * motion
+        vertices.points[:] -= STEP * scale * motion
 
 
 def _with_twins(vertices: Vertices, p: np.ndarray, Z: np.ndarray) -> Vertices:
