@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import smnn_compile
 from smnn_compile.robust.space import Space
 from smnn_compile.simplicial import sizes
-from smnn_compile.simplicial.fit import agreement, descend
+from smnn_compile.simplicial.fit import agreement, descend, search
 from smnn_compile.simplicial.fit.insist import insist
 from smnn_compile.simplicial.fit.margins import Objective, Vertices, margins, sigmoid
 from tests.support import assert_holds, datasets, iris, moons, separation, stripes
@@ -134,11 +134,13 @@ def test_auto_stands_a_few_vertices_in_for_many_rows_and_keeps_every_label(d, no
     assert_holds(model, X[:200])
 
 
-@pytest.mark.parametrize("trouble", ["noise", "a row that the fit leaves out"])
-def test_auto_keeps_all_rows_where_a_few_vertices_would_lose_a_label(trouble):
-    X, y = stripes(2100, 6, noise=2 if trouble == "noise" else 0)
-    if trouble != "noise":
-        X[:, 0] += y
+@pytest.mark.parametrize("trouble", ["less accurate", "a row that the fit leaves out"])
+def test_auto_keeps_all_rows_where_a_few_vertices_would_not_do(trouble, monkeypatch):
+    X, y = stripes(2100, 6, noise=0)
+    X[:, 0] += y
+    if trouble == "less accurate":
+        monkeypatch.setattr(search, "insist", lambda few, *_: few._replace(points=-few.points))
+    else:
         X[0, 0], y[0] = 1000, 0
     model = smnn_compile.build(X, y, radius=0.5 * separation(X, y), effort=0.1)
     assert not model.metadata["fitted"]
@@ -150,8 +152,8 @@ def test_insisting_wins_back_a_row_deep_in_another_class():
     Z, y = np.vstack([Z, [2, 0.7]]), np.append(y, 0)
     goal, start = descend.Goal(0.02, 2), descend.k_means(Z, y, 12, np.random.default_rng(0))
     assert margins(start, Z, y, 2)[0].min() < 0
-    assert margins(insist(start, Z, y, goal, scale=0.3), Z, y, 2)[0].min() > goal.target
-    assert insist(start, Z[[0, 0]], np.array([0, 1]), goal, scale=0.3) is None
+    assert margins(insist(start, Z, y, goal, 0.3, np.inf), Z, y, 2)[0].min() > goal.target
+    assert insist(start, Z[[0, 0]], np.array([0, 1]), goal, 0.3, 1e4) is None
 
 
 def test_too_few_vertices_and_too_large_a_radius():

@@ -10,18 +10,23 @@ from smnn_compile.robust import norms
 from smnn_compile.simplicial.fit.descend import COLD, Goal
 from smnn_compile.simplicial.fit.margins import Vertices, margins
 
-ROUNDS, STEPS = 100, 10
+ROUNDS, STEPS, MOST_PULLING = 150, 10, 2048
 # As shares of the typical margin: the room that a row must have, the room at which it stops
 # pulling, the room below which a round watches it, and a step's length.
 NEEDED, WANTED, WATCHED, STEP = 0.01, 0.06, 0.36, 0.07
 SHRINKING = 0.97  # each round works at a finer scale, as the rows that remain have less room
+# Winning a row back takes about this many measures of a vertex against each row that a round takes.
+FORECAST = 6
 PATIENCE = 7  # a row that is lost in this many rounds earns a vertex
 
 
 def insist(
-    vertices: Vertices, Z: np.ndarray, y: np.ndarray, goal: Goal, scale: float
+    vertices: Vertices, Z: np.ndarray, y: np.ndarray, goal: Goal, scale: float, pairs: float
 ) -> Vertices | None:
-    """Vertices with which every row keeps its label, or None if none are found."""
+    """Vertices with which every row keeps its label.
+
+    None if finding them would take measuring more than this many pairs of a row and a vertex.
+    """
     waited = np.zeros(len(y), int)
     for _ in track(range(ROUNDS), "keeping every label"):
         margin, p = margins(vertices, Z, y, goal.norm)
@@ -32,6 +37,10 @@ def insist(
         due = lost & (waited % PATIENCE == 0)
         vertices = _with_twins(vertices, p[due], Z[due])
         watched = margin < goal.target + WATCHED * scale
+        measured = len(y) + STEPS * watched.sum()
+        pairs -= measured * len(vertices.labels)
+        if pairs < measured * lost.sum() * FORECAST:
+            break
         _nudge(vertices, Z[watched], y[watched], goal, scale)
         scale *= SHRINKING
     return None
@@ -41,10 +50,14 @@ def _nudge(vertices: Vertices, Z: np.ndarray, y: np.ndarray, goal: Goal, scale: 
     # So warm that the loss is linear: it pulls even on rows that the fit let go.
     objective = goal.at(COLD * scale)._replace(temperature=100 * scale)
     motion = np.zeros_like(vertices.points)
-    for _ in range(STEPS):
-        pulling = np.flatnonzero(margins(vertices, Z, y, goal.norm)[0] < goal.target + WANTED * scale)
+    for step in range(STEPS):
+        pulling = np.flatnonzero(
+            margins(vertices, Z, y, goal.norm)[0] < goal.target + WANTED * scale
+        )
         if not len(pulling):
             return
+        turns = -(-len(pulling) // MOST_PULLING)
+        pulling = pulling[step % turns :: turns]
         gradient = objective.gradient(vertices, Z[pulling], y[pulling])[0]
         motion = (motion + norms.steepest(gradient, 2)) / 2
         vertices.points[:] -= STEP * scale * motion

@@ -19,8 +19,7 @@ GROWTH = 3
 # A larger model must answer this much more of the held-out rows to be worth its size.
 WORTHWHILE = 0.001
 HOPELESS = 0.01  # a fall this far below the best ends the search
-# A fit that loses more rows than this for each vertex cannot win them all back and stay accurate.
-MOST_LOST = 4
+COSTLY = 600  # from this many vertices on, so does a step that gains nothing
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Request:
 def fit(X: np.ndarray, y: np.ndarray, spread: np.ndarray, request: Request) -> Vertices:
     """Raw vertices for the metric that divides each column by its `spread`."""
     fitter = _Fitter(X, y, spread, request)
-    return fitter.raw(fitter.final(request.count or fitter.best_count()[0])[0])
+    return fitter.raw(fitter.final(request.count or fitter.best_count())[0])
 
 
 def fit_every_row(
@@ -44,11 +43,10 @@ def fit_every_row(
 ) -> Vertices | None:
     """The same, if they can keep every row's label, and do as well as the rows on held-out ones."""
     fitter = _Fitter(X, y, spread, request)
-    count, score = fitter.best_count()
-    if (1 - score) * len(y) > MOST_LOST * count or score < fitter.score_of_rows():
+    count = fitter.best_count()
+    if not fitter.rivals_the_rows(count):
         return None
-    vertices, scale = fitter.final(count)
-    found = insist(vertices, fitter.Z, fitter.y, fitter.goal, scale)
+    found = fitter.insist(*fitter.final(count), fitter.Z, fitter.y)
     return found and fitter.raw(found)
 
 
@@ -76,49 +74,64 @@ class _Fitter:
         return Vertices(self.similarity.undo(points), vertices.labels)
 
     @cached_property
-    def held_out(self) -> list[np.ndarray]:
-        """A mask for each of as many folds as it takes to hold out enough rows."""
+    def splits(self) -> list[tuple[Batches, np.ndarray]]:
+        """Rows to train on and a mask of the rest, for as many folds as hold out enough rows."""
         fold = folds_by_class(self.y, FOLDS, self.rng)
         wanted = min(FOLDS, -(-HELD_OUT_ROWS * FOLDS // len(fold)))
-        return [fold == f for f in range(wanted) if f in fold]
+        masks = (fold == f for f in range(wanted) if f in fold)
+        return [(Batches(self.Z[~held], self.y[~held], self.rng), held) for held in masks]
 
     def final(self, count: int) -> tuple[Vertices, float]:
         batches = Batches(self.Z, self.y, self.rng)
         return self._train(batches, count, self._steps(count), 40, "fitting vertices")
 
-    def best_count(self) -> tuple[int, float]:
-        """The number of vertices to fit, and about the share of new rows that they will get."""
-        splits = [(Batches(self.Z[~h], self.y[~h], self.rng), h) for h in self.held_out]
-        if not splits:
-            return self.k, 0.0
+    def best_count(self) -> int:
+        if not self.splits:
+            return self.k
         rungs = int(np.ceil(np.log(self.most / self.k) / np.log(GROWTH))) + 1
         scores: dict[int, float] = {}
         for count in np.geomspace(self.k, self.most, rungs).round().astype(int).tolist():
-            scores[count] = self._held_out_score(splits, count)
-            best = max(scores.values())
-            if best > 1 - WORTHWHILE or (len(scores) > 2 and scores[count] < best - HOPELESS):
+            scores[count] = self._held_out_score(count)
+            if _settled(list(scores.values()), count):
                 break
         # The true curve is smooth, so a rung's neighbours tell something about it.
         smoothed = np.convolve(np.pad(list(scores.values()), 1, "edge"), [0.2, 0.6, 0.2], "valid")
         smoothed = np.maximum(smoothed, np.array(list(scores.values())) - WORTHWHILE)
-        return list(scores.items())[int(np.argmax(smoothed >= smoothed.max() - WORTHWHILE))]
+        return list(scores)[int(np.argmax(smoothed >= smoothed.max() - WORTHWHILE))]
 
-    def score_of_rows(self) -> float:
-        """The share of held-out rows that the other rows answer correctly, less `WORTHWHILE`."""
-        order, wins = np.argsort(self.y, kind="stable"), []
-        for held in self.held_out:
-            rest, asked = order[~held[order]], np.flatnonzero(held)
-            asked = asked[:: len(asked) // (2 * HELD_OUT_ROWS) + 1]
-            rows = Vertices(self.Z[rest], self.y[rest])
-            margin = margins(rows, self.Z[asked], self.y[asked], self.goal.norm)[0]
-            wins.append(margin > self.goal.target)
-        return float(np.concatenate(wins).mean()) - WORTHWHILE if wins else 1.0
+    def insist(
+        self, vertices: Vertices, scale: float, Z: np.ndarray, y: np.ndarray
+    ) -> Vertices | None:
+        # A trial on part of the rows gets less, so that it fails where the whole would.
+        pairs = 2 * self.work / self._pair_work * (len(y) / len(self.y)) ** 3
+        return insist(vertices, Z, y, self.goal, scale, pairs)
 
-    def _held_out_score(self, splits: list[tuple[Batches, np.ndarray]], count: int) -> float:
+    def rivals_the_rows(self, count: int) -> bool:
+        """Whether vertices that keep every label are as accurate as the rows, within chance."""
+        if not self.splits:
+            return False
+        batches, held = self.splits[0]
+        few = self.insist(*self._trial(batches, count), batches.Z, batches.y)
+        if few is None:
+            return False
+        order, asked = np.argsort(batches.y), np.flatnonzero(held)
+        asked = asked[:: len(asked) // (2 * HELD_OUT_ROWS) + 1]
+        ours, theirs = (
+            margins(vertices, self.Z[asked], self.y[asked], self.goal.norm)[0] > self.goal.target
+            for vertices in (few, Vertices(batches.Z[order], batches.y[order]))
+        )
+        # The root of the disagreements is the standard error of the difference.
+        return bool(theirs.sum() - ours.sum() <= np.sqrt((ours != theirs).sum()))
+
+    def _trial(self, batches: Batches, count: int) -> tuple[Vertices, float]:
+        steps = max(150, self._steps(count) // (6 * len(self.splits)))
+        return self._train(batches, count, steps, 6, f"trying {count:,} vertices")
+
+    def _held_out_score(self, count: int) -> float:
         """The share answered correctly, smoothed a little so that it is less noisy."""
-        steps, wins = max(150, self._steps(count) // (6 * len(splits))), []
-        for batches, held in splits:
-            vertices, scale = self._train(batches, count, steps, 6, f"trying {count:,} vertices")
+        wins = []
+        for batches, held in self.splits:
+            vertices, scale = self._trial(batches, count)
             Z, y = self.Z[held], self.y[held]
             margin = margins(vertices, Z, y, self.goal.norm)[0]
             won = sigmoid((margin - self.goal.target) / (descend.COLD * scale / 2))
@@ -127,9 +140,13 @@ class _Fitter:
             wins.append(won)
         return float(np.concatenate(wins).mean())
 
+    @property
+    def _pair_work(self) -> int:
+        """For a row and a vertex. Passes over the margins cost as much as 150 more features."""
+        return self.Z.shape[1] + 150
+
     def _steps(self, count: int) -> int:
-        # Passes over the margins cost as much as 150 more features would.
-        affordable = self.work / (descend.BATCH * (count + 200) * (self.Z.shape[1] + 150))
+        affordable = self.work / (descend.BATCH * (count + 200) * self._pair_work)
         useful = min(len(self.Z) + 300, 3000 + 20 * count)
         return int(max(300, min(affordable, useful) * self.request.effort))
 
@@ -143,6 +160,16 @@ class _Fitter:
         if self.request.triangulated:
             vertices = agreement.reconcile(self.space, vertices, batches, self.goal, scale, rounds)
         return vertices, scale
+
+
+def _settled(scores: list[float], count: int) -> bool:
+    """Whether more vertices than `count`, which got the last of these scores, promise nothing."""
+    *earlier, last = scores
+    if max(scores) > 1 - WORTHWHILE or len(scores) <= 2:
+        return max(scores) > 1 - WORTHWHILE
+    # A curve that has not yet risen may only need many more.
+    levelled = scores[0] + HOPELESS < last < max(earlier) + WORTHWHILE and count >= COSTLY
+    return levelled or last < max(earlier) - HOPELESS
 
 
 def _basis(Z: np.ndarray, y: np.ndarray) -> np.ndarray | None:
