@@ -32,6 +32,8 @@ KINDS = {
     "delaunay, norm inf": (40, 2, {"vertices": "all", "norm": "inf"}),
     "dense": (40, 2, {"vertices": "all", "form": "dense"}),
     "witness": (1200, 8, {"vertices": "all"}),
+    "witness, fitted": (400, 2, {"vertices": 150, "effort": 0.2}),
+    "witness, wide": (2500, 40, {"vertices": "all"}),
     "witness, norm 1": (700, 8, {"vertices": "all", "norm": 1}),
     "witness, norm inf": (200, 8, {"vertices": 20, "norm": "inf"}),
     "subdivided": (20, 2, {"vertices": "all", "complex": "subdivided"}),

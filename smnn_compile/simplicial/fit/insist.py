@@ -51,9 +51,8 @@ def _nudge(vertices: Vertices, Z: np.ndarray, y: np.ndarray, goal: Goal, scale: 
     objective = goal.at(COLD * scale)._replace(temperature=100 * scale)
     motion = np.zeros_like(vertices.points)
     for step in range(STEPS):
-        pulling = np.flatnonzero(
-            margins(vertices, Z, y, goal.norm)[0] < goal.target + WANTED * scale
-        )
+        room = margins(vertices, Z, y, goal.norm)[0] - goal.target
+        pulling = np.flatnonzero(room < WANTED * scale)
         if not len(pulling):
             return
         turns = -(-len(pulling) // MOST_PULLING)
