@@ -1,4 +1,4 @@
-"""From rows and options to a simplicial-map net: choose the vertices, then the complex."""
+"""From rows and options to a simplicial-map net: choose the vertices, and say why."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,14 +7,13 @@ import numpy as np
 
 from smnn_compile.errors import InputError
 from smnn_compile.options import Options
-from smnn_compile.progress import step
 from smnn_compile.robust.net import Construction
 from smnn_compile.robust.rounding import to_grid
 from smnn_compile.robust.separation import Separation
 from smnn_compile.robust.space import Space, column_spread
-from smnn_compile.simplicial import delaunay, vertex_map, vertices, witness
+from smnn_compile.simplicial import vertices
+from smnn_compile.simplicial.complexes import net_on
 from smnn_compile.simplicial.fit import search
-from smnn_compile.simplicial.mesh import Mesh
 from smnn_compile.simplicial.net import SimplicialNet
 from smnn_compile.simplicial.sizes import AUTO_DELAUNAY_FEATURES, AUTO_FILE_BYTES, Sizes
 
@@ -38,7 +37,7 @@ def construct(
     if merged is not None and (few := _fewer(fitted, X, y, len(merged[0]))):
         why_vertices = "The vertices are fitted, as these few keep the label of every row."
         return Construction(few[0], _facts(few[0], fitted=True), [why_vertices, few[1]], True)
-    net, why_complex = _net_on(merged or _fitted(fitted, X, y), sizes if merged else fitted, X, y)
+    net, why_complex = net_on(merged or _fitted(fitted, X, y), sizes if merged else fitted, X, y)
     keeps_labels = (
         merged is not None
         and not net.subdivided
@@ -102,7 +101,7 @@ def _fewer(
     if not found:
         return None
     merged = vertices.merge_repeats(to_grid(found.points, space.dtype), found.labels, sizes.k)
-    net, why = _net_on(merged, sizes, X, y)
+    net, why = net_on(merged, sizes, X, y)
     expected = net.expect(space.place(to_grid(X, space.dtype)))
     kept = expected.must_answer & (expected.probabilities.argmax(axis=1) == y)
     return (net, why) if kept.all() else None
@@ -115,55 +114,6 @@ def _request(sizes: Sizes, rows: int, count: int | None) -> search.Request:
     triangulated &= sizes.simplices(count or sizes.k) <= search.MOST_SIMPLICES
     most = sizes.most_fitted(rows)
     return search.Request(space, count, most, triangulated, options.seed, options.effort)
-
-
-def _net_on(
-    chosen: tuple[np.ndarray, np.ndarray], sizes: Sizes, X: np.ndarray, y: np.ndarray
-) -> tuple[SimplicialNet, str]:
-    """The net on these vertices and labels, and why it has the complex that it has."""
-    net = SimplicialNet(sizes.space, sizes.k, *chosen, form=sizes.options.form)
-    net, why = _with_complex(net, sizes, X, y)
-    return replace(net, by_product=net.needs_product()), why
-
-
-def _with_complex(
-    net: SimplicialNet, sizes: Sizes, X: np.ndarray, y: np.ndarray
-) -> tuple[SimplicialNet, str]:
-    space, options = net.space, sizes.options
-    mesh, why = _triangulation(net, sizes)
-    if mesh is not None and sizes.subdivides:
-        mesh = vertex_map.subdivide(space, mesh, net.k, options.subdivisions, sizes.most_simplices)
-        return replace(net, mesh=mesh, subdivided=True), f"The complex is subdivided, {why}."
-    if mesh is not None:
-        why = "as radius 0 leaves nothing to subdivide" if options.complex == "subdivided" else why
-        return replace(net, mesh=mesh), f"The complex is Delaunay's, {why}."
-    tau = witness.choose_tau(space, net.vertices, net.labels, X, y, options.seed)
-    return replace(net, tau=tau), f"The complex is the witness complex, {why}."
-
-
-def _triangulation(net: SimplicialNet, sizes: Sizes) -> tuple[Mesh | None, str]:
-    """The Delaunay mesh, or None for the witness complex; and why."""
-    n = len(net.vertices)
-    sizes.require_room(n)
-    many = "at most" if sizes.triangulates else "more than"
-    asked = sizes.must_triangulate or sizes.options.complex != "auto"
-    why = "as asked" if asked else f"as there are {many} {AUTO_DELAUNAY_FEATURES} features"
-    if not sizes.triangulates:
-        low = net.space.d <= AUTO_DELAUNAY_FEATURES and not asked
-        return None, "as it is the faster on few vertices" if low else why
-    if excess := sizes.excess_simplices(n):
-        return None, f"as {excess}"
-    try:
-        with step("triangulating"):
-            seed = sizes.options.seed
-            return delaunay.triangulate(net.space, net.vertices, net.labels, net.k, seed), why
-    except delaunay.LostVerticesError as error:
-        if sizes.must_triangulate:
-            raise InputError(
-                f"Cannot triangulate, as {error}. Remove outliers, or use --complex witness with "
-                "the default --form."
-            ) from error
-        return None, f"as {error}"
 
 
 def _facts(net: SimplicialNet, fitted: bool) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from smnn_compile.robust.guard import Admitted, admit, answer, outer_reach
 from smnn_compile.robust.neighbours import nearest_rivals
 from smnn_compile.robust.rounding import tiny
 from smnn_compile.simplicial import band, locate, vertex_lists
+from smnn_compile.simplicial.all_vertices import ByDifferences, ByProduct, most_folded
 
 if TYPE_CHECKING:
     from smnn_compile.simplicial.net import SimplicialNet
@@ -41,7 +42,7 @@ def lower(net: "SimplicialNet") -> Graph:
 
 def _agreement_follows(net: "SimplicialNet") -> bool:
     """Whether in G(p) every rival's witness score is too far below p's for rounding to tie them."""
-    if net.mesh is not None or not net.by_product or len(net.vertices) > band.FOLDED_VERTICES:
+    if net.mesh is not None or not net.by_product or len(net.vertices) > most_folded(net.space.d):
         return False
     space, V = net.space, net.space.place(net.vertices)
     least_span = nearest_rivals(V, net.labels, norms.DUAL[space.norm]).distance.min()
@@ -49,8 +50,8 @@ def _agreement_follows(net: "SimplicialNet") -> bool:
     return bool(space.r * least_span > space.gamma(2 * net.k + 16) * top_score)
 
 
-def _all_vertices(net: "SimplicialNet", row: Admitted) -> band.ByProduct | band.ByDifferences:
-    method = band.ByProduct if net.by_product else band.ByDifferences
+def _all_vertices(net: "SimplicialNet", row: Admitted) -> ByProduct | ByDifferences:
+    method = ByProduct if net.by_product else ByDifferences
     return method(net.space, net.vertices, net.labels, row)
 
 
@@ -62,7 +63,7 @@ def _cheapest_band(net: "SimplicialNet", row: Admitted) -> band.Selected:
     return _all_vertices(net, row).band()
 
 
-def _witness_scores(net: "SimplicialNet", everyone: band.ByProduct | band.ByDifferences) -> Node:
+def _witness_scores(net: "SimplicialNet", everyone: ByProduct | ByDifferences) -> Node:
     """relu(τ − d(c)²/d₁²), times d₁², which leaves nothing to divide by and normalizes alike."""
     lags = ops.sub(everyone.least, everyone.blocks.class_minima(everyone.values))
     nearest = ops.maximum(everyone.nearest_square, tiny(net.space.dtype))

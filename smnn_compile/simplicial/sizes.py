@@ -10,7 +10,7 @@ from smnn_compile.options import Options
 from smnn_compile.robust.net import MAX_FILE_BYTES
 from smnn_compile.robust.space import Space
 from smnn_compile.simplicial import distances, simplex_lists, vertex_lists, vertex_map
-from smnn_compile.simplicial.band import FOLDED_VERTICES
+from smnn_compile.simplicial.all_vertices import most_folded
 from smnn_compile.simplicial.net import FEW_VERTICES
 
 AUTO_DELAUNAY_FEATURES = 4
@@ -40,7 +40,7 @@ class Sizes:
     def few_fitted(self) -> bool:
         """On these the witness complex is faster, smaller and no less accurate than Delaunay's."""
         count = self.options.vertices
-        return self.fitted and (isinstance(count, str) or count <= FOLDED_VERTICES)
+        return self.fitted and (isinstance(count, str) or count <= most_folded(self.space.d))
 
     @property
     def triangulates(self) -> bool:
