@@ -6,7 +6,7 @@ import numpy as np
 
 from smnn_compile.robust.neighbours import nearest_rivals, squared_distances
 
-MOST_ROWS = 200_000
+MOST_ROWS, MOST_SIZE = 200_000, 1e9
 NEIGHBOURHOOD_ROWS = 7000
 
 
@@ -33,8 +33,10 @@ def rows_to_train_on(
     # One wild row would drag a class's mean, and swamp every batch that drew it.
     tame = sizes <= 100 * large
     tame |= (np.bincount(y, tame) == 0)[y]
-    size = max(usual, large / 8)
+    # A whole class may be wild, and its squares must still fit in float32.
+    size = max(usual, large / 8, float(sizes[tame].max()) / MOST_SIZE)
     Z /= size
+    Z[~tame] = 0
     # Rounding makes the same data in other units the same numbers, and so the same model.
     return Z.astype(np.float32)[tame], y[tame], Similarity(origin, 1 / (spread * size), size)
 

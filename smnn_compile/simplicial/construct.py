@@ -94,7 +94,7 @@ def _fewer(
     """For `auto`: a net on fitted vertices whose file is sure to keep every row's label."""
     space, options = sizes.space, sizes.options
     wanted = options.vertices == "auto" and points > MANY_POINTS and not sizes.triangulates
-    if not (wanted and space.radius > 0 and sizes.k > 1):
+    if not (wanted and space.radius > 0 and 1 < sizes.k < points / 4):
         return None
     spread = column_spread(X, options.scale)
     found = search.fit_every_row(X, y, spread, _request(sizes, len(X), None))

@@ -109,6 +109,15 @@ def test_an_outlier_does_not_spoil_the_fit():
     assert other.evaluate(X, y).accuracy > plain.evaluate(X, y).accuracy - 0.04
 
 
+@pytest.mark.parametrize(("d", "whole_class"), [(2, True), (2, False), (300, True)])
+def test_a_row_far_beyond_the_range_of_float32_does_not_stop_the_fit(d, whole_class):
+    X, y = stripes(60, d)
+    X[0], y[0] = 1e45, 4 if whole_class else 0
+    model = smnn_compile.build(X, y, radius=0.01, vertices=5, dtype="float64", effort=0.1)
+    assert_holds(model, X)
+    assert not whole_class or model.predict(X[:1]) == ["4"]
+
+
 def test_auto_takes_all_rows_only_while_each_keeps_its_label_and_the_file_is_small(monkeypatch):
     def fitted(**options):
         return smnn_compile.build(*iris(), complex="witness", **options).metadata["fitted"]

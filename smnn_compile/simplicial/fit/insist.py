@@ -25,7 +25,8 @@ def insist(
 ) -> Vertices | None:
     """Vertices with which every row keeps its label.
 
-    None if finding them would take measuring more than this many pairs of a row and a vertex.
+    None if they would be more than a third as many as the rows, or if finding them would take
+    measuring more than this many pairs of a row and a vertex.
     """
     waited = np.zeros(len(y), int)
     for _ in track(range(ROUNDS), "keeping every label"):
@@ -39,7 +40,7 @@ def insist(
         watched = margin < goal.target + WATCHED * scale
         measured = len(y) + STEPS * watched.sum()
         pairs -= measured * len(vertices.labels)
-        if pairs < measured * lost.sum() * FORECAST:
+        if pairs < measured * lost.sum() * FORECAST or 3 * len(vertices.labels) > len(y):
             break
         _nudge(vertices, Z[watched], y[watched], goal, scale)
         scale *= SHRINKING

@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist
 
 from smnn_compile.robust import norms
 from smnn_compile.robust.space import Space
-from smnn_compile.robust.training_rows import Batches, folds_by_class, rows_to_train_on
+from smnn_compile.robust.training_rows import MOST_SIZE, Batches, folds_by_class, rows_to_train_on
 from smnn_compile.simplicial.fit import agreement, descend
 from smnn_compile.simplicial.fit.insist import insist
 from smnn_compile.simplicial.fit.margins import Vertices, margins, sigmoid
@@ -63,7 +63,8 @@ class _Fitter:
         self.work = min(work, 1.2e13)
 
         size = self.similarity.size
-        self.goal = descend.Goal(float(np.float32(space.radius / 2 / size)), space.norm)
+        target = np.float32(min(space.radius / 2 / size, MOST_SIZE))
+        self.goal = descend.Goal(float(target), space.norm)
         own = Space.around(Z.astype(float), "none", 2 * self.goal.target, space.norm, "float64")
         # An outlier that was left out still pushes the complex's corners away. Far is far enough.
         enclosure = float(np.float32(min(space.enclosure / size, 30 * own.enclosure)))
