@@ -13,6 +13,7 @@ from smnn_compile.robust.norms import SCIPY_METRIC
 from smnn_compile.verify.checks import Effort, check
 
 MODELS = Path(__file__).parent.parent / "models"
+RELEASED = sorted(Path(__file__).parent.glob("stored/*/*.onnx"))
 IRIS = MODELS / "iris.csv"
 EFFORT = Effort(probes=600, pairs=96, rounds=3)
 

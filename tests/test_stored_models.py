@@ -1,15 +1,12 @@
 """The examples, and the files in stored/, which a release of each format wrote."""
 
-from pathlib import Path
-
 import pytest
 
 import smnn_compile
 from smnn_compile.data import Selection
-from tests.support import MODELS
+from tests.support import MODELS, RELEASED
 
 FILES = sorted(MODELS.glob("*.onnx"))
-RELEASED = sorted(Path(__file__).parent.glob("stored/*/*.onnx"))
 
 
 @pytest.mark.parametrize("path", FILES + RELEASED, ids=lambda path: "-".join(path.parts[-2:]))

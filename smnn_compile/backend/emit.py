@@ -50,14 +50,6 @@ def checker_complaint(content: bytes) -> str | None:
     return None
 
 
-def pin_batch(content: bytes, batch: int) -> bytes:
-    """The same file with a fixed number of rows."""
-    model = onnx.load_from_string(content)
-    for value in (*model.graph.input, *model.graph.output):
-        value.type.tensor_type.shape.dim[0].dim_value = batch
-    return model.SerializeToString()
-
-
 def tensor_bytes(array: np.ndarray, name: str) -> bytes:
     return numpy_helper.from_array(array, name).SerializeToString()
 

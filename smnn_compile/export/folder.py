@@ -12,6 +12,7 @@ import numpy as np
 
 from smnn_compile import files
 from smnn_compile.backend import emit
+from smnn_compile.backend.pinning import pin_batch
 from smnn_compile.errors import InputError
 from smnn_compile.export.vectors import Vectors
 
@@ -37,7 +38,7 @@ def contents(
     }
     described = {key: metadata[key] for key in DESCRIBED} | {"batch": batch}
     result = {
-        "model.onnx": content if batch is None else emit.pin_batch(content, batch),
+        "model.onnx": content if batch is None else pin_batch(content, batch),
         "model.json": json.dumps(described, indent=2).encode(),
         "vectors.json": json.dumps(listed).encode(),
         "vectors.h": _c_header(vectors, batch, metadata["dtype"]).encode(),

@@ -9,7 +9,7 @@ from onnx import numpy_helper
 import smnn_compile
 from smnn_compile.backend.runtimes import onnxruntime_session
 from smnn_compile.ir import interpret
-from tests.support import MODELS
+from tests.support import MODELS, RELEASED
 
 
 def tensors(folder):
@@ -41,6 +41,19 @@ def test_the_vectors_pass_a_true_runtime_and_fail_half_precision(name, tmp_path)
     )
     with np.errstate(over="ignore"):
         assert (model.run(X.astype(np.float16)).label != label).sum() >= 5
+
+
+@pytest.mark.parametrize(
+    "path", [*sorted(MODELS.glob("*.onnx")), *RELEASED], ids=lambda path: path.stem
+)
+def test_a_pinned_copy_computes_nothing_from_constants_alone(path, tmp_path):
+    smnn_compile.load(path).export(tmp_path, batch=67)
+    graph = onnx.load(tmp_path / "model.onnx").graph
+    stored = {tensor.name for tensor in graph.initializer}
+    assert not [node for node in graph.node if set(node.input) <= stored]
+    X, label, *_ = tensors(tmp_path / "test_data_set_0")
+    session = onnxruntime_session((tmp_path / "model.onnx").read_bytes())
+    np.testing.assert_array_equal(session.run(None, {"X": X})[0], label)
 
 
 def test_a_pinned_batch_and_a_second_export(tmp_path):
