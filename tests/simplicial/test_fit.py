@@ -171,3 +171,16 @@ def test_too_few_vertices_and_too_large_a_radius():
     note = smnn_compile.build(*iris(), radius=6).report["notes"][-1]
     assert "too large" in note
     assert "within 3.84 of their centre" in note
+
+
+@pytest.mark.parametrize(
+    ("scores", "rung"),
+    [
+        ([0.7, 0.816, 0.876, 0.8765], 2),
+        ([0.7, 0.816, 0.876, 0.879], 3),
+        ([0.86, 0.86, 0.86], 0),
+        ([0.9], 0),
+    ],
+)
+def test_more_vertices_are_chosen_only_for_a_gain(scores, rung):
+    assert search.best_rung(np.array(scores)) == rung

@@ -95,10 +95,7 @@ class _Fitter:
             scores[count] = self._held_out_score(count)
             if _settled(list(scores.values()), count):
                 break
-        # The true curve is smooth, so a rung's neighbours tell something about it.
-        smoothed = np.convolve(np.pad(list(scores.values()), 1, "edge"), [0.2, 0.6, 0.2], "valid")
-        smoothed = np.maximum(smoothed, np.array(list(scores.values())) - WORTHWHILE)
-        return list(scores)[int(np.argmax(smoothed >= smoothed.max() - WORTHWHILE))]
+        return list(scores)[best_rung(np.array(list(scores.values())))]
 
     def insist(
         self, vertices: Vertices, scale: float, Z: np.ndarray, y: np.ndarray
@@ -161,6 +158,17 @@ class _Fitter:
         if self.request.triangulated:
             vertices = agreement.reconcile(self.space, vertices, batches, self.goal, scale, rounds)
         return vertices, scale
+
+
+def best_rung(scores: np.ndarray) -> int:
+    """The first of these held-out scores, for ever more vertices, that is as good as any."""
+    # The true curve is smooth, so a rung's neighbours tell something about it.
+    smoothed = np.convolve(np.pad(scores, 1, "edge"), [0.2, 0.6, 0.2], "valid")
+    smoothed = np.maximum(smoothed, scores - WORTHWHILE)
+    # Smoothing flatters the last rung, which has no worse one after it. It must show its own gain.
+    if len(scores) > 1 and scores[-1] < scores[:-1].max() + WORTHWHILE:
+        smoothed = smoothed[:-1]
+    return int(np.argmax(smoothed >= smoothed.max() - WORTHWHILE))
 
 
 def _settled(scores: list[float], count: int) -> bool:
