@@ -5,6 +5,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -43,11 +44,14 @@ def microseconds(runs: Sequence[Run], X: np.ndarray, batch: int) -> list[float]:
             times.append(timed(lambda: deque(map(run, some), maxlen=0))[1])
         return min(times) / (len(some) * batch) * 1e6
 
+    best = [np.inf] * len(runs)
     with threadpool_limits(1):
         calls = [best_pass(run, batches[:1]) * batch / 1e6 for run in runs]
-        shares = [batches[: int(TURN_SECONDS / call) + 1] for call in calls]
-        turns = range(TURNS if max(calls) < 1 else 1)
-        return np.min([list(map(best_pass, runs, shares)) for _ in turns], axis=0).tolist()
+        for turn, (i, call) in product(range(TURNS), enumerate(calls)):
+            # onnxruntime takes fresh memory in each of its first two calls, so all get a third.
+            if turn < 2 or call < 1:
+                best[i] = min(best[i], best_pass(runs[i], batches[: int(TURN_SECONDS / call) + 1]))
+    return best
 
 
 def in_onnxruntime(content: bytes) -> Run:
