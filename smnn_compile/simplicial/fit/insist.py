@@ -12,8 +12,8 @@ from smnn_compile.simplicial.fit.margins import Vertices, margins
 
 ROUNDS, STEPS, MOST_PULLING = 150, 10, 2048
 # As shares of the typical margin: the room that a row must have, the room at which it stops
-# pulling, the room below which a round watches it, and a step's length.
-NEEDED, WANTED, WATCHED, STEP = 0.01, 0.06, 0.36, 0.07
+# pulling, a step's length, and about the most room that a step takes from a row.
+NEEDED, WANTED, STEP, DRIFT = 0.01, 0.06, 0.07, 0.03
 SHRINKING = 0.97  # each round works at a finer scale, as the rows that remain have less room
 # Winning a row back takes about this many measures of a vertex against each row that a round takes.
 FORECAST = 6
@@ -37,22 +37,27 @@ def insist(
         waited += lost
         due = lost & (waited % PATIENCE == 0)
         vertices = _with_twins(vertices, p[due], Z[due])
-        watched = margin < goal.target + WATCHED * scale
+        watched = margin < goal.target + (WANTED + STEPS * DRIFT) * scale
         measured = len(y) + STEPS * watched.sum()
         pairs -= measured * len(vertices.labels)
         if pairs < measured * lost.sum() * FORECAST or 3 * len(vertices.labels) > len(y):
             break
-        _nudge(vertices, Z[watched], y[watched], goal, scale)
+        _nudge(vertices, Z[watched], y[watched], margin[watched] - goal.target, goal, scale)
         scale *= SHRINKING
     return None
 
 
-def _nudge(vertices: Vertices, Z: np.ndarray, y: np.ndarray, goal: Goal, scale: float) -> None:
+def _nudge(
+    vertices: Vertices, Z: np.ndarray, y: np.ndarray, room: np.ndarray, goal: Goal, scale: float
+) -> None:
     # So warm that the loss is linear: it pulls even on rows that the fit let go.
     objective = goal.at(COLD * scale)._replace(temperature=100 * scale)
     motion = np.zeros_like(vertices.points)
     for step in range(STEPS):
-        room = margins(vertices, Z, y, goal.norm)[0] - goal.target
+        # Measuring is the cost, so a row is left alone until its room may have run out.
+        room -= DRIFT * scale
+        doubtful = room < WANTED * scale
+        room[doubtful] = margins(vertices, Z[doubtful], y[doubtful], goal.norm)[0] - goal.target
         pulling = np.flatnonzero(room < WANTED * scale)
         if not len(pulling):
             return
