@@ -57,7 +57,7 @@ def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
                 f"{MAX_FILE_BYTES / 1e9} GB. Use --vertices fit."
             )
         content = emit(graph, _metadata(dataset, options, built, graph))
-        model = Model(content, definition.Definition(built.net, definition.digest(content)))
+        model = Model(content, definition.Definition.of(built.net, content))
 
     rng = np.random.default_rng(0)
     order = rng.permutation(len(X))

@@ -4,10 +4,7 @@ import dataclasses
 import hashlib
 import io
 import typing
-import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,13 +14,19 @@ from smnn_compile.lines.net import LineNet
 from smnn_compile.robust.net import Net
 from smnn_compile.simplicial.net import SimplicialNet
 
-FORMAT = 1
+FORMAT = 2
 KINDS: dict[str, type] = {"simplicial": SimplicialNet, "lines": LineNet}
+Arrays = Mapping[str, np.ndarray]
 
 
 class Definition(NamedTuple):
     net: Net
     onnx_digest: str  # of the file that was built from it
+    net_digest: str  # of the net's arrays as they were stored, which the ONNX file records
+
+    @classmethod
+    def of(cls, net: Net, onnx_content: bytes) -> "Definition":
+        return cls(net, digest(onnx_content), net_digest(net))
 
 
 def digest(content: bytes) -> str:
@@ -31,15 +34,11 @@ def digest(content: bytes) -> str:
 
 
 def net_digest(net: Net) -> str:
-    """The ONNX file records this, so each of the two files vouches for the other."""
-    state = hashlib.sha256()
-    for name, array in sorted(_flatten(net, "net")):
-        state.update(f"{name} {array.dtype.str} {array.shape}".encode())
-        state.update(array.tobytes())
-    return state.hexdigest()
+    return _arrays_digest(dict(_flatten(net, "net")))
 
 
 def encode(definition: Definition) -> bytes:
+    """For a net that was just built. One that was read keeps its bytes, as its digest needs."""
     kind = next(name for name, cls in KINDS.items() if isinstance(definition.net, cls))
     arrays: dict[str, Any] = dict(_flatten(definition.net, "net"))
     content = io.BytesIO()
@@ -47,17 +46,26 @@ def encode(definition: Definition) -> bytes:
     return content.getvalue()
 
 
-def read(path: Path) -> Definition:
-    if not path.is_file():
-        raise InputError(f"The definition {path} is missing. `build` writes it beside the model.")
+def decode(content: bytes, name: str) -> Definition:
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-            if (version := int(arrays["format"])) <= FORMAT:
-                net = _rebuild(KINDS[str(arrays["kind"])], arrays, "net")
-                return Definition(net, str(arrays["onnx_digest"]))
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged, or is not a definition. Build it again.") from error
-    raise InputError(f"{path} has format {version}, from a newer smnn-compile. Upgrade to read it.")
+        with np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False) as file:
+            if (version := int(file["format"])) <= FORMAT:
+                arrays = {key: file[key] for key in file if key.startswith("net.")}
+                net = _rebuild(KINDS[str(file["kind"])], arrays, "net")
+                return Definition(net, str(file["onnx_digest"]), _arrays_digest(arrays))
+    except MemoryError:
+        raise
+    except Exception as error:  # zipfile, zlib and NumPy each have types of their own
+        raise InputError(f"{name} is damaged, or is not a definition. Build it again.") from error
+    raise InputError(f"{name} has format {version}, from a newer smnn-compile. Upgrade to read it.")
+
+
+def _arrays_digest(arrays: Arrays) -> str:
+    state = hashlib.sha256()
+    for name, array in sorted(arrays.items()):
+        state.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        state.update(array.tobytes())
+    return state.hexdigest()
 
 
 def _flatten(value: Any, name: str) -> Iterator[tuple[str, np.ndarray]]:
@@ -68,11 +76,19 @@ def _flatten(value: Any, name: str) -> Iterator[tuple[str, np.ndarray]]:
         yield name, np.asarray(value)
 
 
-def _rebuild(cls: Any, arrays: Mapping[str, np.ndarray], name: str) -> Any:
+def _rebuild(cls: Any, arrays: Arrays, name: str) -> Any:
+    """A field that the file lacks takes its default, so a net can gain fields."""
     if optional := typing.get_args(cls):
-        present = any(key == name or key.startswith(f"{name}.") for key in arrays)
-        return _rebuild(optional[0], arrays, name) if present else None
+        return _rebuild(optional[0], arrays, name) if _holds(arrays, name) else None
     if not dataclasses.is_dataclass(cls):
         return arrays[name] if cls is np.ndarray else cls(arrays[name].item())
-    fields = typing.get_type_hints(cls).items()
-    return typing.cast(Any, cls)(**{f: _rebuild(t, arrays, f"{name}.{f}") for f, t in fields})
+    fields = {
+        field: _rebuild(hint, arrays, f"{name}.{field}")
+        for field, hint in typing.get_type_hints(cls).items()
+        if _holds(arrays, f"{name}.{field}") or typing.get_args(hint)
+    }
+    return typing.cast(Any, cls)(**fields)
+
+
+def _holds(arrays: Arrays, name: str) -> bool:
+    return any(key == name or key.startswith(f"{name}.") for key in arrays)

@@ -94,11 +94,11 @@ class Model:
         return self.verify_blocks([] if X is None else [data.as_rows(X, self.features)], runtime)
 
     def verify_blocks(self, blocks: Iterable[np.ndarray], runtime: str) -> "Verification":
-        from smnn_compile.definition import digest, net_digest
+        from smnn_compile.definition import digest
         from smnn_compile.verify.checks import THOROUGH, Verification, check
 
         net = self.definition.net
-        if net_digest(net) != self.metadata.get("definition"):
+        if self.definition.net_digest != self.metadata.get("definition"):
             return Verification(["The file was not built from this definition."])
         graph = self.graph
         runners = {
@@ -170,10 +170,16 @@ class Model:
 
     @cached_property
     def definition(self) -> "Definition":
-        from smnn_compile.definition import read
+        from smnn_compile.definition import decode
 
-        source = self._source
-        return read(files.definition_path(source)) if isinstance(source, Path) else source
+        if not isinstance(self._source, Path):
+            return self._source
+        path = files.definition_path(self._source)
+        if not path.is_file():
+            raise InputError(
+                f"The definition {path} is missing. `build` writes it beside the model."
+            )
+        return decode(path.read_bytes(), str(path))
 
     @cached_property
     def graph(self) -> Graph:

@@ -68,7 +68,7 @@ def test_a_foreign_or_newer_model(saved, metadata, words):
 
 @pytest.mark.parametrize(
     ("arrays", "words"),
-    [({"X": [1]}, "not a definition"), ({"format": 2}, "newer"), ({"format": [{}]}, "damaged")],
+    [({"X": [1]}, "not a definition"), ({"format": 3}, "newer"), ({"format": [{}]}, "damaged")],
 )
 def test_a_foreign_newer_or_pickled_definition(saved, arrays, words):
     np.savez(saved.with_name("m.smnn.npz"), **arrays)

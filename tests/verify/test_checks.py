@@ -44,7 +44,7 @@ def test_the_least_change_to_a_weight_is_caught(built):
 def test_a_wrong_weight_is_caught_even_with_a_matching_digest(built):
     model, X = built
     content = with_weight_changed(model.content, "planes", lambda a: a * 1.001)
-    forged = definition.Definition(model.definition.net, definition.digest(content))
+    forged = definition.Definition.of(model.definition.net, content)
     assert "In onnxruntime" in smnn_compile.Model(content, forged).verify(X).problems[0]
 
 
