@@ -9,5 +9,9 @@ class TooLargeError(InputError):
     """The job is past a stated limit."""
 
 
+class DamagedError(InputError):
+    """A model's file is not the one that was built."""
+
+
 class VerificationError(RuntimeError):
     """A freshly built file failed its own check."""

@@ -1,17 +1,35 @@
 """Write files so that a failure, or an interruption, leaves the earlier ones as they were."""
 
+import hashlib
 import os
 import shutil
+import sys
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from smnn_compile.errors import InputError
 
+ANY_MODE = 0o777
 
-def definition_path(model: Path) -> Path:
-    stem = model.stem if model.suffix.lower() == ".onnx" else model.name
-    return model.parent / f"{stem}.smnn.npz"
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Make writers to a folder take turns, where the system can lock one."""
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):
+                descriptor = os.open(folder, os.O_RDONLY)
+                stack.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path] = ()) -> None:
@@ -26,8 +44,11 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path] = ()) ->
             raise InputError(f"Writing {path} would overwrite an input. Choose another name.")
 
 
-def write_together(contents: Mapping[Path, bytes]) -> None:
-    """All of the files or none. They are written in one folder nearby, then moved into place."""
+def write_together(contents: Mapping[Path, bytes], mode: int = ANY_MODE) -> None:
+    """All of the files or none. They are written in one folder nearby, then moved into place.
+
+    None gives its group or others a permission that `mode` lacks.
+    """
     check_outputs(contents)
     # Resolved, so that a link is written through and not replaced.
     paths = [path.resolve() for path in contents]
@@ -42,6 +63,8 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
                 # A model holds its rows, so a private file stays private.
                 shutil.copymode(path, new)
                 shutil.copy2(path, old)
+            if excess := new.stat().st_mode & ~mode & 0o077:
+                new.chmod(new.stat().st_mode & ~excess)
         try:
             for new, path, _ in moves:
                 os.replace(new, path)

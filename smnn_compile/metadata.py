@@ -4,10 +4,26 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from smnn_compile.errors import InputError
+from smnn_compile import promise, seal
+from smnn_compile.errors import DamagedError, InputError
 
-FORMAT = 1
-REQUIRED = {"format", "classes", "features", "radius", "norm", "scale", "dtype", "net", "row_bytes"}
+FORMAT = 2
+REQUIRED: dict[str, Any] = {
+    "format": int,
+    "classes": list,
+    "features": list,
+    "radius": int | float,
+    "norm": int | str,
+    "scale": str,
+    "dtype": str,
+    "net": str,
+    "row_bytes": int,
+    "layout": dict,
+}
+REQUIRED_BY_NET = {
+    "simplicial": {"complex": str, "vertices": int, "fitted": bool},
+    "lines": {"order": int, "width": int, "parallels": bool},
+}
 
 
 def with_unknown(classes: Sequence[str]) -> list[str]:
@@ -19,7 +35,8 @@ def with_unknown(classes: Sequence[str]) -> list[str]:
 
 
 def encode(values: Mapping[str, Any]) -> dict[str, str]:
-    return {key: json.dumps(value) for key, value in {"format": FORMAT, **values}.items()}
+    entries = {"format": FORMAT, **values, seal.KEY: seal.BLANK}
+    return {key: json.dumps(value) for key, value in entries.items()}
 
 
 def decode(properties: Mapping[str, str]) -> dict[str, Any]:
@@ -31,6 +48,26 @@ def decode(properties: Mapping[str, str]) -> dict[str, Any]:
             values[key] = text  # another tool's note
     if isinstance(version := values.get("format"), int) and version > FORMAT:
         raise InputError(f"it has format {version}, from a newer smnn-compile. Upgrade to read it")
-    if not values.keys() >= REQUIRED:
-        raise InputError("it was not built by smnn-compile")
+    if not _is_whole(values):
+        raise DamagedError("its metadata is damaged")
+    # It is not the digest that `sha256sum` prints, so no report shows it.
+    values.pop(seal.KEY, None)
     return values
+
+
+def holds_rows(values: Mapping[str, Any]) -> bool:
+    """Whether the file's vertices are training rows."""
+    return values.get("fitted") is False
+
+
+def _is_whole(values: Mapping[str, Any]) -> bool:
+    """A format-1 file without its definition gets no other check."""
+    kinds = REQUIRED | REQUIRED_BY_NET.get(str(values.get("net")), {})
+    return (
+        all(isinstance(values.get(key), kind) for key, kind in kinds.items())
+        and values["net"] in REQUIRED_BY_NET
+        and values["norm"] in (1, 2, "inf")
+        and values["scale"] in promise.UNITS
+        and values["dtype"] in ("float32", "float64")
+        and values["row_bytes"] > 0
+    )

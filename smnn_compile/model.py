@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from smnn_compile import data, evaluation, files, metadata
+from smnn_compile import data, evaluation, files, metadata, promise, stored
 from smnn_compile.backend import runtimes
 from smnn_compile.errors import InputError
+from smnn_compile.errstate import default_errstate
 from smnn_compile.ir import Graph, interpret, optimize, to_text
 from smnn_compile.lines.verdicts import verdicts
 
@@ -32,25 +33,28 @@ class Outputs(NamedTuple):
         return verdicts(self.label, self.evidence)
 
 
+@default_errstate
 def load(path: str | Path) -> "Model":
-    """Open an ONNX file that smnn-compile built. Its definition is read only if it is needed."""
-    path = Path(path)
+    """Open an ONNX file that smnn-compile built, and that is still as it was built."""
     try:
-        return Model(path.read_bytes(), path)
-    except (InputError, OSError) as error:
-        reason = error.strerror if isinstance(error, OSError) else error
-        raise InputError(f"Cannot open {path}: {reason}.") from error
+        return Model(*stored.read(Path(path)))
+    except OSError as error:
+        raise InputError(f"Cannot open {path}: {error.strerror}.") from error
+    except InputError as error:
+        raise type(error)(f"Cannot open {path}: {error}.") from error
 
 
 class Model:
     """Made by `build` or `load`."""
 
-    def __init__(self, content: bytes, source: "Definition | Path") -> None:
-        """`source` is the definition, or the path of the ONNX file that it lies beside."""
+    def __init__(self, content: bytes, source: "Definition | stored.Origin") -> None:
         self.content, self._source = content, source
-        self.path = source if isinstance(source, Path) else None
+        origin = source if isinstance(source, stored.Origin) else None
+        stored.check_intact(content, origin)
+        self.path = origin.path if origin else None
+        self._mode = origin.mode if origin else files.ANY_MODE
         self._session = runtimes.onnxruntime_session(content)
-        self.metadata = metadata.decode(self._session.get_modelmeta().custom_metadata_map)
+        self.metadata = metadata.decode(runtimes.properties(self._session))
         if isinstance(self._session.get_inputs()[0].shape[0], int):
             raise InputError("it is an exported copy with a pinned batch. Use the original")
         # The last class is the name for unknown.
@@ -62,6 +66,7 @@ class Model:
         # What `build` found out about the data. It is not stored.
         self.report: dict[str, Any] = {}
 
+    @default_errstate
     def run(self, X: Any) -> Outputs:
         """The file's own outputs, for an array or a data frame."""
         return Outputs(*self._run(data.as_rows(X, self.features)))
@@ -73,11 +78,13 @@ class Model:
     def predict_proba(self, X: Any) -> np.ndarray:
         return self.run(X).probabilities
 
+    @default_errstate
     def evaluate(self, X: Any, y: Any) -> evaluation.Evaluation:
         """Count right, unknown and wrong. `y` is the labels, or the name of their column."""
         rows = data.as_rows(X, self.features)
         return self.evaluate_blocks([data.Rows(rows, self._labels(X, y, rows))])
 
+    @default_errstate
     def evaluate_blocks(self, blocks: Iterable[data.Rows]) -> evaluation.Evaluation:
         answers = ((self._run(rows.X)[0], np.asarray(rows.labels)) for rows in blocks)
         return evaluation.evaluate(self.classes, answers)
@@ -86,15 +93,19 @@ class Model:
         self, path: str | Path, selection: data.Selection, *, labelled: bool = False
     ) -> Iterator[data.Rows]:
         """Stream a file's rows, with their columns matched to the model's features."""
-        layout = self.metadata.get("layout", {})
-        return data.read_rows(path, self.features, layout, selection, labelled=labelled)
+        layout = self.metadata["layout"]
+        blocks = default_errstate(data.read_rows)(
+            path, self.features, layout, selection, labelled=labelled
+        )
+        return iter(default_errstate(lambda: next(blocks, None)), None)
 
+    @default_errstate
     def verify(self, X: Any = None, *, runtime: str = "onnxruntime") -> "Verification":
         """Check the file against its definition, on X and on probes, and attack its promise."""
         return self.verify_blocks([] if X is None else [data.as_rows(X, self.features)], runtime)
 
+    @default_errstate
     def verify_blocks(self, blocks: Iterable[np.ndarray], runtime: str) -> "Verification":
-        from smnn_compile.definition import digest
         from smnn_compile.verify.checks import THOROUGH, Verification, check
 
         net = self.definition.net
@@ -109,37 +120,52 @@ class Model:
             result = check(self.content, net, runners, blocks, THOROUGH)
         except runtimes.RunError as error:
             result = Verification([str(error)])
-        if digest(self.content) != self.definition.onnx_digest:
+        if files.digest(self.content) != self.definition.onnx_digest:
             result.problems.insert(0, "The file has been altered since it was built.")
         return result
 
     def inspect(self) -> dict[str, Any]:
-        """The file's metadata and size."""
-        return self.metadata | {"bytes": len(self.content)}
+        """The file's metadata, its size and its promise, and whether it holds training rows."""
+        return self.metadata | {
+            "bytes": len(self.content),
+            "promise": promise.describe(self.metadata),
+            "holds_training_rows": metadata.holds_rows(self.metadata),
+        }
 
+    @default_errstate
     def ir(self) -> str:
         self._own_net()
         return to_text(self.graph)
 
+    @default_errstate
     def save(self, path: str | Path) -> None:
         """Write the ONNX file and, beside it, its definition."""
         from smnn_compile.definition import encode
 
-        path = Path(path)
-        files.write_together(
-            {path: self.content, files.definition_path(path): encode(self.definition)}
-        )
+        self._own_net()
+        source = self._source
+        beside = source.definition_bytes() if isinstance(source, stored.Origin) else encode(source)
+        stored.write(Path(path), self.content, beside, self._mode)
 
-    def export(self, folder: str | Path, *, batch: int | None = None) -> list[Path]:
-        """Write the model, its description, test vectors and callers. `batch` pins the rows."""
+    @default_errstate
+    def export(
+        self, folder: str | Path, *, batch: int | None = None, force: bool = False
+    ) -> list[Path]:
+        """Write the model, its description, test vectors and callers.
+
+        `batch` pins the rows. `force` replaces files that no export wrote, or that were changed.
+        """
         from smnn_compile.export import folder as layout
         from smnn_compile.export.vectors import choose_vectors
+        from smnn_compile.export.writing import write
 
         layout.check_batch(batch)
         vectors = choose_vectors(self._own_net(), self._run)
         named = layout.contents(self.content, self.metadata, vectors, batch)
-        return layout.write(Path(folder), named, [self.path] if self.path else [])
+        inputs = [self.path] if self.path else []
+        return write(Path(folder), named, inputs, mode=self._mode, force=force)
 
+    @default_errstate
     def plot(
         self, path: str | Path, X: Any = None, y: Any = None, *, axes: Sequence[str | int] = ()
     ) -> None:
@@ -162,29 +188,26 @@ class Model:
         return labels
 
     def _own_net(self) -> "Net":
-        from smnn_compile.definition import digest
-
-        if digest(self.content) != self.definition.onnx_digest:
+        recorded = self.definition.onnx_digest, self.definition.net_digest
+        if recorded != (files.digest(self.content), self.metadata.get("definition")):
             raise InputError("The file does not match its definition. Build the two again.")
         return self.definition.net
 
     @cached_property
+    @default_errstate
     def definition(self) -> "Definition":
         from smnn_compile.definition import decode
 
-        if not isinstance(self._source, Path):
-            return self._source
-        path = files.definition_path(self._source)
-        if not path.is_file():
-            raise InputError(
-                f"The definition {path} is missing. `build` writes it beside the model."
-            )
-        return decode(path.read_bytes(), str(path))
+        if not isinstance(source := self._source, stored.Origin):
+            return source
+        return decode(source.definition_bytes(), str(stored.definition_path(source.path)))
 
     @cached_property
+    @default_errstate
     def graph(self) -> Graph:
         return optimize(self.definition.net.lower())
 
+    @default_errstate
     def runner(self, runtime: str = "onnxruntime") -> runtimes.Runner:
         if runtime == "onnxruntime":
             return self._run

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import smnn_compile
-from smnn_compile import InputError
+from smnn_compile import InputError, seal
 from tests.support import IRIS
 
 
@@ -57,11 +57,14 @@ def test_truncated_files(saved, kept):
             smnn_compile.load(saved).verify()
 
 
-@pytest.mark.parametrize(("metadata", "words"), [({}, "not built by"), ({"format": "2"}, "newer")])
+@pytest.mark.parametrize(
+    ("metadata", "words"),
+    [({}, "not built by"), ({"format": "3", seal.KEY: f'"{seal.BLANK}"'}, "newer")],
+)
 def test_a_foreign_or_newer_model(saved, metadata, words):
     file = onnx.load(saved)
     onnx.helper.set_model_props(file, metadata)
-    onnx.save(file, saved)
+    saved.write_bytes(seal.sealed(file.SerializeToString()))
     with pytest.raises(InputError, match=words):
         smnn_compile.load(saved)
 

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from smnn_compile import seal
 from smnn_compile.ir import BATCH, Graph, Node, Op, ops
 
 OPSET = 13
@@ -38,7 +39,7 @@ def emit(graph: Graph, metadata: Mapping[str, str]) -> bytes:
         if node.value is not None and names[node] in read:
             model.graph.initializer.append(numpy_helper.from_array(node.value, names[node]))
     helper.set_model_props(model, dict(metadata))
-    return model.SerializeToString()
+    return seal.sealed(model.SerializeToString())
 
 
 def checker_complaint(content: bytes) -> str | None:

@@ -6,6 +6,8 @@ import onnx
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
+from smnn_compile import seal
+
 # Stored values can take three times the file, which has to stay under 2 GB.
 MOST_FOLDED_BYTES = 500_000_000
 
@@ -17,7 +19,7 @@ def pin_batch(content: bytes, batch: int) -> bytes:
         value.type.tensor_type.shape.dim[0].dim_value = batch
     if len(content) <= MOST_FOLDED_BYTES:
         _store_constants(model)
-    return model.SerializeToString()
+    return seal.sealed(model.SerializeToString())
 
 
 def _store_constants(model: onnx.ModelProto) -> None:

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from smnn_compile.errors import InputError
+from smnn_compile.errors import DamagedError, InputError
+from smnn_compile.errstate import default_errstate
 
 Runner = Callable[[np.ndarray], list[np.ndarray]]
 
@@ -40,6 +41,7 @@ def batched(runner: Runner, row_bytes: int, dtype: str) -> Runner:
             reason = " ".join(str(error).split())[:200]
             raise RunError(f"The file does not run, and may be damaged: {reason}") from error
 
+    @default_errstate
     def run(X: np.ndarray) -> list[np.ndarray]:
         if len(X) <= size:
             return run_batch(X)
@@ -50,17 +52,29 @@ def batched(runner: Runner, row_bytes: int, dtype: str) -> Runner:
 
 
 def onnxruntime_session(content: bytes, threads: int = 0) -> Any:
-    # It must be set before the import.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime
-
+    onnxruntime = _installed("onnxruntime")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # errors reach us as exceptions
     try:
         return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # its exception types share no base class
-        raise InputError("it is damaged, or is not an ONNX model") from error
+        raise DamagedError("it is damaged, or is not an ONNX model") from error
+
+
+def properties(session: Any) -> dict[str, str]:
+    try:
+        return dict(session.get_modelmeta().custom_metadata_map)
+    except UnicodeDecodeError as error:
+        raise DamagedError("its metadata is damaged") from error
+
+
+def version(name: str) -> str:
+    from importlib import metadata
+
+    package = name.partition(".")[0]
+    # The module knows best: onnxruntime is distributed under several names.
+    return str(getattr(_installed(package), "__version__", None) or metadata.version(package))
 
 
 def other_runtime(name: str, content: bytes, dtype: str) -> Runner:
@@ -94,8 +108,6 @@ def _tract(content: bytes) -> Runner:
 
 
 def _openvino(content: bytes) -> Runner:
-    # Without this package, which it imports if it can, OpenVINO sends no telemetry.
-    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
     core = _installed("openvino").Core()
     # Some processors would otherwise get half precision.
     model = core.compile_model(core.read_model(content), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
@@ -103,9 +115,15 @@ def _openvino(content: bytes) -> Runner:
 
 
 def _installed(name: str) -> Any:
+    # Both must come before the import. OpenVINO sends no telemetry without that package.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    if name == "openvino":
+        sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
     try:
         return import_module(name)
     except ImportError as error:
+        if name not in _OPENERS:
+            raise
         raise InputError(
             f"{name} is not installed. Run: pip install 'smnn-compile[{name}]'"
         ) from error

@@ -1,7 +1,6 @@
 """The command line: the only code that prints. Heavy imports wait until a command runs."""
 
 import io
-import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -9,6 +8,7 @@ from collections.abc import Sequence
 import click
 
 from smnn_compile.cli.commands import cli
+from smnn_compile.cli.streams import echo
 from smnn_compile.errors import InputError, VerificationError
 
 BAD_INPUT = 2
@@ -25,9 +25,8 @@ def run(arguments: Sequence[str] | None) -> int:
     """Run one command, and turn whatever went wrong into a message and an exit code."""
     try:
         code = cli.main(arguments, "smnn-compile", standalone_mode=False)
-        sys.stdout.flush()
     except click.exceptions.NoArgsIsHelpError as error:
-        error.show()
+        echo(error.format_message(), err=True)
         return BAD_INPUT
     except click.ClickException as error:
         return _fail(error.format_message())
@@ -35,9 +34,10 @@ def run(arguments: Sequence[str] | None) -> int:
         return _fail(str(error))
     except VerificationError as error:
         return _fail(f"{error} Nothing was written. This is a fault in smnn-compile.", code=1)
-    except BrokenPipeError:
-        # The reader, such as `head`, has seen enough.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except SystemExit as error:
+        # click exits with 1 if the reader of --help or --version has gone.
+        if not isinstance(error.__context__, BrokenPipeError):
+            raise
         return 0
     except OSError as error:
         return _fail(f"{error.filename or 'Writing failed'}: {error.strerror}.")
@@ -51,5 +51,5 @@ def run(arguments: Sequence[str] | None) -> int:
 def _fail(message: str, code: int = BAD_INPUT) -> int:
     from smnn_compile.data import printable
 
-    click.echo(f"Error: {printable(message)}", err=True)
+    echo(f"Error: {printable(message)}", err=True)
     return code

@@ -12,6 +12,7 @@ import click
 import smnn_compile
 from smnn_compile import files, progress
 from smnn_compile.cli import flags, reports
+from smnn_compile.cli.streams import echo
 from smnn_compile.options import RUNTIMES, Options
 
 if TYPE_CHECKING:
@@ -38,10 +39,11 @@ def cli(context: click.Context) -> None:
 @flags.as_json
 def build(data_path: str, output: Path, as_json: bool, **given: Any) -> None:
     """Compile DATA, a table or an .npz, into a checked ONNX file."""
+    from smnn_compile import stored
     from smnn_compile.compiler import compile_dataset
 
-    written = [output, files.definition_path(output)]
-    files.check_outputs(written, [data_path])
+    written = [output, stored.definition_path(output)]
+    stored.check_target(output, [data_path])
     dataset, options = _dataset_and_options(data_path, given)
     model = compile_dataset(dataset, options)
     model.save(output)
@@ -60,7 +62,8 @@ def predict(model_path: Path, data_path: str, probabilities: bool, **given: Any)
     model = smnn_compile.load(model_path)
     blocks = (rows.X for rows in model.read(data_path, _selection(given)))
     for text in as_csv(model, blocks, probabilities):
-        click.echo(text.encode(), nl=False)
+        if not echo(text.encode(), nl=False):
+            break
 
 
 @cli.command()
@@ -94,11 +97,11 @@ def verify(
 
     Exits 0 if it holds and 1 if not.
     """
-    model = smnn_compile.load(model_path)
-    blocks = () if data_path is None else model.read(data_path, _selection(given))
-    result = model.verify_blocks((rows.X for rows in blocks), runtime)
-    _show(result.as_dict(model.classes) | {"radius": model.radius}, reports.verified, as_json)
-    return 0 if result.holds else 1
+    from smnn_compile.cli.evidence import evidence
+
+    report = evidence(model_path, data_path, _selection(given), runtime)
+    _show(report, reports.verified, as_json)
+    return 0 if report["holds"] else 1
 
 
 @cli.command()
@@ -152,12 +155,18 @@ def plot(model_path: Path, data_path: str | None, output: Path, axes: str, **giv
 @flags.model
 @flags.output("DIR", "The folder to write.")
 @click.option("--batch", type=int, metavar="N", help="Pin the batch, for runtimes that need it.")
+@click.option("--force", is_flag=True, help="Replace files that were changed, or are not ours.")
 @flags.as_json
-def export(model_path: Path, output: Path, batch: int | None, as_json: bool) -> None:
+def export(model_path: Path, output: Path, batch: int | None, force: bool, as_json: bool) -> None:
     """Write what another language needs: the model, its names, test vectors and callers."""
-    written = smnn_compile.load(model_path).export(output, batch=batch)
+    model = smnn_compile.load(model_path)
+    written = model.export(output, batch=batch, force=force)
     tops = dict.fromkeys(output / path.relative_to(output).parts[0] for path in written)
-    _show({"files": [str(path) for path in tops]}, reports.written, as_json)
+    report = {
+        "files": [str(path) for path in tops],
+        "holds_training_rows": model.inspect()["holds_training_rows"],
+    }
+    _show(report, reports.exported, as_json)
 
 
 def _selection(given: dict[str, Any]) -> "Selection":
@@ -178,9 +187,7 @@ def _dataset_and_options(path: str, given: dict[str, Any]) -> tuple["Dataset", O
 def _show(report: dict[str, Any], lines: Callable[[Any], Iterable[str]], as_json: bool) -> None:
     from smnn_compile.data import printable
 
-    click.echo(
-        json.dumps(report, indent=2) if as_json else "\n".join(map(printable, lines(report)))
-    )
+    echo(json.dumps(report, indent=2) if as_json else "\n".join(map(printable, lines(report))))
 
 
 def _progress_bar(items: Sequence[Any], doing: str) -> Iterable[Any]:

@@ -4,10 +4,11 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from smnn_compile.promise import UNITS
+
 Report = Mapping[str, Any]
 MOST_NAMES = 12
 OUTCOMES = ("right", "unknown", "wrong")
-_UNITS = {"none": "the data's units", "standard": "standard deviations", "minmax": "column ranges"}
 
 
 def built(report: Report) -> Iterator[str]:
@@ -15,7 +16,7 @@ def built(report: Report) -> Iterator[str]:
     yield from _described(report)
     for reason in report["reasons"]:
         yield f"            {reason}"
-    yield f"Promise     {_promise(report)}"
+    yield f"Promise     {report['promise']['sentence']}"
     if apart := report["separation"]:
         bound = "" if apart["exact"] else "at most "
         yield f"Separation  {bound}{apart['distance']:.6g}, between {' and '.join(apart['rows'])}"
@@ -31,13 +32,17 @@ def built(report: Report) -> Iterator[str]:
 
 def inspected(report: Report) -> Iterator[str]:
     yield from _described(report, most=None)
-    yield f"Promise     {_promise(report)}"
+    yield f"Promise     {report['promise']['sentence']}"
     yield f"File        {_size(report['bytes'])}, {report['dtype']}"
+    if report["holds_training_rows"]:
+        yield "Privacy     The file holds training rows. Anyone who has it can read them."
     if "ir" in report:
         yield from ["", *report["ir"].splitlines()]
 
 
 def verified(report: Report) -> Iterator[str]:
+    if report["promise"]:
+        yield f"Promise       {report['promise']['sentence']}"
     if report["rows"]:
         yield f"Compared      {report['rows']:,} rows and probes with the reference"
         yield f"Difference    at most {report['largest_difference']:.2g} in a probability"
@@ -71,7 +76,7 @@ def swept(report: Report) -> Iterator[str]:
     for scale, group in itertools.groupby(report["results"], key=lambda result: result["scale"]):
         results = list(group)
         best[scale] = max(result["right"] / result["rows"] for result in results)
-        yield from ["", f"With --scale {scale}, the radius is in {_UNITS[scale]}:"]
+        yield from ["", f"With --scale {scale}, the radius is in {UNITS[scale]}:"]
         rows = [[f"{r['radius']:g}", *_shares(r), _size(r["bytes"])] for r in results]
         yield from _table([["radius", *OUTCOMES, "file"], *rows])
     if len(best) > 1:
@@ -84,6 +89,12 @@ def swept(report: Report) -> Iterator[str]:
 
 def written(report: Report) -> Iterator[str]:
     yield f"Wrote {_names(report['files'], MOST_NAMES)}"
+
+
+def exported(report: Report) -> Iterator[str]:
+    yield from written(report)
+    if report["holds_training_rows"]:
+        yield "The model and its vectors hold training rows. Anyone who has them can read the rows."
 
 
 def _shares(tally: Report) -> list[str]:
@@ -101,15 +112,6 @@ def _described(report: Report, most: int | None = MOST_NAMES) -> Iterator[str]:
         simplices = f", {report['simplices']:,} simplices" if "simplices" in report else ""
         net = f"simplicial, {report['complex']}, {report['vertices']:,} vertices{simplices}"
     yield f"Net         {net}"
-
-
-def _promise(report: Report) -> str:
-    if report["radius"] == 0:
-        return "None: radius 0 gives the plain network."
-    return (
-        f"Two inputs at most {report['radius']:g} apart (norm {report['norm']}, in "
-        f"{_UNITS[report['scale']]}) never get two different classes."
-    )
 
 
 def _names(names: Sequence[str], most: int | None) -> str:

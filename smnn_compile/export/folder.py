@@ -5,16 +5,16 @@ import math
 from collections.abc import Mapping
 from importlib import resources
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from smnn_compile import files
+from smnn_compile import promise
 from smnn_compile.backend import emit
 from smnn_compile.backend.pinning import pin_batch
 from smnn_compile.errors import InputError
 from smnn_compile.export.vectors import Vectors
+from smnn_compile.metadata import holds_rows
 
 MAX_BATCH = 65_536
 DESCRIBED = ("features", "classes", "radius", "norm", "scale", "dtype", "net")
@@ -36,7 +36,11 @@ def contents(
         "probabilities": probabilities.tolist(),
         "tolerance": tolerance,
     }
-    described = {key: metadata[key] for key in DESCRIBED} | {"batch": batch}
+    described = {key: metadata[key] for key in DESCRIBED} | {
+        "batch": batch,
+        "promise": promise.describe(metadata),
+        "holds_training_rows": holds_rows(metadata),
+    }
     result = {
         "model.onnx": content if batch is None else pin_batch(content, batch),
         "model.json": json.dumps(described, indent=2).encode(),
@@ -54,27 +58,6 @@ def contents(
             result[f"test_data_set_{number}/output_{i}.pb"] = emit.tensor_bytes(values[rows], name)
     callers = resources.files("smnn_compile.export") / "callers"
     return result | {file.name: file.read_bytes() for file in sorted(callers.iterdir(), key=str)}
-
-
-def write(folder: Path, named: Mapping[str, bytes], inputs: list[Path]) -> list[Path]:
-    paths = {folder / name: content for name, content in named.items()}
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"Cannot export to {folder}: it is not a folder. Choose another name.")
-    files.check_outputs([path for path in paths if path.parent.is_dir()], inputs)
-    earlier_export = (folder / "vectors.h").exists()
-    if not earlier_export and (taken := [path for path in paths if path.exists()]):
-        raise InputError(f"{taken[0]} is not from an export, and would be lost. Use a new folder.")
-    for parent in {path.parent for path in paths}:
-        parent.mkdir(parents=True, exist_ok=True)
-    files.write_together(paths)
-    # An earlier export's vectors would fail on this model.
-    for stale in set(folder.glob("test_data_set_*/*put_[0-2].pb") if earlier_export else ()) - set(
-        paths
-    ):
-        stale.unlink()
-        if not any(stale.parent.iterdir()):
-            stale.parent.rmdir()
-    return list(paths)
 
 
 def _c_header(vectors: Vectors, batch: int | None, dtype: str) -> str:

@@ -6,7 +6,7 @@ import pytest
 from onnx import numpy_helper
 
 import smnn_compile
-from smnn_compile import definition
+from smnn_compile import definition, seal
 from smnn_compile.simplicial import lowering
 from tests.support import check_file_of, stripes
 
@@ -21,7 +21,7 @@ def with_weight_changed(content, name, change):
     file = onnx.load_from_string(content)
     tensor = next(t for t in file.graph.initializer if t.name == name)
     tensor.CopyFrom(numpy_helper.from_array(change(numpy_helper.to_array(tensor)), name))
-    return file.SerializeToString()
+    return seal.sealed(file.SerializeToString())
 
 
 def test_a_good_file_holds_with_a_pair_just_past_the_radius(built):

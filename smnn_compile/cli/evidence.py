@@ -1,0 +1,34 @@
+"""What `verify` found, with what is needed to file it: which file, which promise, which tools."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from smnn_compile import files, promise
+from smnn_compile.backend import runtimes
+from smnn_compile.data import Selection
+from smnn_compile.errors import DamagedError
+from smnn_compile.model import load
+from smnn_compile.verify.checks import Verification
+
+
+def evidence(
+    model_path: Path, data_path: str | None, selection: Selection, runtime: str
+) -> dict[str, Any]:
+    try:
+        model = load(model_path)
+    except DamagedError as error:
+        # Nothing that such a file says about itself can be trusted.
+        content = model_path.read_bytes()
+        found = Verification([str(error)]).as_dict(()) | {"radius": None, "promise": None}
+    else:
+        content = model.content
+        blocks = () if data_path is None else model.read(data_path, selection)
+        result = model.verify_blocks((rows.X for rows in blocks), runtime)
+        found = result.as_dict(model.classes)
+        found |= {"radius": model.radius, "promise": promise.describe(model.metadata)}
+    return found | {
+        "sha256": files.digest(content),
+        "version": version("smnn-compile"),
+        "runtime": {"name": runtime, "version": runtimes.version(runtime)},
+    }

@@ -1,0 +1,60 @@
+"""Write an export's folder, replacing only what an export wrote and nobody has changed."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from smnn_compile import files
+from smnn_compile.errors import InputError
+
+MANIFEST = ".smnn-export.json"  # each file's SHA-256, as it was written
+VECTOR_FILES = "test_data_set_*/*put_[0-2].pb"
+
+
+def write(
+    folder: Path, named: Mapping[str, bytes], inputs: list[Path], *, mode: int, force: bool
+) -> list[Path]:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"Cannot export to {folder}: it is not a folder. Choose another name.")
+    paths = {folder / name: content for name, content in named.items()}
+    manifest = json.dumps({name: files.digest(named[name]) for name in named}, indent=2).encode()
+    folder.mkdir(parents=True, exist_ok=True)
+    with files.locked(folder):
+        # An earlier export's vectors would fail on this model.
+        stale = sorted(set(folder.glob(VECTOR_FILES)) - set(paths))
+        files.check_outputs([path for path in [*paths, *stale] if path.parent.is_dir()], inputs)
+        if not force:
+            _refuse_to_lose(folder, paths | dict.fromkeys(stale))
+        for parent in {path.parent for path in paths}:
+            parent.mkdir(exist_ok=True)
+        files.write_together(paths | {folder / MANIFEST: manifest}, mode)
+        for path in stale:
+            path.unlink()
+            if not any(path.parent.iterdir()):
+                path.parent.rmdir()
+    return list(paths)
+
+
+def _refuse_to_lose(folder: Path, planned: Mapping[Path, bytes | None]) -> None:
+    """`planned` has each path's new content, or None where it is to be deleted."""
+    written = _read_manifest(folder / MANIFEST)
+    lost = [
+        path
+        for path, content in planned.items()
+        if path.exists()
+        and (present := path.read_bytes()) != content
+        and files.digest(present) != written.get(path.relative_to(folder).as_posix())
+    ]
+    if lost:
+        more = f" (and {len(lost) - 1:,} more)" if len(lost) > 1 else ""
+        raise InputError(
+            f"{lost[0]}{more} was changed or is not from an export, and would be lost. "
+            "Use a new folder, or --force."
+        )
+
+
+def _read_manifest(path: Path) -> dict[str, str]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return {}
