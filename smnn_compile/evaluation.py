@@ -1,5 +1,6 @@
 """Count right, unknown and wrong answers."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -56,15 +57,24 @@ def evaluate(classes: Sequence[str], blocks: Iterable[tuple[np.ndarray, np.ndarr
     k = len(classes) - 1
     number = {name: i for i, name in enumerate(classes[:k])}
     counts: dict[str, Counter[int]] = {name: Counter() for name in number}
+    spelt = _whole_numbers(classes[:k]) | {name: name for name in number}
     for labels, truth in blocks:
-        names, which = np.unique(truth, return_inverse=True)
-        expected = np.array([number.get(name, -1) for name in names.tolist()])[which]
+        distinct, which = np.unique(truth, return_inverse=True)
+        names = [spelt.get(name, name) for name in distinct.tolist()]
+        expected = np.array([number.get(name, -1) for name in names])[which]
         outcome = np.where(labels == expected, 0, np.where(labels == k, 1, 2))
         table = np.bincount(3 * which + outcome, minlength=3 * len(names)).reshape(-1, 3)
-        for name, row in zip(names.tolist(), table.tolist(), strict=True):
+        for name, row in zip(names, table.tolist(), strict=True):
             counts.setdefault(name, Counter()).update(dict(enumerate(row)))
     by_class = tuple((name, Tally(c[0], c[1], c[2])) for name, c in counts.items() if c.total())
     total = sum(counts.values(), Counter[int]())
     if not total.total():
         raise InputError("There are no rows to evaluate.")
     return Evaluation(total[0], total[1], total[2], by_class, tuple(counts)[k:])
+
+
+def _whole_numbers(classes: Sequence[str]) -> dict[str, str]:
+    """The label 1.0 is read as 1, but a stored model may have a class spelt 1.0."""
+    floats = [name for name in classes if re.fullmatch(r"-?\d+(\.\d+)?([eE][+-]\d+)?", name)]
+    whole = [name for name in floats if float(name).is_integer() and re.search("[.eE]", name)]
+    return {str(int(float(name))): name for name in whole}

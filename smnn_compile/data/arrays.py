@@ -25,13 +25,21 @@ Batch = Sequence[np.ndarray]  # some rows, as one array for each column
 
 
 def is_frame(X: Any) -> bool:
-    return hasattr(X, "columns") or isinstance(X, Mapping) or bool(_fields(X))
+    return _is_lazy(X) or hasattr(X, "columns") or isinstance(X, Mapping) or bool(_fields(X))
+
+
+def pandas_index(schema: Any) -> list[str]:
+    """The columns in which pandas stored its index, from the schema of an Arrow table."""
+    stored = (schema.pandas_metadata or {}).get("index_columns", ())
+    return [text_of(name) for name in stored if isinstance(name, str)]  # a range is no column
 
 
 def as_array(values: Any, name: str) -> np.ndarray:
     if hasattr(values, "toarray"):  # a sparse matrix
         limits.check_size(*values.shape)
         values = values.toarray()
+    if hasattr(getattr(values, "type", None), "index_type"):  # an Arrow dictionary
+        values = values.cast(values.type.value_type)  # or a null would become the last entry
     if np.ma.is_masked(values):
         return np.where(values.mask, np.array(None), values.data)
     try:
@@ -43,6 +51,8 @@ def as_array(values: Any, name: str) -> np.ndarray:
 
 
 def as_vector(y: Any) -> np.ndarray:
+    if is_frame(y) and len(vectors := _frame_columns(y)[1]) == 1:
+        return vectors[0]
     labels = as_array(y, "y")
     if labels.ndim == 2 and labels.shape[1] == 1:
         return labels[:, 0]
@@ -74,7 +84,8 @@ def array_table(X: Any, y: Any = None) -> Table:
     def batches(size: int) -> Iterator[Batch]:
         return ([vector[i : i + size] for vector in vectors] for i in range(0, rows, size))
 
-    table = replace(batched_table(headings, batches, rows), bare=bare)
+    index = pandas_index(X.schema) if hasattr(type(X), "schema") and _fields(X) else []
+    table = replace(batched_table(headings, batches, rows), bare=bare, index=index)
     return (
         table if y is None else replace(table, columns=table.columns[:-1], label=table.columns[-1])
     )
@@ -105,6 +116,11 @@ def batched_table(
     return Table(columns, blocks, "row", lambda most: rows)
 
 
+def _is_lazy(X: Any) -> bool:
+    """Whether X is a polars query, which has no rows until it is collected."""
+    return hasattr(type(X), "collect_schema") and hasattr(type(X), "collect")
+
+
 def _fields(X: Any) -> Sequence[str]:
     """The names in a structured array or an Arrow table."""
     if hasattr(type(X), "column_names"):
@@ -113,6 +129,7 @@ def _fields(X: Any) -> Sequence[str]:
 
 
 def _frame_columns(frame: Any) -> tuple[list[str], list[np.ndarray]]:
+    frame = frame.collect() if _is_lazy(frame) else frame
     keys = list(_fields(frame) or getattr(frame, "columns", frame))
     headings = [text_of(key) for key in keys]
     vectors = [as_array(frame[key], "X") for key in keys]

@@ -1,13 +1,14 @@
 """Parquet and `.npz` files as tables."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import prod
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from smnn_compile.data import limits
-from smnn_compile.data.arrays import Batch, array_table, batched_table
+from smnn_compile.data.arrays import Batch, array_table, as_array, batched_table, pandas_index
 from smnn_compile.data.cells import text_of
 from smnn_compile.data.display import listing, quoted
 from smnn_compile.data.table import Table
@@ -23,10 +24,11 @@ def parquet_table(file: BinaryIO) -> Table:
 
     def batches(size: int) -> Iterator[Batch]:
         for batch in parquet.iter_batches(size):
-            yield [column.to_numpy(zero_copy_only=False) for column in batch.columns]
+            yield [as_array(column, "X") for column in batch.columns]
 
     headings = [text_of(name) for name in parquet.schema_arrow.names]
-    return batched_table(headings, batches, parquet.metadata.num_rows)
+    table = batched_table(headings, batches, parquet.metadata.num_rows)
+    return replace(table, index=pandas_index(parquet.schema_arrow))
 
 
 def npz_table(file: BinaryIO) -> Table:

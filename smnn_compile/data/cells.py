@@ -9,8 +9,10 @@ from contextlib import suppress
 import numpy as np
 
 GAPS = frozenset(
-    ["", "?", ".", "na", "n/a", "nan", "nat", "<na>", "null", "none", "missing", "\\n"]
-) | {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
+    {"", "?", ".", "-", "--", "–", "—"}
+    | {"na", "n/a", "nan", "nat", "<na>", "null", "none", "missing", "\\n"}
+    | {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
+)
 FLAGS = {"false": 0.0, "true": 1.0}
 # Swapping, not replacing, so that the point in 1.234,5 makes the cell unreadable.
 SWAP_MARKS = str.maketrans(",.", ".,")

@@ -8,7 +8,14 @@ import numpy as np
 
 from smnn_compile.data import limits
 from smnn_compile.data.arrays import array_table
-from smnn_compile.data.classes import TOTAL, check_classes, class_notes, encode, in_order
+from smnn_compile.data.classes import (
+    TOTAL,
+    check_classes,
+    class_kind,
+    class_notes,
+    encode,
+    in_order,
+)
 from smnn_compile.data.display import counted, quoted
 from smnn_compile.data.files import open_table
 from smnn_compile.data.label_column import confirm_label
@@ -52,19 +59,19 @@ def as_dataset(X: Any, y: Any = None, selection: Selection = DEFAULTS) -> Datase
     return _dataset(array_table(X, y), selection)
 
 
+@np.errstate(all="ignore")  # whatever overflows is found later, as an infinity
 def _dataset(table: Table, selection: Selection) -> Dataset:
     if not any(column.sample for column in table.columns):
         raise InputError("The table has no rows of data. It needs a row for each example.")
     plan = make_plan(table, selection)
     label = plan.label.column
-    X, y, places, seen, dropped = _read(table, plan, selection.drop_missing)
+    X, y, places, seen, spellings, dropped = _read(table, plan, selection.drop_missing)
     if len(y) > 2 and TOTAL.fullmatch(seen[y[-1]]) and np.count_nonzero(y == y[-1]) == 1:
         raise InputError(
             f"{table.unit.capitalize()} {places[-1]}, {quoted(seen[y[-1]])}, looks like a summary "
             "of the rows above it. Delete it."
         )
-    if plan.label.provisional:
-        confirm_label(label, seen, plan.features, X)
+    confirm_label(plan.label, seen, plan.features, X)
     check_classes(seen, len(y), label)
 
     classes = in_order(seen)
@@ -73,20 +80,23 @@ def _dataset(table: Table, selection: Selection) -> Dataset:
     notes = [*table.notes, *plan.notes]
     if dropped:
         notes.append(f"Skipped {counted(dropped, 'row')} with missing values.")
-    notes += class_notes(classes)
+    notes += class_notes(classes, spellings)
+    layout = plan.layout | {"label_kind": class_kind(classes, label.comma)}
     return Dataset(
-        X, y, tuple(classes), plan.names, label.name, tuple(notes), plan.layout, places, table.unit
+        X, y, tuple(classes), plan.names, label.name, tuple(notes), layout, places, table.unit
     )
 
 
 def _read(
     table: Table, plan: Plan, drop_missing: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str], int]:
-    """The complete rows' features, codes and places; the classes by code; the rows skipped."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str], set[str], int]:
+    """The complete rows' features, codes and places; the classes by code, and as they were
+    written; and the number of rows skipped."""
     d, label = len(plan.features), plan.label.column
     limits.check_size(table.count_rows(limits.most_rows(d)), d)
     X, codes, places = np.empty((0, d)), [], []
     seen: dict[str, int] = {}
+    spellings: set[str] = set()
     columns = [*plan.features, label]
     gaps = np.zeros(len(columns), np.int64)
     rows = 0
@@ -102,19 +112,28 @@ def _read(
                 i, j = np.argwhere(missing)[0]
                 what = " is infinite" if j < d and np.isinf(block.X[i, j]) else " has no value"
                 raise unusable_cell(table.unit, block.places[i], columns[j], what)
-            gaps += missing.sum(axis=0)
+            gaps[:d] += missing[labelled, :d].sum(axis=0)
+            gaps[d] += np.count_nonzero(~labelled)
             labels = [labels[i] for i in keep.tolist()]
         codes.append(encode(labels, seen))
+        spellings.update(labels)
         places.append(block.places[keep])
         # Growing in place spares the second copy that joining the blocks would need.
         X.resize((len(X) + len(keep), d), refcheck=False)
         X[len(X) - len(keep) :] = block.X[keep]
         if len(seen) > limits.MAX_CLASSES:
             check_classes(list(seen), len(X), label)
-    if not len(X):
-        worst = columns[int(gaps.argmax())]
+    _refuse_few_rows(plan, len(X), rows - int(gaps[d]), gaps[:d])
+    return X, np.concatenate(codes), np.concatenate(places), list(seen), spellings, rows - len(X)
+
+
+def _refuse_few_rows(plan: Plan, kept: int, labelled: int, gaps: np.ndarray) -> None:
+    """What is left after skipping most of the rows is no fair sample of them."""
+    if not labelled:
+        raise InputError(f"The label, {plan.label.column}, is empty. Choose another with --label.")
+    if not kept or (4 * kept < labelled and len(gaps) > 1):
+        worst = plan.features[int(gaps.argmax())]
         raise InputError(
-            f"Every row has a missing value, most often in {worst}. "
-            f"Fill it in, or use --drop {as_argument([worst])}."
+            f"Only {kept:,} of {counted(labelled, 'row')} would be left, as {worst} has no value "
+            f"in {gaps.max():,}. Fill it in, or use --drop {as_argument([*plan.dropped, worst])}."
         )
-    return X, np.concatenate(codes), np.concatenate(places), list(seen), rows - len(X)

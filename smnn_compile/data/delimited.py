@@ -7,7 +7,7 @@ from typing import TextIO
 import numpy as np
 
 from smnn_compile.data.cells import SWAP_MARKS
-from smnn_compile.data.dialect import SEPARATOR_LINE, Dialect, find_dialect, unclosed_quote
+from smnn_compile.data.dialect import Dialect, find_dialect
 from smnn_compile.data.grid import Grid, first_records, survey
 from smnn_compile.data.limits import MAX_LINE_LENGTH
 from smnn_compile.data.table import Block, Request, Table
@@ -28,18 +28,18 @@ def delimited_table(
             "otherwise save it as CSV."
         )
     dialect = find_dialect(head)
-    if SEPARATOR_LINE.fullmatch(head[0]):
-        head[0] = "\n"
     sample = first_records(dialect.records(head, 1, reader.run_on(head)))
     grid = survey(sample, "line", expected, semicolons=dialect.separator == ";")
     # A heading may hold a line break, so ask where the record after the header starts.
     records = dialect.records(head, 1)
     start = next((place for place, _ in records if place >= grid.start), len(head) + 1)
+    top = [line for line in head[: start - 1] if line.strip()][-2:]  # the header, and any units
 
     def blocks(request: Request) -> Iterator[Block]:
         first, lines = start, head[start - 1 :] or reader.take(BLOCK_CHARACTERS)
         while lines:
-            block = None if grid.holding else _read_at_once(lines, first, dialect, grid, request)
+            plain = not grid.holding and not any(line in lines for line in top)
+            block = _read_at_once(lines, first, dialect, grid, request) if plain else None
             if block is None:
                 block = grid.block(dialect.records(lines, first, reader.run_on(lines)), request)
                 _refuse_swallowed_rows(block, dialect)
@@ -83,7 +83,7 @@ def _read_at_once(
 ) -> Block | None:
     """The block, if each line is one full row of plain numbers; else None."""
     span, comma = grid.span(request), grid.columns[0].comma
-    if lines[-1].count('"') % 2 or not lines[0].strip():
+    if lines[-1].count(dialect.quote) % 2 or not lines[0].strip():
         return None
     separator = dialect.separator
     length = span if separator == " " else span + _spare_cells(lines[0], separator, span)
@@ -96,7 +96,7 @@ def _read_at_once(
             _row_type(length, request),
             comments=None,
             delimiter=None if separator == " " else separator,
-            quotechar='"',
+            quotechar=dialect.quote,
             ndmin=1,
         )
     except ValueError:
@@ -104,7 +104,7 @@ def _read_at_once(
     if len(rows) != len(lines) or any(np.any(rows[str(i)] != "") for i in range(span, length)):
         return None
     labels = rows[str(request.label.position)].tolist() if request.label else []
-    if any('"' in label for label in set(labels)):  # NumPy sees no quote after a space
+    if any(dialect.quote in label for label in set(labels)):  # NumPy sees no quote after a space
         return None
     if comma:
         labels = [label.translate(SWAP_MARKS) for label in labels]
@@ -135,4 +135,4 @@ def _refuse_swallowed_rows(block: Block, dialect: Dialect) -> None:
     """Two stray quotes make one label of all the rows between them."""
     for label in dict.fromkeys(block.labels):
         if dialect.separator in label.partition("\n")[2]:
-            raise unclosed_quote(block.places[block.labels.index(label)])
+            raise dialect.unclosed_quote(block.places[block.labels.index(label)])

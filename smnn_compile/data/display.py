@@ -7,6 +7,8 @@ from collections.abc import Iterable
 _HIDDEN = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
+_LIKE_AN_ESCAPE = re.compile(rf"\\+(?=[tnr]|x[0-9a-f]{{2}}|u[0-9a-f]{{4}}|{_HIDDEN.pattern})")
+_FORMULA = re.compile(r"['\s]*[=+\-@]")  # also one that looks as if it had been escaped
 _SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
 
@@ -16,9 +18,9 @@ def printable(text: str) -> str:
 
 
 def csv_cell(text: str) -> str:
-    """A finished CSV field that neither a spreadsheet nor a terminal will run."""
-    text = printable(text)
-    if text.lstrip().startswith(("=", "+", "-", "@")) and not _SIGNED_NUMBER.fullmatch(text):
+    """A finished CSV field that neither a spreadsheet nor a terminal will run. One-to-one."""
+    text = printable(_LIKE_AN_ESCAPE.sub(lambda found: 2 * found[0], text))
+    if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text):
         text = "'" + text
     # Spreadsheets in many countries split at semicolons, which could start a new formula.
     if not text or re.search('[",;]', text):

@@ -1,4 +1,4 @@
-"""Choosing the feature columns, and keeping row names and ids out of them."""
+"""Choosing the feature columns, and keeping row names, ids and clocks out of them."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ import numpy as np
 
 from smnn_compile.data.cells import all_whole
 from smnn_compile.data.display import listing, quoted
-from smnn_compile.data.selection import LABEL_NAME, as_argument
+from smnn_compile.data.selection import LABEL_NAME, as_argument, fold
 from smnn_compile.data.table import Column, Table
 from smnn_compile.errors import InputError
 
@@ -15,6 +15,11 @@ _ROW_NAMES = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rowname
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|index|idx|row[ _.]?(no|number)|#)"
     r"|.*[a-z]I[dD]"
+)
+_CLOCK_NAME = re.compile(r"(.* )?(time ?stamp|date ?time|unix ?time|millis|micros)( ?\W?\w?s\W?)?")
+# These may as well name a duration, which is a measurement.
+_TIME_NAME = re.compile(
+    r"(.* )?(time|date|elapsed|seconds?)\b.*|(t|ts|ms|secs?|epoch|ticks?|frame)"
 )
 _ENOUGH_ROWS = 20  # to tell an id from a measurement by its values alone
 
@@ -24,7 +29,12 @@ def identifiers(table: Table, columns: Sequence[Column]) -> dict[Column, str]:
     first = next((column for column in table.columns if not column.blank), None)
     found = {}
     for column in columns:
-        if LABEL_NAME.fullmatch(column.heading) or not all_whole(column.values):
+        if LABEL_NAME.fullmatch(column.heading):
+            continue
+        if column.heading in table.index:
+            found[column] = "the pandas index"
+            continue
+        if not all_whole(column.values):
             continue
         unheaded = table.named and column is first and not column.heading
         if _ROW_NAMES.fullmatch(column.heading) or (unheaded and _distinct(column)):
@@ -32,6 +42,12 @@ def identifiers(table: Table, columns: Sequence[Column]) -> dict[Column, str]:
         elif _ID_NAME.fullmatch(column.heading) and (_distinct(column) or _counts_up(column)):
             found[column] = "ids"
     return found
+
+
+def clocks(features: Sequence[Column]) -> dict[Column, str]:
+    """The columns that plainly say when a row was recorded, unless there is nothing else."""
+    found = [c for c in features if _CLOCK_NAME.fullmatch(fold(c.heading)) and _rises(c)]
+    return dict.fromkeys(found, "a clock") if len(found) < len(features) else {}
 
 
 def refuse_non_numbers(features: Sequence[Column], dropped: Sequence[Column]) -> None:
@@ -47,13 +63,14 @@ def refuse_non_numbers(features: Sequence[Column], dropped: Sequence[Column]) ->
 
 
 def refuse_likely_ids(table: Table, features: Sequence[Column], dropped: Sequence[Column]) -> None:
-    """Ask about columns that may be ids or may be measurements."""
+    """Ask about columns that may be ids or clocks, or may be measurements."""
     if len(features) < 2 or table.bare:
         return
-    if doubtful := [column for column in features if _may_be_id(table, column)]:
+    if doubtful := [c for c in features if _may_be_id(table, c) or _may_be_clock(table, c)]:
         raise InputError(
-            f"The values in {listing(map(str, doubtful))} look like ids, not measurements. Use "
-            f"--drop {as_argument([*dropped, *doubtful])}, or list the features with --features."
+            f"The values in {listing(map(str, doubtful))} look like ids or times, not "
+            f"measurements. Use --drop {as_argument([*dropped, *doubtful])}, or list the features "
+            "with --features."
         )
 
 
@@ -68,6 +85,26 @@ def _may_be_id(table: Table, column: Column) -> bool:
         return len(values) >= (5 if first and values[0] == 1 else _ENOUGH_ROWS)
     serial = len(values) >= _ENOUGH_ROWS and _distinct(column) and np.mean(values >= 1e4) > 0.5
     return bool(first and not table.named and serial)
+
+
+def _may_be_clock(table: Table, column: Column) -> bool:
+    name, values = fold(column.heading), column.values
+    if _CLOCK_NAME.fullmatch(name):
+        return True
+    if len(values) < _ENOUGH_ROWS or not _rises(column):
+        return False
+    if _TIME_NAME.fullmatch(name):
+        return True
+    # A table sorted by a measurement rises too, but not in even steps.
+    steps = np.diff(values)
+    even = np.mean(abs(steps - np.median(steps)) < np.median(steps) / 4) >= 0.9
+    return bool(column.position == 0 and not table.named and even)
+
+
+def _rises(column: Column) -> bool:
+    """A clock stands still between its ticks, and starts again with each recording."""
+    later, earlier = column.values[1:], column.values[:-1]
+    return bool(np.sum(later > earlier) > 9 * np.sum(later < earlier))
 
 
 def _distinct(column: Column) -> bool:

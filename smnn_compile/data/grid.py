@@ -39,6 +39,7 @@ class Grid:
     start: int  # the first line or row below the header
     unit: str
     notes: tuple[str, ...]
+    top: list[list[str]]  # the header and its units, which come again in files that were joined
     _held: Sequence[int] = ()  # the places of empty rows, until a later row shows they count
 
     @property
@@ -73,7 +74,7 @@ class Grid:
         gaps = [""] * width
         held = self._held = list(self._held)
         for place, row in records:
-            if place < self.start:
+            if place < self.start or _is_among(row, self.top):
                 continue
             if is_empty(row):
                 if request.keep_empty and (len(row) > 1 or row == [""]):
@@ -100,7 +101,10 @@ def survey(
         raise InputError("The table is empty. It needs a row for each example.")
     places, rows = zip(*sample, strict=True)
     top = find_top(rows, expected)
-    body = rows[top.data :]
+    # A header of numbers alone cannot be told from a row with those values.
+    above = [rows[i] for i in (top.header, top.units) if i is not None]
+    above = [row for row in above if any(map(cells.is_word, row))]
+    body = [row for row in rows[top.data :] if row not in above]
     length = Counter(map(len, body or rows)).most_common(1)[0][0]
     headings = [] if top.header is None else _headings(rows[top.header], body, length)
     # A longer row is ragged, and is reported when it is read.
@@ -116,10 +120,12 @@ def survey(
     notes = []
     if first := top.data if top.header is None else top.header:
         notes.append(f"Skipped the text above {unit} {places[first]}, where the table starts.")
+    if top.header is not None and rows[top.header][0].startswith("#") and headings[0] != "#":
+        notes.append(f"Took the columns' names from the comment on {unit} {places[top.header]}.")
     if top.units is not None:
         notes.append(f"Skipped {unit} {places[top.units]}, which holds units.")
     start = places[top.data - 1] + 1 if top.data else 1
-    return Grid(columns, width, start, unit, tuple(notes))
+    return Grid(columns, width, start, unit, tuple(notes), above)
 
 
 def _headings(header: list[str], body: Sequence[list[str]], length: int) -> list[str]:
@@ -127,13 +133,27 @@ def _headings(header: list[str], body: Sequence[list[str]], length: int) -> list
     if headings[0] == "#" and len(headings) == length + 1:
         del headings[0]
     headings[0] = headings[0].removeprefix("# ")  # as numpy.savetxt writes it
-    # R writes no heading at all for its row names.
-    firsts = [row[0] for row in body]
     one_short = any(_filled_length(row) == _filled_length(headings) + 1 for row in body)
-    names = {cell for cell in firsts if cell.isdecimal() or cells.is_word(cell)}
-    if one_short and 1 < len(headings) == length - 1 and len(names) == len(firsts):
+    if not (one_short and 1 < len(headings) == length - 1):
+        return headings
+    # R writes no heading at all for its row names, and some people none for their labels.
+    names = {row[0] for row in body if row[0].isdecimal() or cells.is_word(row[0])}
+    worded = [i for i in range(length) if not cells.mostly_numerals(_cell(r, i) for r in body)]
+    if len(names) == len(body) or worded == [0]:
         return ["", *headings]
-    return headings
+    if worded == [length - 1]:
+        return [*headings, ""]
+    raise InputError(
+        f"The header has {len(headings)} cells, but the rows below it have {length}. "
+        "Add the heading that is missing."
+    )
+
+
+def _is_among(row: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
+    return any(
+        len(row) == len(other) and all(map(str.__eq__, map(cells.text_of, row), other))
+        for other in rows
+    )
 
 
 def _filled_length(row: Sequence[str]) -> int:

@@ -14,7 +14,7 @@ from smnn_compile.errors import InputError
 Row = Sequence[str]
 
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|\D*[/%°^²³µμ$€£].*|-+|[kmcdnhMG]?([mgslLVAWNJKCF]|Pa|Hz|mol|bar|Wh)[23]?"
+    r"[(\[].*[)\]]|\D*[/%°^²³µμ$€£].*|-{3,}|[kmcdnhMG]?([mgslLVAWNJKCF]|Pa|Hz|mol|bar|Wh)[23]?"
     r"|(?i:ppm|ppb|deg|rad|sec|min|h|in|ft|lbs?|px|dB|rpm|mmHg|usd|eur|(count|unit|year|day)s?)"
 )
 
@@ -56,8 +56,12 @@ class _Body:
         self.filled = sum(map(any, columns[: self.length]))
         self.numeric = {i for i, column in enumerate(columns) if mostly_numerals(column)}
         self.expected = set(map(fold, expected))
+        # A header that comes again, in files that were joined, does not make its words classes.
+        wordy = {tuple(row) for row in rows if any(map(is_word, self._over_numbers(row)[:1]))}
+        wordy |= {tuple(rows[0])} if self._known_names(rows[0]) else set()
+        once = [*wordy, *(row for row in rows if tuple(row) not in wordy)]
         self.texts = Counter(
-            (i, cell) for row in rows for i, cell in enumerate(row) if i not in self.numeric
+            (i, cell) for row in once for i, cell in enumerate(row) if i not in self.numeric
         )
 
     def fits(self, row: Row) -> bool:
@@ -65,7 +69,11 @@ class _Body:
         over_numbers = self._over_numbers(row)
         if words := sum(map(is_word, over_numbers)):
             numerals = sum(map(is_numeral, over_numbers))
-            return self.is_spanned_by(row) and (numerals >= words or self._repeats_text(row))
+            # A heading may also be a value below it, as "survived" is.
+            novel = words > 1 and any(self.texts[place] == 1 for place in enumerate(row))
+            headings = not numerals and (novel or self._known_names(row) > 0)
+            stray = numerals >= words or (self._repeats_text(row) and not headings)
+            return self.is_spanned_by(row) and stray
         return any(over_numbers) or (bool(self.numeric) and self._repeats_text(row))
 
     def is_spanned_by(self, row: Row) -> bool:

@@ -18,7 +18,7 @@ FEW_CLASSES = 20
 class Label:
     column: Column
     reason: str = ""  # why it was chosen, unless the user chose it
-    provisional: bool = False  # chosen for its look, which only all the rows can confirm
+    by_look: bool = False  # then only all the rows can confirm it
 
 
 def guess_label(columns: Sequence[Column]) -> Label:
@@ -27,18 +27,32 @@ def guess_label(columns: Sequence[Column]) -> Label:
     texts = [column for column in columns if column.kind == "text"]
     if repeating := [column for column in texts if _repeats(column.sample)]:
         what = "the only text column" + (" whose values repeat" if len(texts) > 1 else "")
-        return Label(_only(repeating), f"as {what}")
+        return Label(_only(repeating), f"as {what}", by_look=True)
     if flags := [column for column in columns if column.kind == "flags"]:
-        return Label(_only(flags), "as the only column of true and false")
+        return Label(_only(flags), "as the only column of true and false", by_look=True)
     if columns and columns[-1].kind == "numbers" and all_whole(columns[-1].values):
-        return Label(columns[-1], "as the last column, which looks like classes", provisional=True)
+        return Label(columns[-1], "as the last column, which looks like classes", by_look=True)
     raise _undecided([column for column in columns if _class_count(column.values)] + texts)
 
 
 def confirm_label(
+    label: Label, classes: Sequence[str], features: Sequence[Column], X: np.ndarray
+) -> None:
+    """Refuse a label that was chosen by its look if a feature is as likely to be the label."""
+    if label.by_look and label.column.kind == "numbers":
+        _confirm_numbers(label.column, classes, features, X)
+    elif label.by_look and label.column.position < features[-1].position:
+        # Words may be a category such as a region, and the outcome a flag or the last column.
+        rivals = [column for column in features[:-1] if column.kind == "flags"]
+        if 0 < 2 * _class_count(X[:, -1]) <= len(X):
+            rivals.append(features[-1])
+        if rivals:
+            raise _undecided([label.column, *rivals])
+
+
+def _confirm_numbers(
     label: Column, classes: Sequence[str], features: Sequence[Column], X: np.ndarray
 ) -> None:
-    """Refuse a provisional label unless it looks like classes and no feature is as likely."""
     count = _class_count(numbers(classes, label.comma)[0], len(X))
     # The first rows rule out most columns cheaply.
     counts = {

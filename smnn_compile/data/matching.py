@@ -3,6 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
+from smnn_compile.data.classes import class_kind
 from smnn_compile.data.display import counted, listing, quoted
 from smnn_compile.data.feature_columns import identifiers
 from smnn_compile.data.plan import default_names
@@ -51,6 +54,7 @@ def _by_position(
     if not listed and _laid_out_alike(table, layout):
         columns = [table.columns[position] for position in layout["features"]]
         if unwanted.isdisjoint(columns):
+            _refuse_other_layout(table, layout, unwanted)
             return columns
     rest = listed or [column for column in table.columns if column not in unwanted]
     trimmed = [column for column in rest if column.position < table.width]
@@ -63,6 +67,23 @@ def _by_position(
         f"{counted(len(trimmed), 'column')} and no names to match them by. "
         "Add a header with the features' names, or choose with --label, --drop or --features."
     )
+
+
+def _refuse_other_layout(table: Table, layout: Mapping[str, Any], unwanted: set[Column]) -> None:
+    """An id and the features make as many columns as the features and a label do."""
+    if layout["label_position"] is None:
+        return
+    column = table.columns[layout["label_position"]]
+    if column in unwanted or column.kind != "numbers":
+        return
+    found, known = class_kind(column.sample, column.comma), layout.get("label_kind")
+    varied = len(np.unique(column.values)) > 1  # one number throughout stands in for the labels
+    if (found == "decimals" and known != found) or (known == "text" and varied):
+        raise InputError(
+            f"The model's label was in {column}, but here that holds {found}. If another column "
+            f"is no feature, name it with --drop; if this is the label, give --label "
+            f"{column.position + 1}."
+        )
 
 
 def match_label(
@@ -80,9 +101,11 @@ def match_label(
     else:
         found = [column for column in others if LABEL_NAME.fullmatch(column.heading)]
         # A column under another name may be anything; one without a name is known by its place.
-        if not found and not (table.named and layout.get("named")):
+        if not found:
             alike = _laid_out_alike(table, layout) and layout["label_position"] is not None
             found = [table.columns[layout["label_position"]]] if alike else others
+            if table.named and layout.get("named"):
+                found = [c for c in found if not c.heading and not layout["label"]]
     if len(found) != 1 or found[0] not in others:
         wanted = f" {quoted(layout['label'])}" if layout.get("label") else ""
         raise InputError(

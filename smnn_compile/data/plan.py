@@ -3,7 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from smnn_compile.data.feature_columns import identifiers, refuse_likely_ids, refuse_non_numbers
+from smnn_compile.data.feature_columns import (
+    clocks,
+    identifiers,
+    refuse_likely_ids,
+    refuse_non_numbers,
+)
 from smnn_compile.data.label_column import Label, guess_label
 from smnn_compile.data.selection import Finder, Selection
 from smnn_compile.data.table import Column, Table
@@ -15,6 +20,7 @@ class Plan:
     label: Label
     features: list[Column]
     names: tuple[str, ...]  # of the features
+    dropped: list[Column]  # by the user
     notes: list[str]
     layout: dict[str, Any]
 
@@ -40,6 +46,9 @@ def make_plan(table: Table, selection: Selection) -> Plan:
     label = Label(given) if given else guess_label(free)
 
     features = sorted(listed or set(free) - {label.column}, key=lambda column: column.position)
+    if not listed:
+        left_out |= clocks(features)
+        features = [column for column in features if column not in left_out]
     if not features:
         raise InputError(
             "No column is left to be a feature. The table needs numbers beside the label, "
@@ -63,7 +72,7 @@ def make_plan(table: Table, selection: Selection) -> Plan:
         "label": label.column.heading,
         "label_position": None if table.label else label.column.position,
     }
-    return Plan(label, features, names, notes, layout)
+    return Plan(label, features, names, dropped, notes, layout)
 
 
 def _given_label(table: Table, selection: Selection, finder: Finder) -> Column | None:

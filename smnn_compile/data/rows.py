@@ -55,6 +55,7 @@ def read_rows(
                 yield Rows(block.X, labels)
 
 
+@np.errstate(all="ignore")
 def as_rows(X: Any, features: Sequence[str]) -> np.ndarray:
     """Floats of shape [m, d]. A frame's columns are matched by name; a flat list is one row."""
     d = len(features)
@@ -74,6 +75,7 @@ def as_rows(X: Any, features: Sequence[str]) -> np.ndarray:
     return np.concatenate([np.empty((0, d)), *(block.X for block in table.blocks(request))])
 
 
+@np.errstate(all="ignore")
 def as_labels(y: Any) -> np.ndarray:
     """Labels as the text that classes are named by. A missing one is empty."""
     return label_texts(texts(as_vector(y)))

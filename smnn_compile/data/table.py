@@ -85,6 +85,7 @@ class Table:
     label: Column | None = None  # labels given apart from the columns, as `y` is from `X`
     notes: tuple[str, ...] = ()
     bare: bool = False  # an X without names, which is all features
+    index: Sequence[str] = ()  # the headings of the columns that hold a pandas index
 
     @property
     def named(self) -> bool:
@@ -110,9 +111,7 @@ def read_numbers(
     values, strays = cells.numbers(texts, column.comma)
     for i in strays:
         text = texts[i].strip()
-        if cells.is_numeral(
-            text
-        ):  # never skipped: that would lose just the large or negative values
+        if cells.is_numeral(text):  # skipping would lose just the large or negative values
             raise InputError(
                 f"{unit.capitalize()} {places[i]}, {column}: {quoted(text)} is not a plain number. "
                 "Write all numbers with the same decimal mark, any minus in front, and no "

@@ -50,6 +50,10 @@ def test_a_plain_label_is_taken_and_explained(read, columns, label, reason):
         ({"size": SIZE, "day": ["2020-01-31"] * N, "kind": KIND}, "dates.*--drop day"),
         ({"n": range(1, N + 1), "size": SIZE, "kind": KIND}, "ids.*--drop n"),
         ({"farm_id": GRADE, "size": SIZE, "kind": KIND}, "ids.*--drop farm_id"),
+        ({"farm": KIND, "size": SIZE, "sold": [0, 1] * 15}, "--label farm, --label sold"),
+        ({"farm": KIND, "sold": [True, False] * 15, "size": SIZE}, "--label farm, --label sold"),
+        ({"time": SIZE, "mass": MASS, "kind": KIND}, "times.*--drop time"),
+        ({"timestamp": MASS, "size": SIZE, "kind": KIND}, "times.*--drop timestamp"),
         ({"kind": KIND}, "No column is left"),
     ],
 )
@@ -68,6 +72,32 @@ def test_plain_ids_are_left_out_with_a_note(read, heading):
     data = read({heading: range(N), "size": SIZE, "kind": KIND})
     assert data.features == ("size",)
     assert "Left out" in data.notes[1]
+
+
+@pytest.mark.parametrize("heading", ["timestamp", "Time_Stamp (ms)", "millis"])
+def test_a_clock_is_left_out_unless_it_is_the_only_feature(read, heading):
+    clock = [17.5 * (i % 15) for i in range(N)]  # two recordings
+    data = read({heading: clock, "mass": MASS, "kind": KIND})
+    assert data.features == ("mass",)
+    assert "a clock" in data.notes[1]
+    assert read({heading: clock, "kind": KIND}).features == (heading,)
+
+
+def test_a_duration_is_a_feature_and_a_nameless_clock_is_asked_about(read):
+    assert read({"time": MASS, "size": SIZE, "kind": KIND}).features == ("time", "size")
+    with pytest.raises(InputError, match=r"times.*--drop 1"):
+        read({"a": SIZE, "b": MASS, "kind": KIND}, header=False)
+
+
+def test_a_nearly_empty_feature_does_not_take_the_rows_with_it(read):
+    sparse = [1.5, 2.5, 0.5] + [""] * (N - 3)
+    columns = {"farm": KIND, "size": SIZE, "brix": sparse, "label": KIND}
+    with pytest.raises(InputError, match=r"3 of 30 rows.*'brix'.*in 27.*--drop farm,brix"):
+        read(columns, drop=("farm",), drop_missing=True)
+    assert (
+        len(read({"size": SIZE, "mass": MASS, "label": KIND[:3] + [""] * 27}, drop_missing=True).y)
+        == 3
+    )
 
 
 def test_a_label_column_without_values(read):
@@ -108,6 +138,9 @@ def test_bad_options(read, options, message):
     [
         (["10", "9", "-1"], ("-1", "9", "10"), "by its name"),
         (["1", "01", "2"], ("01", "1", "2"), "equal as numbers"),
+        (["1.000e+00", "1", "-0.0"], ("0", "1"), "are one class"),
+        (["2E4", "01.0", "1.50"], ("01.0", "1.50", "2E4"), "by its name"),
+        (["fig", "fig.", "ｆｉｇ"], ("fig", "fig.", "ｆｉｇ"), "'fig', 'fig.', 'ｆｉｇ' differ"),
         (["unknown", "None", "NA"], ("NA", "None", "unknown"), "'NA' is a class"),
         (["fig", "Fig", " fig "], ("Fig", "fig"), "letter case"),
         (["p\u00eache", "pe\u0302che", "10"], ("10", "p\u00eache"), "by its name"),

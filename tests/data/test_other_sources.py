@@ -1,4 +1,6 @@
+import re
 import sys
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -7,7 +9,7 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from smnn_compile.data import Selection, as_dataset, as_labels, read_dataset
+from smnn_compile.data import Selection, as_dataset, as_labels, as_rows, read_dataset, read_rows
 from smnn_compile.errors import InputError
 
 X = [[1.5, 20.0], [0.1, 31.0], [3.0, 18.5]]
@@ -41,6 +43,74 @@ def test_a_workbook_is_read_from_its_sheet_of_numbers(tmp_path):
 def test_two_sheets_of_numbers_are_asked_about(tmp_path):
     with pytest.raises(InputError, match="'june', 'july'"):
         read_dataset(workbook(tmp_path / "a.xlsx", june=SHEET, july=SHEET))
+
+
+def with_formula(tmp_path, value, calculated):
+    """A workbook whose first mass is a formula, with this value saved for it."""
+    rows = [*SHEET[:3], [1.5, "=4*5", "fig"], *SHEET[4:]]
+    path = tmp_path / "formula.xlsx"
+    with (
+        zipfile.ZipFile(workbook(tmp_path / "a.xlsx", fruit=rows)) as old,
+        zipfile.ZipFile(path, "w") as new,
+    ):
+        for name in old.namelist():
+            part = re.sub(r"</f><v ?(/>|></v>)", f"</f><v>{value}</v>", old.read(name).decode())
+            new.writestr(name, part.replace('fullCalcOnLoad="1"', "") if calculated else part)
+    return path
+
+
+@pytest.mark.parametrize("placeholder", ["", "0"])
+def test_a_formula_that_was_never_calculated(tmp_path, placeholder):
+    path = with_formula(tmp_path, placeholder, calculated=False)
+    with pytest.raises(InputError, match="cell B4 was never calculated"):
+        read_dataset(path, Selection(drop_missing=True))
+    assert read_dataset(path, Selection(drop=("mass",))).X.tolist() == [[1.5], [0.1], [3]]
+
+
+@pytest.mark.parametrize(("value", "calculated"), [(20, False), (20, True), (0, True)])
+def test_a_formula_gives_its_saved_value(tmp_path, value, calculated):
+    assert read_dataset(with_formula(tmp_path, value, calculated)).X.tolist() == [
+        [1.5, value],
+        *X[1:],
+    ]
+
+
+@pytest.mark.parametrize("name", [None, "weighed"])
+def test_a_stored_pandas_index_is_no_feature(tmp_path, name):
+    frame = FRAME.set_axis(pd.Index([0.5, 0.25, 0.5], name=name))
+    frame.to_parquet(tmp_path / "a.parquet")
+    assert_fruit(read_dataset(tmp_path / "a.parquet"))
+    assert_fruit(as_dataset(pa.table(frame)))
+
+
+def test_a_null_in_an_arrow_dictionary_is_a_gap():
+    labels = pa.chunked_array([pa.array(["fig", None, "plum"]).dictionary_encode()])
+    for y in (labels, labels.chunk(0), pa.table({"fruit": labels})):
+        assert as_labels(y).tolist() == ["fig", "", "plum"]
+    with pytest.raises(InputError, match="Row 2, column 'fruit' has no value"):
+        as_dataset(pa.table({"width": [1.5, 2.5, 0.5], "fruit": labels}))
+
+
+def test_a_lazy_frame_is_collected():
+    class Query:  # the two methods by which a polars LazyFrame is known
+        def collect_schema(self):
+            return FRAME.dtypes
+
+        def collect(self):
+            return FRAME
+
+    assert_fruit(as_dataset(Query(), "fruit"))
+    assert as_rows(Query(), ["width", "mass"]).tolist() == X
+
+
+def test_the_callers_floating_point_settings_do_not_matter(saved):
+    tiny = np.array([["1e-4000"], ["1"]]).astype(np.longdouble)
+    path = saved("1e308,1e-400,a\n-1e308,5e-324,b\n" * 15)
+    with np.errstate(all="raise"):
+        assert as_dataset(tiny, [0, 1]).X.tolist() == as_rows(tiny, ["a"]).tolist() == [[0], [1]]
+        data = read_dataset(path)
+        (rows,) = read_rows(path, data.features, data.layout, labelled=True)
+    assert data.X[:2].tolist() == rows.X[:2].tolist() == [[1e308, 0], [-1e308, 5e-324]]
 
 
 def test_parquet_with_an_index_and_categories(tmp_path):

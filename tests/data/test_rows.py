@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 
 from smnn_compile.data import Selection, as_dataset, as_rows, delimited, read_dataset, read_rows
 from smnn_compile.errors import InputError
+from smnn_compile.evaluation import evaluate
 
 NAMED = "id,fruit,width,net mass\n1,fig,1.5,20\n2,plum,2.5,30\n"
 NAMELESS = "71,fig,1.5,20\n93,plum,2.5,30\n"
@@ -67,6 +68,29 @@ def test_rows_with_gaps_keep_their_place(read, monkeypatch, block):
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", block)
     found = read("width,net mass\n,\nNA,?\n1.5,\n\n" + ",\n" * 9 + "2.5,30\n" * 5 + ",\n")
     assert_array_equal(found, [GAPS, GAPS, [1.5, np.nan], *[GAPS] * 9, *[X[1]] * 5])
+
+
+@for_both_models
+@pytest.mark.parametrize("header", ["", "width,net mass\n"])
+def test_a_first_row_of_dashes_keeps_its_place(read, header):
+    assert_array_equal(read(header + "-,-\n1.5,20\n2.5,30\n"), [GAPS, *X])
+
+
+@pytest.mark.parametrize(("classes", "last"), [("ab", "0.25"), ("ab", "7"), ("01", "0.25")])
+def test_an_id_is_not_mistaken_for_the_first_feature(saved, classes, last):
+    data = read_dataset(saved("1.5,20,{}\n2.5,30,{}\n".format(*classes)), Selection(label="3"))
+    arguments = saved(f"1,1.5,{last}\n2,2.5,30\n"), data.features, data.layout
+    with pytest.raises(InputError, match=r"label was in column 3.*--drop"):
+        next(read_rows(*arguments))
+    assert next(read_rows(*arguments, Selection(drop=("1",)))).X[1].tolist() == X[1]
+    assert next(read_rows(*arguments, Selection(label="3"))).X[1].tolist() == [2, 2.5]
+
+
+@pytest.mark.parametrize("classes", [("1", "2"), ("1.0", "2.0000000e+00")])
+def test_whole_labels_match_in_any_notation(read, classes):
+    _, labels = read("1,1.00,0,0\n2,2,0,0\n3,01,0,0\n", labelled=True, label="2")
+    counts = evaluate([*classes, "unknown"], [(np.array([0, 1, 0]), np.array(labels))])
+    assert (counts.right, counts.unseen) == (2, ("01",))
 
 
 def test_a_stray_word_is_an_error_or_on_request_a_gap(read):

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from smnn_compile.data import Selection, delimited, read_dataset
+from smnn_compile.data import Selection, delimited, read_dataset, read_rows
 from smnn_compile.errors import InputError
 
 HEADER = "width,mass,fruit\n"
@@ -52,6 +52,16 @@ FORMS = {
     + "".join(f"{i},{line}\n" for i, line in enumerate(BODY.splitlines())),
     "row names without a heading": HEADER
     + "".join(f'"{i + 1}",{line}\n' for i, line in enumerate(BODY.splitlines())),
+    "many comments": "".join(f'# gain {i} of 2 "\n' for i in range(1500)) + CLEAN,
+    "settings as wide as the rows": "# gain: 2\n" * 9 + CLEAN.replace(",", " "),
+    "long title": "".join(f"Gain {i} of 2\n" for i in range(3)) + CLEAN,
+    "repeated header": CLEAN.replace("3.75", HEADER + "3.75"),
+    "joined files": CLEAN.replace("3.75", '\ufeff"width",mass,fruit\ncm,g,\n3.75').replace(
+        HEADER, HEADER + "cm,g,\n", 1
+    ),
+    "single quotes": each_line("{},'{}','{}'"),
+    "single quotes after spaces": each_line("{}, {}, '{}'"),
+    "ruled header": HEADER + "-----,----,-----\n" + BODY,
     "typeset minus": CLEAN.replace("-", "−"),
 }
 
@@ -84,6 +94,43 @@ def test_a_first_row_that_may_be_a_header_is_asked_about(saved):
     with pytest.raises(InputError, match="header or data"):
         read_dataset(path)
     assert read_dataset(path, Selection(label="fruit")).features == ("400", "410")
+
+
+def test_a_header_of_numbers_may_come_again(saved):
+    assert read_dataset(saved(f"400,410,class\n{BODY}" * 2)).X.tolist() == X * 2
+
+
+def test_a_heading_may_also_be_a_class(saved):
+    data = read_dataset(saved("width,mass,fig\n" + BODY), Selection(label="fig"))
+    assert (data.X.tolist(), data.features) == (X, ("width", "mass"))
+    path = saved("farm,width,mass,fig\n" + each_line("north,{},{},{}", BODY))
+    assert read_dataset(path, Selection(drop=("1",))).features == ("width", "mass")
+
+
+def test_names_from_a_comment_are_reported(saved):
+    notes = read_dataset(saved("# Shed 4, wet, late\n" + BODY)).notes
+    assert "Took the columns' names from the comment on line 1." in notes
+
+
+def test_labels_that_start_like_comments_or_quotes(saved):
+    data = read_dataset(saved("#1,1.5,2.5\n#1,2.5,0.5\n'tis,3.5,1.5\n'n',0.5,1.5\n"))
+    assert [data.classes[i] for i in data.y] == ["#1", "#1", "'tis", "'n'"]
+
+
+@pytest.mark.parametrize("pattern", ["{2},{0},{1}", "{0},{1},{2}"])
+def test_a_label_without_a_heading(saved, pattern):
+    path = saved("width,mass\n" + each_line(pattern, BODY))
+    data = read_dataset(path)
+    assert (data.X.tolist(), data.features) == (X, ("width", "mass"))
+    (rows,) = read_rows(path, data.features, data.layout, labelled=True)
+    assert rows.labels.tolist() == ["fig", "plum"] * 2
+
+
+def test_a_very_long_cell(saved):
+    limit = csv.field_size_limit()
+    path = saved(each_line("{},{},{},remark").replace("fig,remark", "fig," + "a" * 200_000))
+    assert read_dataset(path, Selection(drop=("remark",))).X.tolist() == X
+    assert csv.field_size_limit() == limit
 
 
 def test_gzip(saved):
@@ -123,6 +170,7 @@ def test_other_encodings_must_be_named(saved, encoding):
         (CLEAN + '1,2,"fig\n3,4,plum\n', "Line 6 opens a quote"),
         (CLEAN + '1,2,"fig\n3,4,"plum\n', "Line 6 opens a quote"),
         (CLEAN + "6.75,97.25,Total\n", "Line 6.*summary"),
+        ("a,b\n" + "0.5,1.5,1\n" * 3, "header has 2 cells.*have 3"),
         ("a,a,fruit\n" + BODY, "Columns 1, 2 are all called 'a'"),
     ],
 )
