@@ -1,4 +1,4 @@
-"""What one cell means: a number, a gap, or text."""
+"""What one cell means: a number, a gap, a name, or other text."""
 
 import math
 import re
@@ -13,6 +13,7 @@ GAPS = frozenset(
     | {"na", "n/a", "nan", "nat", "<na>", "null", "none", "missing", "\\n"}
     | {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
 )
+LABEL_NAME = re.compile(r"(class|label|target)(e?s)?([ _.-]?(class|label|name|id))?", re.I)
 FLAGS = {"false": 0.0, "true": 1.0}
 # Swapping, not replacing, so that the point in 1.234,5 makes the cell unreadable.
 SWAP_MARKS = str.maketrans(",.", ".,")
@@ -36,6 +37,11 @@ def text_of(value: object) -> str:
     if isinstance(value, float | np.floating):
         return "" if math.isnan(value) else str(value + 0).removesuffix(".0")  # -0.0 + 0 is 0.0
     return str(value)
+
+
+def fold(name: str) -> str:
+    """`Sepal Length`, `sepal_length` and `Sepal.Length` are one name."""
+    return re.sub(r"[\s_.]+", " ", text_of(name).casefold())
 
 
 def number(cell: str, comma: bool = False) -> float | None:

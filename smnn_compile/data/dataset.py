@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from smnn_compile.data import limits
-from smnn_compile.data.arrays import array_table
-from smnn_compile.data.classes import (
+from smnn_compile.data.columns.classes import (
     TOTAL,
     check_classes,
     class_kind,
@@ -16,11 +15,12 @@ from smnn_compile.data.classes import (
     encode,
     in_order,
 )
+from smnn_compile.data.columns.label import confirm_label
+from smnn_compile.data.columns.plan import Plan, make_plan
+from smnn_compile.data.columns.selection import DEFAULTS, Selection, as_argument
 from smnn_compile.data.display import counted, quoted
-from smnn_compile.data.files import open_table
-from smnn_compile.data.label_column import confirm_label
-from smnn_compile.data.plan import Plan, make_plan
-from smnn_compile.data.selection import DEFAULTS, Selection, as_argument
+from smnn_compile.data.readers.arrays import array_table
+from smnn_compile.data.readers.files import open_table
 from smnn_compile.data.table import Request, Table, unusable_cell
 from smnn_compile.errors import InputError
 

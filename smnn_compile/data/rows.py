@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from smnn_compile.data.arrays import NUMERIC, array_table, as_array, as_vector, is_frame, texts
-from smnn_compile.data.classes import label_texts
+from smnn_compile.data.columns.classes import label_texts
+from smnn_compile.data.columns.matching import match_features, match_label
+from smnn_compile.data.columns.selection import DEFAULTS, Selection
 from smnn_compile.data.display import counted
-from smnn_compile.data.files import open_table
-from smnn_compile.data.matching import match_features, match_label
-from smnn_compile.data.selection import DEFAULTS, Selection
+from smnn_compile.data.readers import arrays
+from smnn_compile.data.readers.files import open_table
 from smnn_compile.data.table import Request, unusable_cell
 from smnn_compile.errors import InputError
 
@@ -59,8 +59,8 @@ def read_rows(
 def as_rows(X: Any, features: Sequence[str]) -> np.ndarray:
     """Floats of shape [m, d]. A frame's columns are matched by name; a flat list is one row."""
     d = len(features)
-    if not is_frame(X):
-        X = as_array(X, "X")
+    if not arrays.is_frame(X):
+        X = arrays.as_array(X, "X")
         if X.ndim == 1 and (d == 1 or len(X) in (0, d)):
             X = X.reshape(-1, d)
         if X.ndim != 2 or X.shape[1] != d:
@@ -68,9 +68,9 @@ def as_rows(X: Any, features: Sequence[str]) -> np.ndarray:
                 f"The model takes {counted(d, 'feature')}, but X has the shape {X.shape}. "
                 f"Give an array of shape [rows, {d}]."
             )
-        if X.dtype.kind in NUMERIC:
+        if X.dtype.kind in arrays.NUMERIC:
             return X if X.dtype in (np.float32, np.float64) else X.astype(np.float64)
-    table = array_table(X)
+    table = arrays.array_table(X)
     request = Request(match_features(table, features, {}, DEFAULTS), None, lenient=False)
     return np.concatenate([np.empty((0, d)), *(block.X for block in table.blocks(request))])
 
@@ -78,4 +78,4 @@ def as_rows(X: Any, features: Sequence[str]) -> np.ndarray:
 @np.errstate(all="ignore")
 def as_labels(y: Any) -> np.ndarray:
     """Labels as the text that classes are named by. A missing one is empty."""
-    return label_texts(texts(as_vector(y)))
+    return label_texts(arrays.texts(arrays.as_vector(y)))

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from smnn_compile.data import Selection, as_dataset, as_rows, delimited, read_dataset, read_rows
+from smnn_compile.data import Selection, as_dataset, as_rows, read_dataset, read_rows
+from smnn_compile.data.readers import delimited
 from smnn_compile.errors import InputError
 from smnn_compile.evaluation import evaluate
 

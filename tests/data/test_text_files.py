@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from smnn_compile.data import Selection, delimited, read_dataset, read_rows
+from smnn_compile.data import Selection, read_dataset, read_rows
+from smnn_compile.data.readers import delimited
 from smnn_compile.errors import InputError
 
 HEADER = "width,mass,fruit\n"

@@ -1,17 +1,14 @@
 """The user's choice of columns, and finding a column by its name or number."""
 
-import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-from smnn_compile.data.cells import text_of
+from smnn_compile.data.cells import fold, text_of
 from smnn_compile.data.display import listing, quoted
 from smnn_compile.data.table import Column
 from smnn_compile.errors import InputError
-
-LABEL_NAME = re.compile(r"(class|label|target)(e?s)?([ _.-]?(class|label|name|id))?", re.I)
 
 
 @dataclass(frozen=True)
@@ -45,11 +42,6 @@ def split_selection(options: Mapping[str, Any]) -> tuple[Selection, dict[str, An
     if chosen.get("label") is not None:
         chosen["label"] = str(chosen["label"])
     return Selection(**chosen), rest
-
-
-def fold(name: str) -> str:
-    """`Sepal Length`, `sepal_length` and `Sepal.Length` are one name."""
-    return re.sub(r"[\s_.]+", " ", text_of(name).casefold())
 
 
 class Finder:

@@ -7,9 +7,9 @@ from typing import TextIO
 import numpy as np
 
 from smnn_compile.data.cells import SWAP_MARKS
-from smnn_compile.data.dialect import Dialect, find_dialect
-from smnn_compile.data.grid import Grid, first_records, survey
 from smnn_compile.data.limits import MAX_LINE_LENGTH
+from smnn_compile.data.readers.dialect import Dialect, find_dialect
+from smnn_compile.data.readers.grid import Grid, first_records, survey
 from smnn_compile.data.table import Block, Request, Table
 from smnn_compile.errors import InputError, TooLargeError
 

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 from smnn_compile.data.cells import is_numeral, text_of
 from smnn_compile.data.display import listing, quoted
-from smnn_compile.data.grid import Grid, Record, first_records, survey
+from smnn_compile.data.readers.grid import Grid, Record, first_records, survey
 from smnn_compile.data.table import Block, Request, Table
 from smnn_compile.errors import InputError
 

@@ -8,9 +8,9 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from smnn_compile.data import limits
-from smnn_compile.data.arrays import Batch, array_table, as_array, batched_table, pandas_index
 from smnn_compile.data.cells import text_of
 from smnn_compile.data.display import listing, quoted
+from smnn_compile.data.readers import arrays
 from smnn_compile.data.table import Table
 from smnn_compile.errors import InputError
 
@@ -22,13 +22,13 @@ def parquet_table(file: BinaryIO) -> Table:
         raise InputError("Parquet needs an extra: pip install 'smnn-compile[parquet]'") from None
     parquet = ParquetFile(file)
 
-    def batches(size: int) -> Iterator[Batch]:
+    def batches(size: int) -> Iterator[arrays.Batch]:
         for batch in parquet.iter_batches(size):
-            yield [as_array(column, "X") for column in batch.columns]
+            yield [arrays.as_array(column, "X") for column in batch.columns]
 
     headings = [text_of(name) for name in parquet.schema_arrow.names]
-    table = batched_table(headings, batches, parquet.metadata.num_rows)
-    return replace(table, index=pandas_index(parquet.schema_arrow))
+    table = arrays.batched_table(headings, batches, parquet.metadata.num_rows)
+    return replace(table, index=arrays.pandas_index(parquet.schema_arrow))
 
 
 def npz_table(file: BinaryIO) -> Table:
@@ -36,7 +36,7 @@ def npz_table(file: BinaryIO) -> Table:
     if "X" not in archive:
         found = listing(map(quoted, archive.files)) or "nothing"
         raise InputError(f"The .npz file holds {found}. Save it with numpy.savez(path, X=X, y=y).")
-    return array_table(_array(archive, "X"), _array(archive, "y") if "y" in archive else None)
+    return arrays.array_table(*(_array(archive, name) for name in ("X", "y") if name in archive))
 
 
 def _array(archive: Any, name: str) -> np.ndarray:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from smnn_compile.data.cells import all_whole
+from smnn_compile.data.cells import LABEL_NAME, all_whole, fold
+from smnn_compile.data.columns.selection import as_argument
 from smnn_compile.data.display import listing, quoted
-from smnn_compile.data.selection import LABEL_NAME, as_argument, fold
 from smnn_compile.data.table import Column, Table
 from smnn_compile.errors import InputError
 

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from smnn_compile.data.feature_columns import (
+from smnn_compile.data.columns.features import (
     clocks,
     identifiers,
     refuse_likely_ids,
     refuse_non_numbers,
 )
-from smnn_compile.data.label_column import Label, guess_label
-from smnn_compile.data.selection import Finder, Selection
+from smnn_compile.data.columns.label import Label, guess_label
+from smnn_compile.data.columns.selection import Finder, Selection
 from smnn_compile.data.table import Column, Table
 from smnn_compile.errors import InputError
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from itertools import chain, takewhile
 
 from smnn_compile.data.cells import is_numeral
-from smnn_compile.data.grid import Record
 from smnn_compile.data.limits import MAX_LINE_LENGTH
+from smnn_compile.data.readers.grid import Record
 from smnn_compile.errors import InputError
 
 SEPARATORS = "\t;,| "  # the earlier wins a tie

@@ -9,7 +9,7 @@ import numpy as np
 
 from smnn_compile.data import cells, limits
 from smnn_compile.data.display import counted
-from smnn_compile.data.header import find_top
+from smnn_compile.data.readers.header import find_top
 from smnn_compile.data.table import Block, Column, Request, read_numbers, sample_size
 from smnn_compile.errors import InputError
 

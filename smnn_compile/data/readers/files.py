@@ -10,11 +10,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from smnn_compile.data.binary import npz_table, parquet_table
-from smnn_compile.data.delimited import delimited_table
 from smnn_compile.data.display import printable, quoted
+from smnn_compile.data.readers.binary import npz_table, parquet_table
+from smnn_compile.data.readers.delimited import delimited_table
+from smnn_compile.data.readers.workbook import workbook_table
 from smnn_compile.data.table import Block, Request, Table
-from smnn_compile.data.workbook import workbook_table
 from smnn_compile.errors import InputError
 
 _WORKBOOK = (".xlsx", ".xlsm")

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from smnn_compile.data.classes import class_kind
+from smnn_compile.data.cells import LABEL_NAME
+from smnn_compile.data.columns.classes import class_kind
+from smnn_compile.data.columns.features import identifiers
+from smnn_compile.data.columns.plan import default_names
+from smnn_compile.data.columns.selection import Finder, Selection
 from smnn_compile.data.display import counted, listing, quoted
-from smnn_compile.data.feature_columns import identifiers
-from smnn_compile.data.plan import default_names
-from smnn_compile.data.selection import LABEL_NAME, Finder, Selection
 from smnn_compile.data.table import Column, Table
 from smnn_compile.errors import InputError
 
