@@ -70,4 +70,13 @@ def _is_whole(values: Mapping[str, Any]) -> bool:
         and values["scale"] in promise.UNITS
         and values["dtype"] in ("float32", "float64")
         and values["row_bytes"] > 0
+        and (not values["layout"] or _is_whole_layout(values["layout"]))
     )
+
+
+def _is_whole_layout(layout: Mapping[str, Any]) -> bool:
+    try:
+        positions = {*layout["features"], layout["label_position"]}
+        return all(place is None or place in range(layout["width"]) for place in positions)
+    except (KeyError, TypeError):
+        return False

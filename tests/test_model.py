@@ -1,4 +1,6 @@
+import os
 import pickle
+from threading import Thread
 
 import numpy as np
 import onnx
@@ -6,8 +8,9 @@ import pandas as pd
 import pytest
 
 import smnn_compile
-from smnn_compile import InputError, seal
-from tests.support import IRIS
+from smnn_compile import InputError, seal, stored
+from smnn_compile.data import Selection
+from tests.support import IRIS, MODELS
 
 
 @pytest.fixture(scope="module")
@@ -77,3 +80,85 @@ def test_a_foreign_newer_or_pickled_definition(saved, arrays, words):
     np.savez(saved.with_name("m.smnn.npz"), **arrays)
     with pytest.raises(InputError, match=words):
         smnn_compile.load(saved).verify()
+
+
+@pytest.fixture(scope="module")
+def other(frame):
+    return smnn_compile.build(frame, "species", radius=0.1, complex="witness", vertices="all")
+
+
+def pair(path):
+    return path.read_bytes(), stored.definition_path(path).read_bytes()
+
+
+def test_a_loaded_model_keeps_its_definition_through_a_rebuild(saved, other):
+    before, model = pair(saved), smnn_compile.load(saved)
+    other.save(saved)
+    model.save(saved)
+    assert pair(saved) == before
+
+
+def test_another_models_definition_is_not_saved(saved, other, tmp_path):
+    other.save(tmp_path / "other.onnx")
+    (tmp_path / "other.smnn.npz").replace(tmp_path / "m.smnn.npz")
+    with pytest.raises(InputError, match="does not match"):
+        smnn_compile.load(saved).save(tmp_path / "copy.onnx")
+
+
+def test_two_saves_at_once_take_turns(saved, other, monkeypatch):
+    first, second, replace = (
+        smnn_compile.load(saved),
+        Thread(target=other.save, args=[saved]),
+        os.replace,
+    )
+
+    def let_the_second_in(*paths):
+        replace(*paths)
+        if second.ident is None:
+            second.start()
+            second.join(0.3)
+
+    monkeypatch.setattr(os, "replace", let_the_second_in)
+    first.save(saved)
+    second.join()
+    assert smnn_compile.load(saved).ir() == other.ir()
+
+
+@pytest.mark.parametrize(("first", "second"), [("q.onnx", "q"), ("q", "q.onnx")])
+def test_two_names_cannot_share_a_definition(saved, other, tmp_path, first, second):
+    other.save(tmp_path / first)
+    with pytest.raises(InputError, match="the definition of"):
+        smnn_compile.load(saved).save(tmp_path / second)
+    assert smnn_compile.load(tmp_path / first).ir() == other.ir()
+
+
+def test_a_link_cannot_part_its_target_from_its_definition(saved, other, tmp_path):
+    (tmp_path / "latest.onnx").symlink_to(saved)
+    with pytest.raises(InputError, match="is a link"):
+        other.save(tmp_path / "latest.onnx")
+
+
+@pytest.mark.parametrize("private", ["m.onnx", "m.smnn.npz"])
+def test_a_copy_is_no_more_readable_than_its_original(saved, tmp_path, private):
+    (copies := tmp_path / "copies").mkdir()
+    (copies / "m.onnx").touch()
+    (copies / "m.onnx").chmod(0o666)
+    (tmp_path / private).chmod(0o600)
+    model = smnn_compile.load(saved)
+    model.save(copies / "m.onnx")
+    model.export(copies)
+    assert {path.stat().st_mode & 0o777 for path in copies.rglob("*.*")} == {0o600}
+
+
+@pytest.mark.parametrize("name", ["iris-lines", "iris-witness"])
+def test_a_callers_seterr_breaks_nothing(name, tmp_path):
+    X, y = np.array([[1e-300, 1e300, np.nan, 1], [5, 3, 1.4, 1e-60]]), ["setosa"] * 2
+    (tmp_path / "t.csv").write_text("1e-300,1e300,1e-400,1\n")
+    with np.errstate(all="raise"):
+        model = smnn_compile.load(MODELS / f"{name}.onnx")
+        assert model.predict(X)[0] == "unknown"
+        assert model.evaluate(X, y).unknown >= 1
+        assert model.verify(X).holds
+        assert len(next(model.read(tmp_path / "t.csv", Selection())).X) == 1
+        assert model.export(tmp_path, batch=67)
+        assert set(np.geterr().values()) == {"raise"}

@@ -22,3 +22,12 @@ def test_every_kind_is_there_and_they_are_small():
         kinds = {smnn_compile.load(path).metadata.get("complex", "lines") for path in paths}
         assert kinds == {"delaunay", "witness", "subdivided", "lines"}
     assert sum(path.stat().st_size for path in MODELS.iterdir()) < 1_000_000
+
+
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
+def test_a_released_pair_is_saved_as_it_was_read_under_any_name(path, tmp_path):
+    smnn_compile.load(path).save(tmp_path / "q.bin")
+    smnn_compile.load(tmp_path / "q.bin").save(tmp_path / "r.onnx")
+    assert (tmp_path / "r.onnx").read_bytes() == path.read_bytes()
+    for name in ("q.bin.smnn.npz", "r.smnn.npz"):
+        assert (tmp_path / name).read_bytes() == path.with_suffix(".smnn.npz").read_bytes()

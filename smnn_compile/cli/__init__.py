@@ -35,8 +35,8 @@ def run(arguments: Sequence[str] | None) -> int:
     except VerificationError as error:
         return _fail(f"{error} Nothing was written. This is a fault in smnn-compile.", code=1)
     except SystemExit as error:
-        # click exits with 1 if the reader of --help or --version has gone.
-        if not isinstance(error.__context__, BrokenPipeError):
+        # click's way to say that the reader of --help or --version has gone.
+        if error.code != 1:
             raise
         return 0
     except OSError as error:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from smnn_compile.data import csv_cell
+from smnn_compile.errors import DamagedError
 from smnn_compile.model import Model
 
 STEPS = 10_000
@@ -26,6 +27,12 @@ def as_csv(model: Model, blocks: Iterable[np.ndarray], every_class: bool) -> Ite
     for X in itertools.chain(first, blocks):
         outputs = model.run(X)
         shown = outputs.probabilities
+        # A format-1 file without its definition is opened unchecked.
+        if (
+            shown.shape != (len(X), len(names))
+            or not (np.abs(shown - 0.5) < 0.5 + 0.5 / STEPS).all()
+        ):
+            raise DamagedError("The model is damaged: it gives no probabilities. Build it again.")
         if not every_class:
             shown = np.take_along_axis(shown, outputs.label[:, None], axis=1)
         columns = [names[outputs.label], *numbers[np.rint(shown.T * STEPS).astype(int)]]

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.support import iris
+import smnn_compile
+from tests.support import RELEASED, iris
 
 
 def test_build_reports_what_it_did(built):
@@ -197,3 +198,44 @@ def test_other_runtimes(built, run, monkeypatch):
     monkeypatch.setitem(sys.modules, "tract", None)
     code, _, err = run("verify m.onnx --runtime tract")
     assert (code, "pip install 'smnn-compile[tract]'" in err) == (2, True)
+
+
+@pytest.mark.parametrize(("vertices", "holds"), [("all", True), ("6", False)])
+def test_inspect_and_export_say_when_a_file_holds_rows(run, vertices, holds):
+    run(f"build iris.csv --radius 0.2 --complex witness --vertices {vertices} -o m.onnx")
+    for line in ("inspect m.onnx", "export m.onnx -o out"):
+        assert ("training rows" in run(line).out) == holds
+        assert json.loads(run(f"{line} --json").out)["holds_training_rows"] is holds
+    Path("out/index.html").write_text("mine")
+    assert [run(f"export m.onnx -o out {flag}").code for flag in ("", "--force")] == [2, 0]
+
+
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        ("--help", 0),
+        ("predict m.onnx iris.csv", 0),
+        ("inspect m.onnx", 0),
+        ("inspect absent.onnx", 2),
+        ("verify iris.csv", 1),
+    ],
+)
+def test_a_closed_pipe_changes_no_exit_code(built, line, code):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as pipe:
+        assert python("-m", "smnn_compile", *line.split(), stdout=pipe, stderr=pipe) == code
+
+
+def test_predicting_imports_neither_onnx_nor_scipy(built):
+    program = (
+        "import sys, smnn_compile\n"
+        "for path in sys.argv[1:]: smnn_compile.load(path).predict([[1, 2, 3, 4]])\n"
+        "sys.exit('onnx' in sys.modules or 'scipy' in sys.modules)"
+    )
+    assert python("-c", program, "m.onnx", RELEASED[0]) == 0
+
+
+def python(*arguments, **streams):
+    environment = os.environ | {"PYTHONPATH": str(Path(smnn_compile.__file__).parent.parent)}
+    return subprocess.call([sys.executable, *arguments], env=environment, **streams)

@@ -7,6 +7,7 @@ import pytest
 from onnx import numpy_helper
 
 import smnn_compile
+from smnn_compile import seal
 from smnn_compile.backend.runtimes import onnxruntime_session
 from smnn_compile.ir import interpret
 from tests.support import MODELS, RELEASED
@@ -79,3 +80,31 @@ def test_it_overwrites_neither_its_input_nor_a_strangers_file(name, words, tmp_p
     with pytest.raises(smnn_compile.InputError, match=words):
         smnn_compile.load(tmp_path / f"{name}.onnx").export(tmp_path)
     assert len(list(tmp_path.iterdir())) == 3
+
+
+@pytest.mark.parametrize(
+    "name", ["index.html", "vectors.h", "test_data_set_1/input_0.pb", "test_data_set_9/input_0.pb"]
+)
+def test_only_force_replaces_or_deletes_a_users_work(name, tmp_path):
+    def everything():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+
+    model = smnn_compile.load(MODELS / "moons-fitted.onnx")
+    model.export(tmp_path, batch=40)
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("mine")
+    (tmp_path / "notes.txt").write_text("mine")
+    before = everything()
+    with pytest.raises(smnn_compile.InputError, match=f"{name} was changed.*--force"):
+        model.export(tmp_path)
+    assert everything() == before
+    model.export(tmp_path, force=True)
+    assert [path.name for path, held in everything().items() if held == b"mine"] == ["notes.txt"]
+
+
+def test_a_pinned_copy_is_sealed_again(tmp_path):
+    model = smnn_compile.build([[0], [1]], ["a", "b"], radius=0.1, vertices="all")
+    model.export(tmp_path, batch=67)
+    content = (tmp_path / "model.onnx").read_bytes()
+    assert content != model.content
+    assert seal.check(content)
