@@ -48,7 +48,7 @@ def decode(properties: Mapping[str, str]) -> dict[str, Any]:
             values[key] = text  # another tool's note
     if isinstance(version := values.get("format"), int) and version > FORMAT:
         raise InputError(f"it has format {version}, from a newer smnn-compile. Upgrade to read it")
-    if not _is_whole(values):
+    if version != FORMAT and not _is_whole(values):
         raise DamagedError("its metadata is damaged")
     # It is not the digest that `sha256sum` prints, so no report shows it.
     values.pop(seal.KEY, None)
