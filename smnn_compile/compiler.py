@@ -1,6 +1,7 @@
 """The pipeline: rows → net → IR → ONNX → check."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,23 +9,28 @@ import numpy as np
 from smnn_compile import data, definition, metadata
 from smnn_compile.backend.emit import emit
 from smnn_compile.errors import InputError, TooLargeError, VerificationError
+from smnn_compile.errstate import default_errstate
 from smnn_compile.evaluation import Tally
 from smnn_compile.ir import Graph, optimize
 from smnn_compile.lines import construct as lines
 from smnn_compile.model import Model
 from smnn_compile.options import Options
 from smnn_compile.progress import step
-from smnn_compile.robust.net import MAX_FILE_BYTES, Construction
+from smnn_compile.robust.neighbours import row_blocks
+from smnn_compile.robust.net import MAX_FILE_BYTES, Construction, Net
 from smnn_compile.robust.resolution import merged_by_rounding
 from smnn_compile.robust.separation import Separation, separation_of
-from smnn_compile.robust.space import Space
+from smnn_compile.robust.space import NumberFormat, Space
 from smnn_compile.simplicial import construct as simplicial
 from smnn_compile.verify.checks import QUICK, check
 
 # The report counts answers on a sample, where all rows would take more than a few seconds.
 TALLY_WORK = 4e10
+# The share of rows that the inputs' rounding may cost, and a widening too small to look into.
+ROUNDING_COST, NEGLIGIBLE_WIDENING = 0.01, 1e-4
 
 
+@default_errstate
 def build(X: Any, y: Any = None, *, radius: float, **options: Any) -> Model:
     """Compile labelled rows into a checked model.
 
@@ -66,11 +72,13 @@ def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
         raise VerificationError(f"The file failed its check. {' '.join(result.problems)}")
     with step("answering the rows"):
         rows = np.sort(order[: int(TALLY_WORK / graph.row_work) + 1])
-        labels = model.run(X if len(rows) == len(X) else X[rows]).label
+        blocks = row_blocks(len(rows), k + space.d)
+        labels = np.concatenate([model.run(X[rows[block]]).label for block in blocks])
     tally = Tally.of(labels, y[rows], k)
     if built.keeps_labels and tally.right < tally.rows:
         lost = int(rows[(labels != y[rows]).argmax()])
         raise _too_coarse(space, f"keep the label of {dataset.place(lost)} at this radius")
+    _require_cheap_rounding(built.net, dataset, rows[labels == k], len(rows))
     model.report = _report(dataset, model, built, separation, tally)
     model.report["notes"] += notes + _warnings(space, tally, labels, k)
     return model
@@ -89,6 +97,20 @@ def _check_resolution(dataset: data.Dataset, space: Space) -> list[str]:
     ]
 
 
+def _require_cheap_rounding(net: Net, dataset: data.Dataset, unknown: np.ndarray, of: int) -> None:
+    """Refuse where the band that covers the inputs' rounding withholds many right answers."""
+    space = net.space
+    if (2 * space.input_error <= NEGLIGIBLE_WIDENING * space.allowed).all() or not len(unknown):
+        return
+    some = unknown[:: len(unknown) // 300 + 1]
+    Z, y = space.place(dataset.X[some]), dataset.y[some]
+    bare = replace(net, space=replace(space, number_format=NumberFormat(space.dtype)))  # type: ignore[type-var]
+    right, still = (n.expect(Z).probabilities.argmax(axis=1) == y for n in (bare, net))
+    if (right & ~still).mean() * len(unknown) > ROUNDING_COST * of:
+        lost = dataset.place(int(some[(right & ~still).argmax()]))
+        raise _too_coarse(space, f"cover the rounding of its inputs and still answer {lost}")
+
+
 def _too_coarse(space: Space, what: str) -> InputError:
     way_out = "Use --dtype float64." if space.dtype == "float32" else "Use a smaller radius."
     return InputError(f"{space.dtype} is too coarse for this data: it cannot {what}. {way_out}")
@@ -96,7 +118,7 @@ def _too_coarse(space: Space, what: str) -> InputError:
 
 def _require_sensible_radius(space: Space, k: int) -> None:
     # The enclosure's radius is at least the data's Euclidean diameter.
-    across = space.enclosure * (math.sqrt(space.d) if space.norm == 1 else 1)
+    across = space.domain.enclosure * (math.sqrt(space.d) if space.norm == 1 else 1)
     if space.radius > across * (1 if k > 1 else 1e12):
         raise InputError(
             f"At radius {space.radius:g} almost nothing can be answered: no two rows are more than "
@@ -115,7 +137,8 @@ def _warnings(space: Space, tally: Tally, labels: np.ndarray, k: int) -> list[st
     )
     return [
         f"The radius is too large for this data: {what}. All rows lie within "
-        f"{space.enclosure / 2:.3g} of their centre. `smnn-compile sweep` compares smaller radii."
+        f"{space.domain.enclosure / 2:.3g} of their centre. `smnn-compile sweep` compares smaller "
+        "radii."
     ]
 
 

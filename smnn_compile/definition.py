@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from smnn_compile.errors import InputError
+from smnn_compile.files import digest
 from smnn_compile.lines.net import LineNet
+from smnn_compile.migrations import migrated
 from smnn_compile.robust.net import Net
 from smnn_compile.simplicial.net import SimplicialNet
 
@@ -27,10 +29,6 @@ class Definition(NamedTuple):
     @classmethod
     def of(cls, net: Net, onnx_content: bytes) -> "Definition":
         return cls(net, digest(onnx_content), net_digest(net))
-
-
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def net_digest(net: Net) -> str:
@@ -51,7 +49,7 @@ def decode(content: bytes, name: str) -> Definition:
         with np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False) as file:
             if (version := int(file["format"])) <= FORMAT:
                 arrays = {key: file[key] for key in file if key.startswith("net.")}
-                net = _rebuild(KINDS[str(file["kind"])], arrays, "net")
+                net = _rebuild(KINDS[str(file["kind"])], migrated(arrays, version), "net")
                 return Definition(net, str(file["onnx_digest"]), _arrays_digest(arrays))
     except MemoryError:
         raise

@@ -9,6 +9,7 @@ import numpy as np
 from smnn_compile import data
 from smnn_compile.compiler import compile_dataset
 from smnn_compile.errors import InputError
+from smnn_compile.errstate import default_errstate
 from smnn_compile.evaluation import Tally
 from smnn_compile.options import Options
 from smnn_compile.progress import track
@@ -23,6 +24,7 @@ EFFORT = 0.2
 UNEVEN = 10
 
 
+@default_errstate
 def sweep(X: Any, y: Any = None, **options: Any) -> dict[str, Any]:
     """Build at a range of radii, and count each model's answers on held-out rows.
 
@@ -83,7 +85,7 @@ def _radii(dataset: data.Dataset, options: Options) -> list[float]:
     space = Space.around(dataset.X, options.scale, 0.0, float(options.norm), "float64")
     some = np.arange(0, len(dataset.y), len(dataset.y) // 500 + 1)
     gaps = nearest_rivals(space.place(dataset.X), dataset.y, space.norm, some).distance / space.unit
-    usual = float(np.quantile(gaps[gaps > 0], 0.75)) if gaps.any() else space.enclosure / 4
+    usual = float(np.quantile(gaps[gaps > 0], 0.75)) if gaps.any() else space.domain.enclosure / 4
     decade = math.floor(math.log10(usual))
     ladder = [float(f"{digit}e{decade + shift}") for shift in (-2, -1, 0, 1) for digit in (1, 2, 5)]
     radii = [radius for radius in ladder if radius <= 1.5 * usual][-5:]

@@ -1,5 +1,6 @@
 """Datasets and checks that several test files use."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,13 @@ from smnn_compile.backend.emit import emit
 from smnn_compile.backend.runtimes import onnxruntime_session
 from smnn_compile.ir import optimize
 from smnn_compile.robust.norms import SCIPY_METRIC
+from smnn_compile.robust.space import Domain
 from smnn_compile.verify.checks import Effort, check
 
 MODELS = Path(__file__).parent.parent / "models"
 RELEASED = sorted(Path(__file__).parent.glob("stored/*/*.onnx"))
 IRIS = MODELS / "iris.csv"
-EFFORT = Effort(probes=600, pairs=96, rounds=3)
+EFFORT = Effort(probes=600, pairs=96, rounds=3, edges=64)
 
 
 def iris():
@@ -64,6 +66,14 @@ def datasets(draw, dimensions=(1, 2, 3, 4, 7), sizes=(2, 9, 40)):
 
 def separation(X, y, norm=2):
     return cdist(X, X, SCIPY_METRIC[norm])[y[:, None] != y].min()
+
+
+def with_radius(net, radius):
+    return replace(net, space=replace(net.space, moves=replace(net.space.moves, radius=radius)))
+
+
+def with_enclosure(net, enclosure):
+    return replace(net, space=replace(net.space, domain=Domain(enclosure)))
 
 
 def run_graph(graph):

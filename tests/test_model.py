@@ -27,7 +27,9 @@ def saved(frame, tmp_path):
 
 
 def test_frames_are_matched_by_name(frame):
-    model = smnn_compile.build(frame.iloc[:, :4], frame.species, radius=0.2, complex="witness")
+    model = smnn_compile.build(
+        frame.iloc[:, :4], frame.species, radius=0.2, complex="witness", vertices="all"
+    )
     assert model.features == tuple(frame.columns[:4])
     assert (model.predict(frame.iloc[:, ::-1]) == frame.species).all()
     assert model.evaluate(frame, "species").right == 150

@@ -1,8 +1,11 @@
 """The examples, and the files in stored/, which a release of each format wrote."""
 
+import dataclasses
+
 import pytest
 
 import smnn_compile
+from smnn_compile import definition
 from smnn_compile.data import Selection
 from tests.support import MODELS, RELEASED
 
@@ -31,3 +34,14 @@ def test_a_released_pair_is_saved_as_it_was_read_under_any_name(path, tmp_path):
     assert (tmp_path / "r.onnx").read_bytes() == path.read_bytes()
     for name in ("q.bin.smnn.npz", "r.smnn.npz"):
         assert (tmp_path / name).read_bytes() == path.with_suffix(".smnn.npz").read_bytes()
+
+
+def test_a_net_can_gain_a_field_with_a_default(monkeypatch):
+    @dataclasses.dataclass(frozen=True, eq=False)
+    class Grown(definition.KINDS["simplicial"]):
+        later: float = 2.5
+
+    monkeypatch.setitem(definition.KINDS, "simplicial", Grown)
+    model = smnn_compile.load(next(path for path in RELEASED if path.stem == "moons-fitted"))
+    assert model.definition.net.later == 2.5
+    assert model.verify().holds

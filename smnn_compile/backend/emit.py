@@ -1,6 +1,6 @@
 """IR → ONNX, in the subset that every supported runtime computes correctly."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -95,16 +95,39 @@ def _same(op_type: str) -> Callable[..., str]:
 
 
 def _binary(op_type: str) -> Callable[..., str]:
-    def lower(write: _Writer, *names: str) -> str:
+    return lambda write, *names: _elementwise(write, op_type, write.node.inputs, names)
+
+
+def _elementwise(write: _Writer, op_type: str, nodes: Sequence[Node], names: Sequence[str]) -> str:
+    shape = write.node.shape
+    if not any(map(_is_fragile, nodes)):
         # onnxruntime pairs a scalar with a column one row at a time, but a 1×1 matrix all at once.
-        column = write.node.shape == (BATCH, 1)
+        column = shape == (BATCH, 1)
         operands = (
             x.value.reshape(1, 1) if column and x.value is not None and x.shape == () else name
-            for x, name in zip(write.node.inputs, names, strict=True)
+            for x, name in zip(nodes, names, strict=True)
         )
         return write(op_type, *operands)
+    # Repeat the number along an axis, which has to be doubled first if its length is 1.
+    axis = int(np.argmax(shape))
+    length = max(shape[axis], 2)
+    repeated = [length if i == axis else 1 for i in range(len(shape))]
 
-    return lower
+    def widened(x: Node, name: str) -> str | np.ndarray:
+        if x.value is not None and x.value.size == 1:
+            return np.full(repeated, x.value.item())
+        return name if shape[axis] > 1 else write("Concat", name, name, axis=axis)
+
+    result = write(op_type, *map(widened, nodes, names))
+    return result if shape[axis] > 1 else write("Slice", result, _ints(0), _ints(1), _ints(axis))
+
+
+def _is_fragile(x: Node) -> bool:
+    """onnxruntime's optimizer reads a lone float64 as a float32. So it deletes x·(1 + 10⁻¹⁵)."""
+    if x.value is None or x.value.size != 1 or x.dtype != np.float64:
+        return False
+    with np.errstate(over="ignore", under="ignore"):
+        return bool(x.value.astype(np.float32) != x.value)
 
 
 def _extreme(op_type: str) -> Callable[..., str]:
@@ -134,7 +157,10 @@ def _affine(write: _Writer, a: str, b: str, bias: str) -> str:
     if write.node.dtype == np.float32:
         return write("Gemm", a, b, bias)
     # tract cannot load a float64 Gemm.
-    return write("Add", write("MatMul", a, b), bias)
+    product = Node(write.node.type)
+    return _elementwise(
+        write, "Add", [product, write.node.inputs[2]], [write("MatMul", a, b), bias]
+    )
 
 
 def _merge(write: _Writer, x: str, axis: int) -> str:

@@ -47,6 +47,8 @@ def verified(report: Report) -> Iterator[str]:
         yield f"Compared      {report['rows']:,} rows and probes with the reference"
         yield f"Difference    at most {report['largest_difference']:.2g} in a probability"
         yield f"Excused       {report['excused']:,} rows, within rounding of an edge or a tie"
+    if report["exact_rows"]:
+        yield f"Exact check   {report['exact_rows']:,} rows at the band's edge, in rational arithmetic"
     if pair := report["closest_pair"]:
         yield f"Closest pair  {pair['distance']:.8g} apart, for a radius of {report['radius']:g}"
         for name, row in zip(pair["classes"], pair["inputs"], strict=True):

@@ -30,7 +30,7 @@ def lipschitz(net: "LineNet") -> np.ndarray:
     scaled = (stack.outer * spectral_norms(stack.inner)[:, None, None] for stack, _ in net.heads)
     rows = np.hstack([outer.swapaxes(0, 1).reshape(net.k, -1) for outer in scaled])
     readers = net.order + (net.families is not None)
-    factor = a * np.sqrt((net.order + 1) * readers) * norms.stretch(net.space.norm, net.space.d)
+    factor = a * np.sqrt((net.order + 1) * readers)
     # Rounding `scaled` moves each row a little, which matters where two rows nearly cancel.
     sizes = norms.length(rows, 2) * np.finfo(float).eps
     return np.asarray(OWN_ERROR * factor * (cdist(rows, rows) + sizes + sizes[:, None]))
@@ -58,7 +58,8 @@ def evidence_error(net: "LineNet") -> np.ndarray:
         rounding += (lost * 2 * (terms + 1) + size * lost[0] * terms) * np.sqrt(blocks * units)
         return np.array([gain * size + offset + rounding, gain * error + rounding])
 
-    z_error = np.array([0, space.gamma(2)]) + np.sqrt(space.d) * lost * (1 + space.weights.max())
+    # Placing z rounds twice, and the band's width leaves one rounding of the input.
+    z_error = np.array([0, space.gamma(4)]) + np.sqrt(space.d) * lost * (1 + space.weights.max())
     on_lines = np.sqrt(net.order + 1) * np.array([z_error + np.array([0, 1]), z_error])
     hidden = layer(lines.inner, lines.bias, *on_lines)
     values = layer(lines.outer, np.zeros(1), *hidden)

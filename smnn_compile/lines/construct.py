@@ -23,6 +23,7 @@ FEW_WEIGHTS, MANY_WEIGHTS = 100_000, 4_000_000
 
 
 def construct(space: Space, X: np.ndarray, y: np.ndarray, k: int, options: Options) -> Construction:
+    space = space.covering_inputs(np.abs(space.centre))
     shape, rng = shape_for(space.d, k, options), np.random.default_rng(options.seed)
     placement = plane.place_features(space.d, rng)
     steps = _steps(shape, len(X), space.d, options)
@@ -32,7 +33,9 @@ def construct(space: Space, X: np.ndarray, y: np.ndarray, k: int, options: Optio
     T, labels, similarity = rows_to_train_on(X, y, spread, rng)
     T *= math.sqrt(space.d)
     batches, similarity = Batches(T, labels, rng), similarity.times(math.sqrt(space.d))
-    target = norms.stretch(space.norm, space.d) * space.radius / 2 / similarity.size * (k > 1)
+    target = (
+        norms.longest(np.ones(space.d), space.norm) * space.radius / 2 / similarity.size * (k > 1)
+    )
     weights = training.initial_weights(shape, placement, rng)
     weights = training.train(weights, placement, batches, steps, float(np.float32(target)))
 

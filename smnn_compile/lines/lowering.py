@@ -69,7 +69,9 @@ def _summed(weights: np.ndarray, values: Node, name: str) -> Node:
 def _clear(net: "LineNet", evidence: Node, probabilities: Node, row: Admitted) -> Node:
     """Evidence i − evidence j > K(i, j)·r/2 + slack, for the label i and every other j."""
     space, (fixed, slope) = net.space, net.error
-    thresholds = (net.lipschitz * space.r / 2 + fixed + fixed[:, None]) * (1 + space.gamma(8))
+    thresholds = (net.lipschitz * net.band_width / 2 + fixed + fixed[:, None]) * (
+        1 + space.gamma(8)
+    )
     np.fill_diagonal(thresholds, -float(np.finfo(space.dtype).max) / 4)
     # Taken from the probabilities, so that it is the label even where they round to a tie.
     leader = ops.argmax(probabilities, axis=1).named("leader")

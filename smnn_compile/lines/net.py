@@ -55,8 +55,16 @@ class LineNet:
 
     @cached_property
     def lipschitz(self) -> np.ndarray:
-        """[k, k]: K(i, j), for the promise's norm."""
+        """[k, k]: K(i, j), for the Euclidean norm."""
         return bound.lipschitz(self)
+
+    @property
+    def band_width(self) -> float:
+        """The Euclidean length of the longest move, with the rounding of both its ends."""
+        space = self.space
+        return norms.longest(space.allowed, space.norm) + 2 * float(
+            np.linalg.norm(space.input_error)
+        )
 
     @cached_property
     def error(self) -> np.ndarray:
@@ -85,9 +93,9 @@ class LineNet:
         probabilities = np.pad(shares, [(0, 0), (0, 1)])
         must, may = np.ones((2, len(Z)), bool)
         if self.has_band:
-            margin = reference.band_margin(evidence, self.lipschitz, self.space.r)
+            margin = reference.band_margin(evidence, self.lipschitz, self.band_width)
             probabilities[margin <= 0] = np.eye(1, k + 1, k)
-            widest = self.lipschitz[evidence.argmax(axis=1)].max(axis=1) * self.space.r
+            widest = self.lipschitz[evidence.argmax(axis=1)].max(axis=1) * self.band_width
             must = margin > 5 * worst[:, 0] + self.space.gamma(16) * widest + 4 * noise
             may = margin > -2 * own_share * worst[:, 0]
         return Expectation(probabilities, low, high, must, may, evidence, error)

@@ -96,11 +96,11 @@ def _columns(
 
 def _extent(space: Space, X: np.ndarray, columns: list[int]) -> np.ndarray:
     """[2, 2]: the ends of the two axes."""
-    middle, half = space.centre[columns], space.enclosure / 2 / space.scale[columns]
+    middle, half = space.centre[columns], space.reach / 2 / space.weights[columns]
     if len(X):
         low, high = X[:, columns].min(axis=0), X[:, columns].max(axis=0)
         middle, half = (low + high) / 2, np.where(high > low, 0.6 * (high - low), half)
-    half = np.maximum(half, 1.5 * space.radius / space.scale[columns])
+    half = np.maximum(half, 1.5 * space.radius * space.moves.units[columns])
     return np.vstack([np.column_stack([middle - half, middle + half]), [-1, 1]])[:2]
 
 
@@ -143,7 +143,7 @@ def _draw_ball(
     """The ball of the radius, in the promise's norm, in the corner farthest from any row."""
     angles = np.linspace(0, 2 * np.pi, 97)
     unit = np.column_stack([np.cos(angles), np.sin(angles)])
-    half = np.append(space.radius / space.scale[columns], 0.08)[:2]
+    half = np.append(space.radius * space.moves.units[columns], 0.08)[:2]
     span = np.ptp(extent, axis=1)
     corners = itertools.product(*extent + np.outer(half + 0.02 * span, [1, -1]))
     middle = max(corners, key=lambda c: norms.length((places.T - c) / span, 2).min(initial=9))
@@ -163,7 +163,7 @@ def _label_axes(
         plot.set_yticks([])
         return
     plot.set_ylabel(names[1])
-    scale = model.definition.net.space.scale[columns]
+    scale = model.definition.net.space.weights[columns]
     # Where the two axes are of a like size, show distances truly.
     width, height = np.ptp(extent, axis=1) * scale
     if 1 / 4 < width / height < 4:

@@ -47,11 +47,6 @@ def admit(space: Space) -> Admitted:
     return Admitted(ops.where(tame, X, centre).named("x"), lifted, square, inside)
 
 
-def outer_reach(space: Space) -> float:
-    """A bound on the exact ‖z‖ of every row that `admit` finds inside."""
-    return space.reach * (1 + space.gamma(space.d + 8))
-
-
 def answer(probabilities: Node, answered: Node, k: int) -> dict[str, Node]:
     """The outputs: these probabilities ([N, k] or [N, k+1]) where answered, else unknown."""
     withheld = ops.sub(1.0, ops.cast(answered.named("answered"), dtype=probabilities.dtype.name))

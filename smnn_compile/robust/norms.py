@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-NORMS = {"1": 1.0, "2": 2.0, "inf": math.inf}
 DUAL = {1.0: math.inf, 2.0: 2.0, math.inf: 1.0}
 SCIPY_METRIC = {1.0: "cityblock", 2.0: "euclidean", math.inf: "chebyshev"}
 
@@ -13,9 +12,9 @@ def length(vectors: np.ndarray, norm: float) -> np.ndarray:
     return np.asarray(np.linalg.norm(vectors, ord=norm, axis=-1))
 
 
-def stretch(norm: float, d: int) -> float:
-    """κ: the greatest Euclidean length of a unit vector. Also ‖v‖∗ ≤ κ‖v‖₂."""
-    return math.sqrt(d) if norm == math.inf else 1.0
+def longest(axes: np.ndarray, norm: float) -> float:
+    """The greatest Euclidean length in the ball with these semi-axes."""
+    return float(length(axes, 2) if norm == math.inf else axes.max())
 
 
 def steepest(vectors: np.ndarray, norm: float) -> np.ndarray:

@@ -31,14 +31,13 @@ def merged_by_rounding(space: Space, X: np.ndarray, y: np.ndarray) -> Merged | N
     found = None
     for block in row_blocks(len(pairs), space.d):
         a, b = pairs[block].T
-        apart = norms.length((X[a] - X[b]) * space.scale, space.norm)
+        apart = space.moves.distance(X[a] - X[b])
         merged = (apart > 0) & (to_grid(X[a], space.dtype) == to_grid(X[b], space.dtype)).all(
             axis=1
         )
         rivals = merged & (y[a] != y[b])
-        harmful = (rivals & (apart > space.radius)) | (
-            merged & (apart > HARMLESS * space.enclosure)
-        )
+        far = norms.length((X[a] - X[b]) * space.weights, 2) > HARMLESS * space.reach
+        harmful = (rivals & (apart > space.radius)) | (merged & far)
         if harmful.any() or rivals.any():
             first, second = sorted(
                 pairs[block][(harmful if harmful.any() else rivals).argmax()].tolist()

@@ -4,6 +4,8 @@ import numpy as np
 
 # References place points in float64, so they too see each a little off, in working units.
 BLUR = 16 * float(np.finfo(np.float64).eps)
+# Most languages read a decimal as a float64 first, and so round it twice.
+BY_WAY_OF_FLOAT64 = 1 + 2.0**-28
 
 
 def gamma(operations: int, dtype: str) -> float:
@@ -13,6 +15,16 @@ def gamma(operations: int, dtype: str) -> float:
     """
     nu = operations * float(np.finfo(dtype).eps) / 2
     return nu / (1 - nu)
+
+
+def input_error(sizes: np.ndarray, dtype: str) -> np.ndarray:
+    """How far a real number can be from the float of this size that it rounds to."""
+    return np.asarray(sizes * float(np.finfo(dtype).eps) / 2 * BY_WAY_OF_FLOAT64 + underflow(dtype))
+
+
+def half_step(sizes: np.ndarray, dtype: str) -> np.ndarray:
+    """The same for every float up to this size, which gains from the steps being powers of two."""
+    return input_error(np.ldexp(0.5, np.frexp(sizes)[1]), dtype)
 
 
 def underflow(dtype: str) -> float:

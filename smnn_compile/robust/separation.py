@@ -28,5 +28,5 @@ def separation_of(space: Space, X: np.ndarray, y: np.ndarray) -> Separation | No
     rivals = nearest_rivals(space.place(X[rows]), y[rows], space.norm, closest_only=True)
     i = int(rivals.distance.argmin())
     a, b = sorted((int(rows[i]), int(rows[rivals.which[i]])))
-    distance = float(np.linalg.norm((X[a] - X[b]) * space.scale, space.norm))
+    distance = float(space.moves.distance(X[a] - X[b]))
     return Separation(distance, (a, b), exact or distance == 0)

@@ -93,23 +93,25 @@ class ByProduct:
 
     @cached_property
     def _factors(self) -> tuple[Node, Node]:
-        """r²·(p, 1, ‖p‖²) and (−2q, ‖q‖², 1), whose product needs no further pass."""
+        """(w²p, 1, ‖wp‖²) and (−2q, ‖wq‖², 1) for the widths w. Their product is the square."""
         space, ones = self.space, np.ones(len(self.V))
-        raised = (1 + 2 * self.error) * self.sizes + space.underflow
-        factor = max((space.r * (1 + self.error)) ** 2, tiny(space.dtype))
-        rest_of_p = factor * np.column_stack([ones, raised]) + [0, space.underflow]
+        squares = np.maximum((space.widths * (1 + self.error)) ** 2, tiny(space.dtype))
+        raised = (1 + 2 * self.error) * (self.V**2 @ squares) + space.underflow * (
+            1 + squares.max()
+        )
         doubled = _cut(self.planes, slice(0, space.d))
-        left = ops.concat(ops.mul(doubled, -0.5 * factor), rest_of_p, axis=1)
+        left = ops.concat(ops.mul(doubled, -0.5 * squares), np.column_stack([ones, raised]), axis=1)
         return left, ops.concat(ops.transpose(doubled), np.vstack([raised, ones]), axis=0)
 
     def _all_widths(self) -> Node:
         space = self.space
         if space.norm == 2:
             return self._widths(None, slice(0, len(self.V)))
-        spans = cdist(self.V, self.V, norms.SCIPY_METRIC[norms.DUAL[space.norm]])
+        W = self.V * space.widths
+        spans = cdist(W, W, norms.SCIPY_METRIC[norms.DUAL[space.norm]])
         # The working coordinates were themselves rounded, in float64.
-        blur = 2 * np.finfo(float).eps * norms.length(self.V, 1)
-        return constant(space.r * (1 + self.error) * (spans + blur + blur[:, None]), space.dtype)
+        blur = 3 * np.finfo(float).eps * norms.length(W, 1)
+        return constant((1 + self.error) * (spans + blur + blur[:, None]), space.dtype)
 
 
 def _cut(x: Node, run: slice) -> Node:

@@ -49,7 +49,7 @@ def listed_band(
 def difference_margins(space: Space, squares: Node, p: list[Node], groups: list[Node]) -> Node:
     """At most ‖x−q‖₂² − r·‖p−q‖∗, but for the rounding of the squares."""
     spans = distances.dual_distances(space, p, groups).named("spans")
-    widths = ops.mul(spans, space.r * (1 + distances.difference_error(space)))
+    widths = ops.mul(spans, space.widths.max() * (1 + distances.difference_error(space)))
     return ops.sub(squares, widths).named("margins")
 
 
@@ -62,5 +62,5 @@ def beats(space: Space, least_margin: Node, nearest_square: Node) -> Node:
     """Whether the least of those margins is surely above ‖x−p‖₂²."""
     raised = ops.mul(nearest_square, 1 + distances.difference_error(space))
     # What underflow can take from the squares, and from the span before its root.
-    lost = space.underflow + space.r * np.sqrt(space.underflow)
+    lost = space.underflow + space.widths.max() * np.sqrt(space.underflow)
     return ops.greater(least_margin, ops.add(raised, 2 * lost))

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smnn_compile.robust.guard import outer_reach
 from smnn_compile.robust.space import Space
 
 MAX_DEPTH = 72
@@ -55,9 +54,7 @@ class Cells(NamedTuple):
 
     def meet_enclosure(self, space: Space) -> np.ndarray:
         nearest = np.clip(space.centre, self.low.T, self.high.T)
-        return np.asarray(
-            np.linalg.norm(space.place(nearest), axis=1) <= 1.001 * outer_reach(space)
-        )
+        return np.asarray(np.linalg.norm(space.place(nearest), axis=1) <= 1.001 * space.outer_reach)
 
     def halves(self, axis: np.ndarray, threshold: np.ndarray) -> tuple["Cells", "Cells"]:
         on_axis = np.arange(len(self.low))[:, None] == axis
@@ -97,7 +94,7 @@ def grow(
     Items of one colour give one answer, so a cell that lists a single colour needs just one item.
     Where lists that short would pass `budget` entries in all, the width grows instead.
     """
-    half = (outer_reach(space) / space.weights)[:, None] * 1.01
+    half = (space.outer_reach / space.weights)[:, None] * 1.01
     centre = space.centre[:, None]
     low, high = np.nextafter(centre - half, -np.inf), np.nextafter(centre + half, np.inf)
     root = Cells(low, high, np.array([items]), np.arange(items, dtype=np.int32))

@@ -10,13 +10,15 @@ from smnn_compile.simplicial import delaunay, vertex_map, witness
 from smnn_compile.simplicial.mesh import Mesh
 from smnn_compile.simplicial.net import SimplicialNet
 from smnn_compile.simplicial.sizes import AUTO_DELAUNAY_FEATURES, Sizes
+from smnn_compile.simplicial.vertices import contested_sizes
 
 
 def net_on(
     chosen: tuple[np.ndarray, np.ndarray], sizes: Sizes, X: np.ndarray, y: np.ndarray
 ) -> tuple[SimplicialNet, str]:
     """The net on these vertices and labels, and why it has the complex that it has."""
-    net = SimplicialNet(sizes.space, sizes.k, *chosen, form=sizes.options.form)
+    space = sizes.space.covering_inputs(contested_sizes(*chosen))
+    net = SimplicialNet(space, sizes.k, *chosen, form=sizes.options.form)
     net, why = _with_complex(net, sizes, X, y)
     return replace(net, by_product=net.needs_product()), why
 

@@ -1,4 +1,4 @@
-"""From rows and options to a simplicial-map net: choose the vertices, and say why."""
+"""From rows and options to a simplicial-map net."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 
 from smnn_compile.errors import InputError
 from smnn_compile.options import Options
+from smnn_compile.robust.neighbours import distinct_rows
 from smnn_compile.robust.net import Construction
 from smnn_compile.robust.rounding import to_grid
 from smnn_compile.robust.separation import Separation
@@ -14,13 +15,16 @@ from smnn_compile.robust.space import Space, column_spread
 from smnn_compile.simplicial import vertices
 from smnn_compile.simplicial.complexes import net_on
 from smnn_compile.simplicial.fit import search
+from smnn_compile.simplicial.fit.margins import Vertices
+from smnn_compile.simplicial.fit.privacy import off_the_rows
 from smnn_compile.simplicial.net import SimplicialNet
 from smnn_compile.simplicial.sizes import AUTO_DELAUNAY_FEATURES, AUTO_FILE_BYTES, Sizes
 
 # Rows keep their labels up to this share of the radius at which they would in exact arithmetic.
 KEPT_SHARE = 0.97
-# Past this many distinct rows, a smaller and faster net is worth the time that a fit takes.
-MANY_POINTS = 2000
+# A table of this few rows is more likely a list of cases than a sample.
+FEW_ROWS = 30
+ALL_ROWS = "with --vertices all, but the file would then hold the rows."
 
 
 def construct(
@@ -32,48 +36,55 @@ def construct(
     separation: Separation | None,
 ) -> Construction:
     sizes = Sizes(space, k, options)
-    merged, why_vertices = _all_rows(sizes, X, y, separation)
-    fitted = replace(sizes, fitted=True)
-    if merged is not None and (few := _fewer(fitted, X, y, len(merged[0]))):
-        why_vertices = "The vertices are fitted, as these few keep the label of every row."
-        return Construction(few[0], _facts(few[0], fitted=True), [why_vertices, few[1]], True)
-    net, why_complex = net_on(merged or _fitted(fitted, X, y), sizes if merged else fitted, X, y)
-    keeps_labels = (
-        merged is not None
-        and not net.subdivided
-        and vertices.keep_their_labels(
-            space, X, y, separation, space.radius / KEPT_SHARE * 0.999999
-        )
-    )
-    return Construction(net, _facts(net, merged is None), [why_vertices, why_complex], keeps_labels)
+
+    def keep_their_labels(share: float = 1.0) -> bool:
+        return vertices.keep_their_labels(space, X, y, separation, space.radius / share)
+
+    papers = options.vertices == "auto" and sizes.must_triangulate and keep_their_labels()
+    if papers or options.vertices == "all":
+        merged = vertices.merge_repeats(to_grid(X, space.dtype), y, k)
+        if not papers or _all_rows_are_few(sizes, len(merged[0])):
+            net, why = net_on(merged, sizes, X, y)
+            guaranteed = not net.subdivided and keep_their_labels(KEPT_SHARE * 1.000001)
+            return Construction(net, _facts(net, fitted=False), [why], guaranteed)
+
+    sizes = replace(sizes, fitted=True)
+    found, rows_do_better = _fit(sizes, X, y)
+    points = to_grid(off_the_rows(found.points, X, space.metric.scale), space.dtype)
+    net, why = net_on(vertices.merge_repeats(points, found.labels, k), sizes, X, y)
+    reasons = [why]
+    if rows_do_better:
+        reasons.append(f"Clearly more held-out rows would be right {ALL_ROWS}")
+    elif _lists_its_cases(X) and _loses_a_row(net, X, y) and keep_their_labels():
+        reasons.append(f"If the table lists its cases exactly, each would be right {ALL_ROWS}")
+    return Construction(net, _facts(net, fitted=True), reasons)
 
 
-def _all_rows(
-    sizes: Sizes, X: np.ndarray, y: np.ndarray, separation: Separation | None
-) -> tuple[tuple[np.ndarray, np.ndarray] | None, str]:
-    """The rows as vertices, or None if vertices are to be fitted; and why."""
-    space, asked = sizes.space, sizes.options.vertices
-    if asked not in ("auto", "all"):
-        return None, "The vertices are fitted, as asked."
-    fitted = "The vertices are fitted, as "
-    if asked == "auto" and space.radius > 0 and separation is not None:
-        if separation.distance > space.radius and not separation.exact:
-            return None, fitted + "there are too many rows to prove that each would keep its label."
-        if not vertices.keep_their_labels(space, X, y, separation, space.radius):
-            return None, fitted + "some rows are too near another class to keep their labels."
-    merged = vertices.merge_repeats(to_grid(X, space.dtype), y, sizes.k)
-    if asked == "all":
-        return merged, "The vertices are all the rows, as asked. The file contains those rows."
-    if space.d > AUTO_DELAUNAY_FEATURES:
+def _all_rows_are_few(sizes: Sizes, points: int) -> bool:
+    if sizes.space.d > AUTO_DELAUNAY_FEATURES:
         # A triangulation here holds so few vertices that the user should choose them knowingly.
-        sizes.require_room(len(merged[0]))
-    if sizes.file_bytes(len(merged[0])) > AUTO_FILE_BYTES:
-        return None, fitted + f"all the rows could take more than {AUTO_FILE_BYTES // 10**6} MB."
-    why = "each keeps its label" if space.radius else "the radius is 0"
-    return merged, f"The vertices are all the rows, as {why}. The file contains those rows."
+        sizes.require_room(points)
+    return sizes.file_bytes(points) <= AUTO_FILE_BYTES
 
 
-def _fitted(sizes: Sizes, X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _lists_its_cases(X: np.ndarray) -> bool:
+    """Whether the rows are few, or fill most of the lattice of their columns' values."""
+    cases = 1
+    for column in X.T:
+        cases *= len(np.unique(column))
+        if cases > 2 * len(X):
+            return len(X) <= FEW_ROWS
+    return 2 * len(distinct_rows(X)[0]) >= cases
+
+
+def _loses_a_row(net: SimplicialNet, X: np.ndarray, y: np.ndarray) -> bool:
+    some = slice(None, None, len(X) // 2000 + 1)
+    return bool(
+        (net.expect(net.space.place(X[some])).probabilities.argmax(axis=1) != y[some]).any()
+    )
+
+
+def _fit(sizes: Sizes, X: np.ndarray, y: np.ndarray) -> tuple[Vertices, bool]:
     space, options, k = sizes.space, sizes.options, sizes.k
     count = None if isinstance(options.vertices, str) else int(options.vertices)
     if count is not None and count < k:
@@ -83,37 +94,13 @@ def _fitted(sizes: Sizes, X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.
         )
     sizes.require_room(min(count or k, len(X)))
     if k == 1:
-        return space.centre[None], np.zeros(1, np.int64)
-    found = search.fit(X, y, column_spread(X, options.scale), _request(sizes, len(X), count))
-    return vertices.merge_repeats(to_grid(found.points, space.dtype), found.labels, k)
-
-
-def _fewer(
-    sizes: Sizes, X: np.ndarray, y: np.ndarray, points: int
-) -> tuple[SimplicialNet, str] | None:
-    """For `auto`: a net on fitted vertices whose file is sure to keep every row's label."""
-    space, options = sizes.space, sizes.options
-    wanted = options.vertices == "auto" and points > MANY_POINTS and not sizes.triangulates
-    if not (wanted and space.radius > 0 and 1 < sizes.k < points / 4):
-        return None
-    spread = column_spread(X, options.scale)
-    found = search.fit_every_row(X, y, spread, _request(sizes, len(X), None))
-    if not found:
-        return None
-    merged = vertices.merge_repeats(to_grid(found.points, space.dtype), found.labels, sizes.k)
-    net, why = net_on(merged, sizes, X, y)
-    expected = net.expect(space.place(to_grid(X, space.dtype)))
-    kept = expected.must_answer & (expected.probabilities.argmax(axis=1) == y)
-    return (net, why) if kept.all() else None
-
-
-def _request(sizes: Sizes, rows: int, count: int | None) -> search.Request:
-    space, options = sizes.space, sizes.options
+        return Vertices(space.centre[None], np.zeros(1, np.int64)), False
     # The scores are fitted too, where triangulating again and again is cheap enough.
     triangulated = sizes.triangulates and space.d > 1 and options.complex != "subdivided"
-    triangulated &= sizes.simplices(count or sizes.k) <= search.MOST_SIMPLICES
-    most = sizes.most_fitted(rows)
-    return search.Request(space, count, most, triangulated, options.seed, options.effort)
+    triangulated &= sizes.simplices(count or k) <= search.MOST_SIMPLICES
+    most = sizes.most_fitted(len(X))
+    request = search.Request(space, count, most, triangulated, options.seed, options.effort)
+    return search.fit(X, y, column_spread(X, options.scale), request)
 
 
 def _facts(net: SimplicialNet, fitted: bool) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import numpy as np
 from smnn_compile.ir import Node, constant, ops
 from smnn_compile.robust import norms
 from smnn_compile.robust.neighbours import most_points, nearest_rivals
+from smnn_compile.robust.rounding import underflow
 from smnn_compile.robust.space import Space
 
 # Differences are taken in this many groups of axes, which bounds both memory and the graph.
@@ -17,14 +18,16 @@ TABLED_VERTICES, MOST_TABLED_VERTICES, MANY_FEATURES = 640, 4096, 32
 
 
 def difference_error(space: Space) -> float:
-    """The relative slack of the band's test on differences: two sums of d terms, and the test."""
-    return space.gamma(2 * space.d + 20)
+    """The relative slack of the band's test on differences: two sums of d terms, the test,
+    and what the band's width leaves of the input's rounding.
+    """
+    return space.gamma(2 * space.d + 24)
 
 
 def product_error(space: Space) -> float:
     """γ such that ‖q‖² − 2z·q, through the band's test, is off by at most γ(2‖q‖² + ‖z‖²)."""
     # The biases are found in float64, so a float64 file has their rounding to cover too.
-    return space.gamma(space.d + 12 if space.dtype == "float32" else 2 * space.d + 16)
+    return space.gamma(space.d + 18 if space.dtype == "float32" else 2 * space.d + 24)
 
 
 def most_tabled(space: Space) -> int:
@@ -40,7 +43,9 @@ def product_suffices(space: Space, vertices: np.ndarray, labels: np.ndarray) -> 
     rivals = nearest_rivals(V, labels, rows=sample)
     squares = np.einsum("ij,ij->i", V, V)
     slack = 16 * product_error(space) * np.maximum(squares[sample], squares[rivals.which])
-    return bool((slack <= 0.025 * rivals.distance * np.maximum(rivals.distance, space.r)).all())
+    return bool(
+        (slack <= 0.025 * rivals.distance * np.maximum(rivals.distance, space.widths.min())).all()
+    )
 
 
 def by_axes(points: np.ndarray, space: Space, name: str) -> list[Node]:
@@ -58,16 +63,19 @@ def split_axes(x: Node, groups: list[Node]) -> list[Node]:
 
 def squared_distances(space: Space, x: list[Node], groups: list[Node]) -> Node:
     """[N, m]: ‖x − q‖₂², for raw points that are split by axes."""
-    return _fold_axes(space, x, groups, 2.0)
+    return _fold_axes(space.weights, x, groups, 2.0)
 
 
 def dual_distances(space: Space, p: list[Node], groups: list[Node]) -> Node:
-    """[N, m]: ‖p − q‖∗."""
-    total = _fold_axes(space, p, groups, norms.DUAL[space.norm])
+    """[N, m]: the spans of p − q, over the greatest width, which keeps them from underflow."""
+    weights = np.maximum(
+        space.weights * (space.widths / space.widths.max()), underflow(space.dtype)
+    )
+    total = _fold_axes(weights, p, groups, norms.DUAL[space.norm])
     return ops.sqrt(total) if space.norm == 2 else total
 
 
-def _fold_axes(space: Space, x: list[Node], groups: list[Node], power: float) -> Node:
+def _fold_axes(weights: np.ndarray, x: list[Node], groups: list[Node], power: float) -> Node:
     reduce, join = (ops.reduce_max, ops.maximum) if power == np.inf else (ops.reduce_sum, ops.add)
     terms, start = [], 0
     for part, q in zip(x, groups, strict=True):
@@ -76,7 +84,7 @@ def _fold_axes(space: Space, x: list[Node], groups: list[Node], power: float) ->
         # Taking the size first also stops runtimes from multiplying out a constant's difference.
         if power != 2 or q.value is not None:
             size = ops.absolute(size)
-        size = ops.mul(size, space.weights[start : start + axes, None])
+        size = ops.mul(size, weights[start : start + axes, None])
         term = ops.mul(size, size) if power == 2 else size
         terms.append(ops.reshape(term, shape=(m,)) if axes == 1 else reduce(term, axis=1))
         start += axes

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from smnn_compile.robust import norms
 from smnn_compile.robust.net import Expectation
 from smnn_compile.robust.rounding import BLUR, tiny
 from smnn_compile.simplicial import distances, nearby, reference
@@ -135,18 +136,18 @@ def _in_g(
 ) -> tuple[np.ndarray, ...]:
     """Whether x is in G(p); whether the file must find that it is; whether it may."""
     space = net.space
-    spans, margins = reference.band(squares, p, V, labels, space.r, space.norm)
-    slack = errors + np.take_along_axis(errors, p[:, None], axis=1)
-    span_error = 2 * distances.difference_error(space) * spans + space.d * BLUR
-    span_error += 3 * np.sqrt(space.underflow)
+    spans, margins = reference.band(squares, p, V, labels, space.widths, space.norm)
+    slack, width = errors + np.take_along_axis(errors, p[:, None], axis=1), space.widths.max()
+    slack += 2 * distances.difference_error(space) * spans
+    slack += width * (space.d * BLUR + 3 * np.sqrt(space.underflow))
     if net.by_product:
-        sizes = np.einsum("ij,ij->i", V, V)
+        sizes = V**2 @ space.widths**2
         raised = 4 * distances.product_error(space) * (sizes + sizes[p, None])
-        span_error += np.sqrt(spans**2 + raised) - spans
-        slack += np.sqrt(2 * space.underflow) + np.sqrt(tiny(space.dtype)) * (spans + span_error)
-    must = (margins > slack + space.r * span_error).all(axis=1)
+        slack += np.sqrt(spans**2 + raised) - spans + 2 * (1 + width) * np.sqrt(space.underflow)
+        slack += 2 * np.sqrt(tiny(space.dtype)) * norms.length(V, 2).max()
+    must = (margins > slack).all(axis=1)
     # The file errs only towards unknown. The other way, allow for the reference's rounding alone.
-    own_error = BLUR * space.d * (squares + 4 * np.sqrt(squares) + space.r * (spans + 1))
+    own_error = BLUR * space.d * (squares + 4 * np.sqrt(squares) + spans + width)
     clear, may = (np.asarray((margins > least).all(axis=1)) for least in (0, -own_error))
     return clear, must, may
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from smnn_compile.ir import Graph, Node, ops
 from smnn_compile.robust import norms
-from smnn_compile.robust.guard import Admitted, admit, answer, outer_reach
+from smnn_compile.robust.guard import Admitted, admit, answer
 from smnn_compile.robust.neighbours import nearest_rivals
 from smnn_compile.robust.rounding import tiny
 from smnn_compile.simplicial import band, locate, vertex_lists
@@ -45,9 +45,9 @@ def _agreement_follows(net: "SimplicialNet") -> bool:
     if net.mesh is not None or not net.by_product or len(net.vertices) > most_folded(net.space.d):
         return False
     space, V = net.space, net.space.place(net.vertices)
-    least_span = nearest_rivals(V, net.labels, norms.DUAL[space.norm]).distance.min()
-    top_score = (net.tau - 1) * (outer_reach(space) + norms.length(V, 2).max()) ** 2
-    return bool(space.r * least_span > space.gamma(2 * net.k + 16) * top_score)
+    least_span = nearest_rivals(V * space.widths, net.labels, norms.DUAL[space.norm]).distance.min()
+    top_score = (net.tau - 1) * (space.outer_reach + norms.length(V, 2).max()) ** 2
+    return bool(least_span > space.gamma(2 * net.k + 16) * top_score)
 
 
 def _all_vertices(net: "SimplicialNet", row: Admitted) -> ByProduct | ByDifferences:

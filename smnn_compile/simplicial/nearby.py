@@ -66,8 +66,8 @@ class Simplices:
 
 
 def vertices_near(net: "SimplicialNet", V: np.ndarray) -> Filter:
-    """A vertex more than κr farther than p cannot fail the band, nor one beyond √τ·d₁ score."""
-    step = norms.stretch(net.space.norm, net.space.d) * net.space.r
+    """A vertex a band's width farther than p cannot fail the band, nor one beyond √τ·d₁ score."""
+    step = net.space.widest
     # A product's error is absolute, so it can also bring in a vertex that is a little farther.
     blur = BLUR + net.by_product * 16 * np.sqrt(distances.product_error(net.space))
 

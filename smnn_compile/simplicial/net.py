@@ -82,5 +82,6 @@ class SimplicialNet:
         p = nearest_rivals(V, self.labels, rows=distinct).which
         q = nearest_rivals(V, self.labels, rows=p).which
         a, b = V[p[which]], V[q[which]]
-        width = self.space.r or norms.length(a - b, self.space.norm)[:, None] / 2
-        return (a + b) / 2, norms.steepest(a - b, self.space.norm) * width / 2
+        space = self.space
+        widths = space.widths if space.radius else norms.length(a - b, space.norm)[:, None] / 2
+        return (a + b) / 2, norms.steepest((a - b) * widths, space.norm) * widths / 2

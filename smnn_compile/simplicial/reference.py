@@ -11,7 +11,7 @@ _DUAL_METRIC = {1.0: "chebyshev", 2.0: "euclidean", np.inf: "cityblock"}
 
 
 class Band(NamedTuple):
-    spans: np.ndarray  # [N, n] ‖p − q‖∗
+    spans: np.ndarray  # [N, n] ‖widths ⊙ (p − q)‖∗
     margins: np.ndarray  # [N, n] all positive where x is in G(p)
 
 
@@ -20,11 +20,16 @@ def squared_distances(Z: np.ndarray, vertices: np.ndarray) -> np.ndarray:
 
 
 def band(
-    squares: np.ndarray, p: np.ndarray, V: np.ndarray, labels: np.ndarray, r: float, norm: float
+    squares: np.ndarray,
+    p: np.ndarray,
+    V: np.ndarray,
+    labels: np.ndarray,
+    widths: np.ndarray,
+    norm: float,
 ) -> Band:
     distinct, which = np.unique(p, return_inverse=True)
-    spans = cdist(V[distinct], V, _DUAL_METRIC[norm])[which]
-    margins = squares - np.take_along_axis(squares, p[:, None], axis=1) - r * spans
+    spans = cdist(V[distinct] * widths, V * widths, _DUAL_METRIC[norm])[which]
+    margins = squares - np.take_along_axis(squares, p[:, None], axis=1) - spans
     return Band(spans, np.where(labels[p, None] == labels, np.inf, margins))
 
 

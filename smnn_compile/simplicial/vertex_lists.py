@@ -6,7 +6,6 @@ and its inequality holds for every vertex that can. Both facts pass down to smal
 
 import numpy as np
 
-from smnn_compile.robust import norms
 from smnn_compile.robust.rounding import to_grid
 from smnn_compile.robust.space import Space
 from smnn_compile.simplicial.cells import Cells, Split, Tree, grow
@@ -27,7 +26,7 @@ class _Splitter:
     def __init__(self, space: Space, vertices: np.ndarray, labels: np.ndarray) -> None:
         self.space, self.vertices, self.labels = space, vertices, labels
         self.weights = space.weights[:, None]
-        # Covers the file's rounding in selecting the nearest vertex, and our own here.
+        # Covers the rounding of the input, the file's in selecting the nearest vertex, and our own.
         self.error = space.gamma(8 * space.d + 64)
 
     def __call__(self, cells: Cells) -> Split:
@@ -57,10 +56,10 @@ class _Splitter:
         least_gap = np.minimum(*gaps).sum(axis=0) - slack
         selectable = least_gap <= 0
 
-        # For any selectable p′, ‖p′−q‖∗ ≤ ‖p−q‖∗ + ‖p′−p‖∗. And ‖x−q‖ > ‖x−p′‖ + κr is enough.
+        # For any selectable p′, ‖p′−q‖∗ ≤ ‖p−q‖∗ + ‖p′−p‖∗. And ‖x−q‖ > ‖x−p′‖ + width will do.
         span = self._span(q, p)
-        by_spans = space.r * (span + cells.spread(cells.fold(np.maximum, span * selectable)))
-        step = norms.stretch(space.norm, space.d) * space.r
+        by_spans = span + cells.spread(cells.fold(np.maximum, span * selectable))
+        step = space.widest
         by_distance = step * (step + 2 * np.sqrt(farthest[p] + space.underflow))
         needed = least_gap <= np.minimum(by_spans, by_distance) * (1 + self.error)
         foreign = labels != labels[p]
@@ -70,14 +69,12 @@ class _Splitter:
         # The box is in the band if each selectable vertex fails, everywhere, against one rival.
         rival = np.where(foreign, p, _first_least(cells, np.where(foreign, farthest, np.inf)))
         greatest_gap = np.maximum(*(wall.take(rival, axis=1) - wall for wall in walls)).sum(axis=0)
-        fails = (greatest_gap <= space.r * self._span(q, rival)) & (labels != labels[rival])
+        fails = (greatest_gap <= self._span(q, rival)) & (labels != labels[rival])
         alive = cells.fold(np.logical_or, selectable & ~fails) & cells.meet_enclosure(space)
         return cells.keeping(kept & cells.spread(alive), len(self.vertices))
 
     def _span(self, q: np.ndarray, other: np.ndarray) -> np.ndarray:
-        return norms.length(
-            ((q - q.take(other, axis=1)) * self.weights).T, norms.DUAL[self.space.norm]
-        )
+        return self.space.spans(((q - q.take(other, axis=1)) * self.weights).T)
 
 
 def _first_least(cells: Cells, values: np.ndarray) -> np.ndarray:

@@ -133,7 +133,7 @@ class _Certifier:
 
         size = 2 * norms.length(corners - middle, 2).max(axis=1)
         # Away from the vertices there are few rows to answer, so simplices may be larger.
-        coarseness = size / np.maximum(np.maximum(space.r, gap), 3 * away)
+        coarseness = size / np.maximum(np.maximum(space.widths.max(), gap), 3 * away)
         # Splitting is in vain far outside, or so deep in the band that no part can be clear.
         in_range = norms.length(middle[:, 0], 2) - size < space.reach
         hopeful = in_range & (depths.max(axis=1) > -size / 4)
@@ -152,13 +152,17 @@ class _Certifier:
             v = V[self.labels != self.labels[p[group[0]]]] - V[p[group[0]]]
             if not len(v):
                 continue
-            lengths, spans = norms.length(v, 2), norms.length(v, norms.DUAL[space.norm])
+            lengths, spans = norms.length(v, 2), space.spans(v)
             # ‖x−q‖² − ‖x−p‖² − r‖p−q‖∗, as a distance, less what float64 may have got wrong.
-            walls = (lengths**2 - space.r * spans) / (2 * lengths)
+            walls = (lengths**2 - spans) / (2 * lengths)
             walls -= BLUR * space.d * (8 * space.d * space.reach) ** 2 / lengths
+            # The input's rounding takes up to 3u(‖x−p‖² + ‖x−q‖²) ≤ 9u‖x−p‖² + 6u‖p−q‖² more.
+            walls -= space.gamma(3) * lengths
+            planes = np.vstack([v.T, np.full(len(v), space.gamma(5))]) / lengths
             for block in row_blocks(len(group), len(v) * corners.shape[1]):
                 offsets = corners[group[block]] - V[p[group[0]]]
-                heights = offsets.reshape(-1, space.d) @ (v / lengths[:, None]).T
+                lifted = np.dstack([offsets, np.square(offsets).sum(axis=2)])
+                heights = lifted.reshape(-1, space.d + 1) @ planes
                 depths[group[block]] = (walls - heights).min(axis=1).reshape(offsets.shape[:2])
             gaps[group] = lengths.min()
         return depths, gaps

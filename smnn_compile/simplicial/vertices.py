@@ -33,14 +33,24 @@ def keep_their_labels(
         return False
     if space.norm == 2 or radius == 0:
         return True
-    r = radius * space.unit
-    Z = space.place(X)
-    # Only a rival within κr can fail.
-    close = nearest_rivals(Z, y).distance <= norms.stretch(space.norm, space.d) * r
+    Z, widths = space.place(X), space.allowed * (radius / space.radius)
+    # Only a rival within the longest move can fail.
+    close = nearest_rivals(Z, y).distance <= norms.longest(widths, space.norm)
     Z, y = Z[close], y[close]
     for block in row_blocks(len(Z), len(Z)):
-        spans = cdist(Z[block], Z, norms.SCIPY_METRIC[norms.DUAL[space.norm]])
-        fails = cdist(Z[block], Z, "sqeuclidean") <= r * spans
+        spans = cdist(Z[block] * widths, Z * widths, norms.SCIPY_METRIC[norms.DUAL[space.norm]])
+        fails = cdist(Z[block], Z, "sqeuclidean") <= spans
         if (fails & (y[block, None] != y)).any():
             return False
     return True
+
+
+def contested_sizes(vertices: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """[d]: the most that min(|p|, |q|) can be in each column, for p and q of different classes.
+
+    It is 0 in a column where all vertices agree, as no input there moves a bisector.
+    """
+    largest = np.zeros((labels.max() + 2, vertices.shape[1]))
+    np.maximum.at(largest, labels, np.abs(vertices))
+    second = np.maximum(np.sort(largest, axis=0)[-2], np.finfo(float).tiny)
+    return np.asarray(second * (np.ptp(vertices, axis=0) > 0))

@@ -8,15 +8,20 @@ import numpy as np
 
 from smnn_compile.backend.emit import checker_complaint
 from smnn_compile.backend.runtimes import Runner
+from smnn_compile.lines.net import LineNet
 from smnn_compile.progress import step
 from smnn_compile.robust.neighbours import distinct_rows
 from smnn_compile.robust.net import Net
 from smnn_compile.robust.rounding import to_grid
+from smnn_compile.verify import exact_lines, exact_simplicial
 from smnn_compile.verify.comparison import compare, expect
+from smnn_compile.verify.edges import last_answered
 from smnn_compile.verify.probes import probes
 from smnn_compile.verify.search import Pair, closest_pair
 
 SAMPLE_ROWS = 256
+# Exact arithmetic is slow, so rows with more features than this are checked in smaller numbers.
+EXACT_FEATURES = 24
 
 
 @dataclass(frozen=True)
@@ -24,10 +29,11 @@ class Effort:
     probes: int
     pairs: int
     rounds: int
+    edges: int  # the rows for the exact check, where they have few features
 
 
-QUICK = Effort(probes=300, pairs=32, rounds=1)
-THOROUGH = Effort(probes=3000, pairs=256, rounds=8)
+QUICK = Effort(probes=300, pairs=32, rounds=1, edges=64)
+THOROUGH = Effort(probes=3000, pairs=256, rounds=8, edges=512)
 
 
 @dataclass
@@ -37,6 +43,7 @@ class Verification:
     problems: list[str] = field(default_factory=list)
     rows: int = 0  # the data's and the probes
     excused: int = 0
+    exact_rows: int = 0  # the rows at the band's edge that were checked in rational arithmetic
     largest_difference: float = 0.0
     closest_pair: Pair | None = None
 
@@ -96,6 +103,16 @@ def check(
 
     if space.radius > 0:
         starts = np.vstack([sample, generated])
+        count = min(effort.edges, max(4, effort.edges * EXACT_FEATURES // space.d))
+        edges = last_answered(net, lambda X: run(X)[0], starts, count, rng)
+        result.exact_rows = len(edges)
+        exact = exact_lines if isinstance(net, LineNet) else exact_simplicial
+        if len(edges) and (i := exact.first_unproved(net, edges, run(edges)[0])) is not None:
+            row = ", ".join(map(repr, edges[i, :12].tolist())) + ", ..." * (space.d > 12)
+            result.problems.append(
+                f"The exact check fails: ({row}) is answered, but a real number that rounds to it "
+                "is in the band."
+            )
         pair = closest_pair(net, lambda X: run(X)[0], starts, effort.pairs, effort.rounds, rng)
         result.closest_pair = pair
         if pair is not None and pair.distance <= space.radius:

@@ -47,7 +47,7 @@ def closest_pair(
 
 
 def _distance(space: Space, pairs: np.ndarray) -> np.ndarray:
-    return norms.length((pairs[0] - pairs[1]) * space.scale, space.norm)
+    return space.moves.distance(pairs[0] - pairs[1])
 
 
 def _shrink(space: Space, classify: Classifier, k: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -23,6 +23,6 @@ def run(tmp_path, monkeypatch, capsys):
 
 @pytest.fixture
 def built(run):
-    result = run("build iris.csv --radius 0.22 --complex witness -o m.onnx")
+    result = run("build iris.csv --radius 0.22 --vertices all --complex witness -o m.onnx")
     assert result.code == 0
     return result

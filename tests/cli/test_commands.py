@@ -61,7 +61,10 @@ def test_names_stay_text(run):
     names = ["=1+1", "\x1b[31mred", "unknown", "NA", "01", "1"]
     rows = "".join(f"{i + 0.1 * j},{name}\n" for i, name in enumerate(names) for j in (0, 1))
     Path("t.csv").write_text(f"x\x1b,label\n{rows}")
-    printed = run("build t.csv --radius 0.1 -o t.onnx").out + run("evaluate t.onnx t.csv").out
+    printed = (
+        run("build t.csv --vertices all --radius 0.1 -o t.onnx").out
+        + run("evaluate t.onnx t.csv").out
+    )
     printed += run("inspect t.onnx").out + run("verify t.onnx").out
     assert "\x1b" not in printed
     assert "(unknown) for no answer" in printed
@@ -85,7 +88,10 @@ def test_npz(run):
     X, y = iris()
     np.savez("d.npz", X=X, y=y)
     assert (
-        json.loads(run("build d.npz --radius 0.2 -o m.onnx --json").out)["training"]["right"] == 150
+        json.loads(run("build d.npz --vertices all --radius 0.2 -o m.onnx --json").out)["training"][
+            "right"
+        ]
+        == 150
     )
 
 

@@ -41,7 +41,7 @@ def test_random_weights_keep_the_promise_and_the_bounds(seed, d, norm, parallels
     assert check_file_of(net, net, rng.random((20, d)) - 0.5).problems == []
     a, b = rng.normal(size=(2, 200, d))
     change = reference.evidence(net, a) - reference.evidence(net, b)
-    allowed = net.lipschitz * norms.length(a - b, norm)[:, None, None]
+    allowed = net.lipschitz * norms.length(a - b, 2)[:, None, None]
     assert (change[:, :, None] - change[:, None] <= allowed).all()
 
 
@@ -74,7 +74,8 @@ def test_the_bound_is_nearly_attained(norm, parallels):
     net = tight_net(norm, parallels)
     step = norms.steepest(np.ones((1, 24)), norm)
     slope = -np.diff(reference.evidence(net, step * 0.1))[0, 0] / 0.1
-    assert 0.97 * net.lipschitz[0, 1] < slope <= net.lipschitz[0, 1]
+    bound = net.lipschitz[0, 1] * norms.length(step[0], 2)
+    assert 0.97 * bound < slope <= bound
     run = run_graph(optimize(net.lower()))
     assert run(np.vstack([step, -step]) * 0.05 / 2)[0].tolist() == [2, 2]
     assert run(np.vstack([step, -step]) * 0.05 / 2 * 1.05)[0].tolist() == [0, 1]
@@ -86,7 +87,7 @@ def test_rounding_never_answers_inside_the_band():
     rows -= rows.mean(axis=1, keepdims=True)
     slope = -np.diff(reference.evidence(net, np.full((1, 24), 0.01)))[0, 0] / 0.01
     lead = -np.diff(reference.evidence(net, rows))
-    rows = net.space.unplace(rows + (net.lipschitz[0, 1] * net.space.r / 2 - lead) / slope)
+    rows = net.space.unplace(rows + (net.lipschitz[0, 1] * net.band_width / 2 - lead) / slope)
     inside = net.expect(net.space.place(rows)).probabilities[:, 2] == 1
     assert inside.any()
     assert (run_graph(optimize(net.lower()))(rows)[0][inside] == 2).all()

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 
 import smnn_compile
 from smnn_compile.robust.space import Space
 from smnn_compile.simplicial import sizes
-from smnn_compile.simplicial.fit import agreement, descend, search
-from smnn_compile.simplicial.fit.insist import insist
+from smnn_compile.simplicial.fit import agreement, search
 from smnn_compile.simplicial.fit.margins import Objective, Vertices, margins, sigmoid
-from tests.support import assert_holds, datasets, iris, moons, separation, stripes
+from tests.support import assert_holds, datasets, iris, moons, stripes
 
 RNG = np.random.default_rng(0)
 LABELS = np.array([0, 0, 1, 1, 1, 2])
@@ -79,7 +79,6 @@ def test_fitting_beats_all_rows_on_overlapping_classes(norm):
     default, all_rows = (
         smnn_compile.build(*training, radius=0.2, norm=norm, vertices=v) for v in ("auto", "all")
     )
-    assert "too near another class" in default.report["reasons"][0]
     assert default.evaluate(*held_out).accuracy > all_rows.evaluate(*held_out).accuracy + 0.05
     assert len(default.content) < len(all_rows.content) / 5
 
@@ -118,51 +117,48 @@ def test_a_row_far_beyond_the_range_of_float32_does_not_stop_the_fit(d, whole_cl
     assert not whole_class or model.predict(X[:1]) == ["4"]
 
 
-def test_auto_takes_all_rows_only_while_each_keeps_its_label_and_the_file_is_small(monkeypatch):
-    def fitted(**options):
-        return smnn_compile.build(*iris(), complex="witness", **options).metadata["fitted"]
+def test_auto_takes_all_rows_only_for_the_papers_net_where_each_keeps_its_label(monkeypatch):
+    def fitted(rows, **options):
+        return smnn_compile.build(*rows, effort=0.1, **options).metadata["fitted"]
 
-    assert [fitted(radius=r) for r in (0, 0.22, 0.23)] == [False, False, True]
     # In norm inf these rows are 1 apart, but lose their labels from 1.25/1.5.
     pair = [[0, 0], [1, 0.5]], [0, 1]
-    models = (smnn_compile.build(*pair, radius=r, norm="inf") for r in (0.8, 0.85))
-    assert [model.metadata["fitted"] for model in models] == [False, True]
+    assert [fitted(pair, radius=r, complex=c) for r in (0, 0.1) for c in ("auto", "witness")] == [
+        True
+    ] * 4
+    for named in ({"complex": "delaunay"}, {"complex": "subdivided"}, {"form": "dense"}):
+        assert [fitted(pair, radius=r, norm="inf", **named) for r in (0, 0.8, 0.85)] == [
+            False,
+            False,
+            True,
+        ]
     monkeypatch.setattr(sizes.Sizes, "file_bytes", lambda _, n: n * 1e6)
-    assert fitted(radius=0)
+    assert fitted(moons(40), radius=0, complex="delaunay")
 
 
-@pytest.mark.parametrize(("d", "norm"), [(2, 2), (8, 2), (8, 1), (8, "inf")])
-def test_auto_stands_a_few_vertices_in_for_many_rows_and_keeps_every_label(d, norm):
-    X, y = moons(2400, noise=0.1)
-    X = np.column_stack([X, 0.1 * np.random.default_rng(1).normal(size=(len(X), d - 2))])
-    radius = 0.3 * separation(X, y, float(norm))
-    model = smnn_compile.build(X, y, radius=radius, norm=norm, effort=0.2)
-    assert model.metadata["fitted"]
-    assert model.metadata["vertices"] < 300
-    np.testing.assert_array_equal(model.run(X).label, y)
-    assert_holds(model, X[:200])
+@settings(max_examples=20)
+@given(datasets(dimensions=(1, 2, 7), sizes=(2, 9, 40)), st.sampled_from([0, 0.01]))
+def test_no_fitted_vertex_is_near_a_row(data, radius):
+    X, y = data
+    y[-1] = y.max() + 1  # a class of one
+    model = smnn_compile.build(X, y, radius=radius, dtype="float64", effort=0.1)
+    gaps = cdist(X, X)
+    spacing = np.where(gaps > 0, gaps, np.inf).min(axis=1)
+    assert (cdist(model.definition.net.vertices, X) > 0.1 * spacing).all()
 
 
-@pytest.mark.parametrize("trouble", ["less accurate", "a row that the fit leaves out"])
-def test_auto_keeps_all_rows_where_a_few_vertices_would_not_do(trouble, monkeypatch):
-    X, y = stripes(2100, 6, noise=0)
-    X[:, 0] += y
-    if trouble == "less accurate":
-        monkeypatch.setattr(search, "insist", lambda few, *_: few._replace(points=-few.points))
-    else:
-        X[0, 0], y[0] = 1000, 0
-    model = smnn_compile.build(X, y, radius=0.5 * separation(X, y), effort=0.1)
-    assert not model.metadata["fitted"]
-    np.testing.assert_array_equal(model.run(X).label, y)
+def test_the_report_says_where_all_rows_would_do_better():
+    def advises(X, y):
+        return "--vertices all" in " ".join(
+            smnn_compile.build(X, y, radius=0.1, effort=0.2).report["reasons"]
+        )
 
-
-def test_insisting_wins_back_a_row_deep_in_another_class():
-    Z, y = moons(300)
-    Z, y = np.vstack([Z, [2, 0.7]]), np.append(y, 0)
-    goal, start = descend.Goal(0.02, 2), descend.k_means(Z, y, 12, np.random.default_rng(0))
-    assert margins(start, Z, y, 2)[0].min() < 0
-    assert margins(insist(start, Z, y, goal, 0.3, np.inf), Z, y, 2)[0].min() > goal.target
-    assert insist(start, Z[[0, 0]], np.array([0, 1]), goal, 0.3, 1e4) is None
+    board = np.indices((6, 6)).reshape(2, -1).T
+    rng = np.random.default_rng(0)
+    codes = np.tile(rng.normal(size=(150, 3)) * 10, (3, 1)), np.tile(rng.integers(3, size=150), 3)
+    assert advises(board, board.sum(axis=1) % 2)
+    assert advises(*codes)
+    assert not advises(*moons(300, noise=0.3))
 
 
 def test_too_few_vertices_and_too_large_a_radius():

@@ -9,7 +9,7 @@ from scipy.spatial import Delaunay
 
 import smnn_compile
 from smnn_compile.ir import optimize
-from smnn_compile.robust.space import Space
+from smnn_compile.robust.space import Domain, Space
 from smnn_compile.simplicial.mesh import Mesh
 from smnn_compile.simplicial.net import SimplicialNet
 from tests.support import run_graph, stripes
@@ -27,26 +27,31 @@ def test_example_1_in_the_papers_own_triangle(form):
     mesh = Mesh(
         points, np.array([1, 0, 2, 2, 2]), np.array([[A, B, C], [A, B, D], [B, D, E], [B, C, E]])
     )
-    space = replace(Space.around(points[:2], "none", 0.0, 2.0, "float32"), enclosure=4.0)
+    space = replace(Space.around(points[:2], "none", 0.0, 2.0, "float32"), domain=Domain(4.0))
     net = SimplicialNet(space, 2, points[:2], mesh.labels[:2], mesh, form=form)
     np.testing.assert_allclose(run_graph(optimize(net.lower()))(QUERIES)[1], VALUES, atol=1e-6)
 
 
 @FORMS
 def test_example_1_from_its_rows(form):
-    model = smnn_compile.build([[4, 8], [8, 4]], [1, 0], radius=0, form=form)
+    model = smnn_compile.build([[4, 8], [8, 4]], [1, 0], radius=0, form=form, complex="delaunay")
     np.testing.assert_allclose(model.predict_proba(QUERIES), VALUES, atol=1e-6)
 
 
 @FORMS
 def test_two_corners_of_one_class_both_count(form):
-    model = smnn_compile.build([[0, 0], [3, 0], [0, 3]], ["A", "A", "B"], radius=0, form=form)
+    model = smnn_compile.build(
+        [[0, 0], [3, 0], [0, 3]], ["A", "A", "B"], radius=0, form=form, complex="delaunay"
+    )
     np.testing.assert_allclose(model.predict_proba([[1, 1]]), [[2 / 3, 1 / 3, 0]], atol=1e-6)
 
 
 def test_the_pair_that_theorem_3_misses_is_not_split():
     rows, labels, pair = [[0, 0], [0.5, 10], [1, 0]], ["a", "a", "b"], [[0.48, 3], [0.52, 3]]
-    assert smnn_compile.build(rows, labels, radius=0.1).predict(pair).tolist() == ["unknown"] * 2
+    assert (
+        smnn_compile.build(rows, labels, radius=0.1, complex="delaunay").predict(pair).tolist()
+        == ["unknown"] * 2
+    )
 
 
 @pytest.mark.parametrize(

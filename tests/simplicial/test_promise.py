@@ -18,6 +18,7 @@ from tests.support import (
     run_graph,
     separation,
     stripes,
+    with_radius,
 )
 
 NORMS = st.sampled_from([1, 2, np.inf])
@@ -58,7 +59,7 @@ def test_no_pair_breaks_the_promise_of_the_dense_form(data, radius):
 def test_the_search_breaks_a_band_that_is_2_percent_narrow(n, d, norm):
     X, y = stripes(n, d)
     honest = smnn_compile.build(X, y, radius=0.02, norm=norm, vertices="all").definition.net
-    narrow = replace(honest, space=replace(honest.space, radius=0.98 * 0.02))
+    narrow = with_radius(honest, 0.98 * 0.02)
     assert check_file_of(honest, honest, X[:50]).holds
     result = check_file_of(narrow, honest, X[:50])
     assert result.closest_pair.distance <= 0.02
@@ -73,7 +74,7 @@ def test_rounding_never_answers_inside_the_band(n, d, norm):
     model = smnn_compile.build(X, y, radius=0.02, norm=norm, vertices="all")
     net, rng = model.definition.net, np.random.default_rng(0)
     a, b = net.crossings(rng, 3000)
-    step = norms.steepest(a - b, norm) * net.space.r / 2
+    step = norms.steepest(a - b, norm) * net.space.widths / 2
     rows = net.space.unplace((a + b) / 2 + step + 1e-7 * rng.standard_normal(a.shape))
     answered = model.run(rows).label != net.k
     inside = net.expect(net.space.place(rows)).probabilities[:, -1] == 1
@@ -82,7 +83,9 @@ def test_rounding_never_answers_inside_the_band(n, d, norm):
 
 
 def test_scores_that_round_to_a_tie_never_give_the_other_class():
-    net = smnn_compile.build([[-1, 0], [1, 0]], [0, 1], radius=1e-6, complex="witness")
+    net = smnn_compile.build(
+        [[-1, 0], [1, 0]], [0, 1], radius=1e-6, complex="witness", vertices="all"
+    )
     net = replace(net.definition.net, tau=1e4)
     rows = np.column_stack([np.geomspace(1e-7, 0.1, 300), np.ones(300)])
     label = run_graph(optimize(net.lower()))(rows)[0]
@@ -91,7 +94,7 @@ def test_scores_that_round_to_a_tie_never_give_the_other_class():
 
 def test_iris_keeps_every_label_just_below_its_separation():
     X, y = iris()
-    assert (smnn_compile.build(X, y, radius=0.22).predict(X) == y).all()
+    assert (smnn_compile.build(X, y, radius=0.22, vertices="all").predict(X) == y).all()
 
 
 @settings(max_examples=80)
@@ -99,7 +102,10 @@ def test_iris_keeps_every_label_just_below_its_separation():
 def test_every_row_keeps_its_label_at_97_percent_of_the_separation(data):
     X, y = data
     assume(separation(X, y) > 0)
-    model = smnn_compile.build(X, y, radius=0.97 * separation(X, y))
+    # The band must also cover the inputs' rounding, for which 3% of a tiny gap has no room.
+    fine = separation(X, y) > 1e-5 * np.abs(X).max() * X.shape[1] ** 0.5
+    options = {"vertices": "all", "dtype": "float32" if fine else "float64"}
+    model = smnn_compile.build(X, y, radius=0.97 * separation(X, y), **options)
     np.testing.assert_array_equal(model.predict(X), y.astype(str))
 
 

@@ -9,7 +9,7 @@ import smnn_compile
 from smnn_compile.ir import interpret, optimize
 from smnn_compile.robust.space import Space
 from smnn_compile.simplicial import subdivision, vertex_map
-from tests.support import assert_holds, check_file_of, datasets, iris, moons, stripes
+from tests.support import assert_holds, check_file_of, datasets, iris, moons, stripes, with_radius
 
 
 def build(X, y, **options):
@@ -39,7 +39,7 @@ def test_in_three_dimensions(monkeypatch):
 
 def test_it_answers_nearly_all_that_the_band_does_with_no_band():
     (X, y), queries = moons(300), moons(3000, seed=1)[0]
-    model, banded = build(X, y, radius=0.1), smnn_compile.build(X, y, radius=0.1)
+    model, banded = build(X, y, radius=0.1), smnn_compile.build(X, y, radius=0.1, vertices="all")
     np.testing.assert_array_equal(model.run(X).label, y)
     ours, theirs = model.run(queries).label, banded.run(queries).label
     assert (ours == theirs)[theirs != 2].mean() > 0.95
@@ -49,8 +49,8 @@ def test_it_answers_nearly_all_that_the_band_does_with_no_band():
 def test_the_search_breaks_a_vertex_map_made_for_a_smaller_radius():
     X, y = stripes(30, 2, noise=0)
     net = build(X, y, radius=0.02).definition.net
-    claimed = replace(net, space=replace(net.space, radius=0.04))
-    assert "promise is broken" in check_file_of(net, claimed, X).problems[0]
+    claimed = with_radius(net, 0.04)
+    assert "promise is broken" in check_file_of(net, claimed, X).problems[-1]
 
 
 def test_a_point_that_its_simplex_does_not_hold_is_unknown():

@@ -8,7 +8,7 @@ from onnx import numpy_helper
 import smnn_compile
 from smnn_compile import definition, seal
 from smnn_compile.simplicial import lowering
-from tests.support import check_file_of, stripes
+from tests.support import check_file_of, stripes, with_enclosure, with_radius
 
 
 @pytest.fixture(scope="module", params=[2, 6])
@@ -66,15 +66,17 @@ def test_another_definition_is_caught(built):
     )
 
 
-@pytest.mark.parametrize("change", [{"radius": 0.033}, {"enclosure": 0.7}, {"enclosure": 5.0}])
-def test_a_wider_band_or_another_enclosure_is_caught(built, change):
+@pytest.mark.parametrize(
+    ("change", "value"), [(with_radius, 0.033), (with_enclosure, 0.7), (with_enclosure, 5.0)]
+)
+def test_a_wider_band_or_another_enclosure_is_caught(built, change, value):
     model, X = built
     net = model.definition.net
-    assert not check_file_of(replace(net, space=replace(net.space, **change)), net, X).holds
+    assert not check_file_of(change(net, value), net, X).holds
 
 
 def test_a_build_with_a_faulty_lowering_fails_its_check(monkeypatch):
     lower = lowering.lower
     monkeypatch.setattr(lowering, "lower", lambda net: lower(replace(net, tau=net.tau * 1.02)))
     with pytest.raises(smnn_compile.VerificationError, match="differ from the reference"):
-        smnn_compile.build(*stripes(60, 6), radius=0)
+        smnn_compile.build(*stripes(60, 6), radius=0, vertices="all")

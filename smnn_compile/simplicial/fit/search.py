@@ -7,10 +7,9 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from smnn_compile.robust import norms
-from smnn_compile.robust.space import Space
+from smnn_compile.robust.space import Domain, Space
 from smnn_compile.robust.training_rows import MOST_SIZE, Batches, folds_by_class, rows_to_train_on
 from smnn_compile.simplicial.fit import agreement, descend
-from smnn_compile.simplicial.fit.insist import insist
 from smnn_compile.simplicial.fit.margins import Vertices, margins, sigmoid
 
 MOST_DIMENSIONS, MOST_SIMPLICES = 150, 20_000
@@ -19,6 +18,8 @@ GROWTH = 3
 # A larger model must answer this much more of the held-out rows to be worth its size.
 WORTHWHILE = 0.001
 HOPELESS = 0.01  # a fall this far below the best ends the search
+CLEARLY = 0.02  # a lead of this and two standard errors is worth telling the user of
+COMPARED_WORK = 1e9  # the multiply-adds to spend on finding that out
 COSTLY = 600  # from this many vertices on, so does a step that gains nothing
 
 
@@ -32,22 +33,15 @@ class Request:
     effort: float
 
 
-def fit(X: np.ndarray, y: np.ndarray, spread: np.ndarray, request: Request) -> Vertices:
-    """Raw vertices for the metric that divides each column by its `spread`."""
-    fitter = _Fitter(X, y, spread, request)
-    return fitter.raw(fitter.final(request.count or fitter.best_count())[0])
-
-
-def fit_every_row(
+def fit(
     X: np.ndarray, y: np.ndarray, spread: np.ndarray, request: Request
-) -> Vertices | None:
-    """The same, if they can keep every row's label, and do as well as the rows on held-out ones."""
+) -> tuple[Vertices, bool]:
+    """Raw vertices for the metric that divides each column by its `spread`, and whether the rows
+    themselves would clearly do better.
+    """
     fitter = _Fitter(X, y, spread, request)
-    count = fitter.best_count()
-    if not fitter.rivals_the_rows(count):
-        return None
-    found = fitter.insist(*fitter.final(count), fitter.Z, fitter.y)
-    return found and fitter.raw(found)
+    count = request.count or fitter.best_count()
+    return fitter.raw(fitter.final(count)[0]), fitter.rows_do_better(count)
 
 
 class _Fitter:
@@ -57,6 +51,7 @@ class _Fitter:
         self.basis = _basis(Z, self.y) if space.norm == 2 else None
         Z = Z if self.basis is None else Z @ self.basis
         self.Z, self.k = Z if _float32_resolves(Z) else Z.astype(float), int(self.y.max()) + 1
+        self.wins: dict[int, list[np.ndarray]] = {}  # by number of vertices, for each split
         self.most = max(self.k, min(request.most, len(Z) // 4))
         # The multiply-adds to spend: more for more data, up to a limit.
         work = 3.3e11 + 3e6 * max(0, len(Z) - 20_000) + 300 * len(Z) * X.shape[1] ** 2
@@ -67,8 +62,9 @@ class _Fitter:
         self.goal = descend.Goal(float(target), space.norm)
         own = Space.around(Z.astype(float), "none", 2 * self.goal.target, space.norm, "float64")
         # An outlier that was left out still pushes the complex's corners away. Far is far enough.
-        enclosure = float(np.float32(min(space.enclosure / size, 30 * own.enclosure)))
-        self.space = replace(own, enclosure=enclosure) if enclosure > 1.5 * own.enclosure else own
+        near = own.domain.enclosure
+        far = float(np.float32(min(space.domain.enclosure / size, 30 * near)))
+        self.space = replace(own, domain=Domain(far)) if far > 1.5 * near else own
 
     def raw(self, vertices: Vertices) -> Vertices:
         points = vertices.points if self.basis is None else vertices.points @ self.basis.T
@@ -97,29 +93,19 @@ class _Fitter:
                 break
         return list(scores)[best_rung(np.array(list(scores.values())))]
 
-    def insist(
-        self, vertices: Vertices, scale: float, Z: np.ndarray, y: np.ndarray
-    ) -> Vertices | None:
-        # A trial on part of the rows gets less, so that it fails where the whole would.
-        pairs = 2 * self.work / self._pair_work * (len(y) / len(self.y)) ** 3
-        return insist(vertices, Z, y, self.goal, scale, pairs)
-
-    def rivals_the_rows(self, count: int) -> bool:
-        """Whether vertices that keep every label are as accurate as the rows, within chance."""
-        if not self.splits:
+    def rows_do_better(self, count: int) -> bool:
+        """Whether the rows as vertices beat this many fitted ones on held-out rows."""
+        if count not in self.wins:
             return False
-        batches, held = self.splits[0]
-        few = self.insist(*self._trial(batches, count), batches.Z, batches.y)
-        if few is None:
-            return False
-        order, asked = np.argsort(batches.y), np.flatnonzero(held)
-        asked = asked[:: len(asked) // (2 * HELD_OUT_ROWS) + 1]
-        ours, theirs = (
-            margins(vertices, self.Z[asked], self.y[asked], self.goal.norm)[0] > self.goal.target
-            for vertices in (few, Vertices(batches.Z[order], batches.y[order]))
-        )
-        # The root of the disagreements is the standard error of the difference.
-        return bool(theirs.sum() - ours.sum() <= np.sqrt((ours != theirs).sum()))
+        gains = []
+        for (batches, held), ours in zip(self.splits, self.wins[count], strict=True):
+            some = slice(None, None, int(len(ours) * batches.Z.size / COMPARED_WORK) + 1)
+            order = np.argsort(batches.y)
+            rows = Vertices(batches.Z[order], batches.y[order])
+            margin = margins(rows, self.Z[held][some], self.y[held][some], self.goal.norm)[0]
+            gains.append(1.0 * (margin > self.goal.target) - (ours[some] > 0.5))
+        gain = np.concatenate(gains)
+        return bool(gain.mean() > CLEARLY + 2 * gain.std() / np.sqrt(len(gain)))
 
     def _trial(self, batches: Batches, count: int) -> tuple[Vertices, float]:
         steps = max(150, self._steps(count) // (6 * len(self.splits)))
@@ -127,7 +113,7 @@ class _Fitter:
 
     def _held_out_score(self, count: int) -> float:
         """The share answered correctly, smoothed a little so that it is less noisy."""
-        wins = []
+        wins = self.wins[count] = []
         for batches, held in self.splits:
             vertices, scale = self._trial(batches, count)
             Z, y = self.Z[held], self.y[held]

@@ -1,0 +1,27 @@
+"""Bring the arrays of a stored definition from each released format to the next."""
+
+import numpy as np
+
+Arrays = dict[str, np.ndarray]
+
+
+def _from_format_1(arrays: Arrays) -> Arrays:
+    """The space was one piece, whose scale gave both the metric and the allowed moves."""
+    parts = {
+        "metric": ("centre", "scale"),
+        "moves": ("norm", "radius"),
+        "domain": ("enclosure",),
+        "number_format": ("dtype",),
+    }
+    moved = {
+        f"net.space.{part}.{field}": arrays[f"net.space.{field}"]
+        for part, fields in parts.items()
+        for field in fields
+    }
+    return arrays | moved | {"net.space.moves.units": 1 / arrays["net.space.scale"]}
+
+
+def migrated(arrays: Arrays, version: int) -> Arrays:
+    for step in (_from_format_1,)[version - 1 :]:
+        arrays = step(arrays)
+    return arrays
