@@ -81,14 +81,15 @@ def in_python(runtime: str, package: str, *install: str) -> tuple[str, Trial]:
         shell(sys.executable, "-m", "pip", "install", "--quiet", *install)
 
     def trial(model: smnn_compile.Model, _: Path) -> None:
-        net, run = model.definition.net, model.runner(runtime)
+        oracle, run = model.oracle, model.runner(runtime)
 
-        def one_by_one(X: np.ndarray) -> list[np.ndarray]:
-            return [np.concatenate(part) for part in zip(*map(run, X[:, None]), strict=True)]
+        def one_by_one(X: np.ndarray) -> dict[str, np.ndarray]:
+            parts = list(map(run, X[:, None]))
+            return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-        rows = net.space.unplace(net.landmarks(np.random.default_rng(1), 200))[-67:]
+        rows = oracle.space.unplace(oracle.landmarks(np.random.default_rng(1), 200))[-67:]
         runners = {"a batch": run, "batches of 1": one_by_one}
-        if problems := check(model.content, net, runners, [rows], QUICK).problems:
+        if problems := check(model.content, oracle, runners, [rows], QUICK).problems:
             raise RuntimeError(problems[0])
 
     return metadata.version(package), trial

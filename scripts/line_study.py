@@ -14,13 +14,13 @@ import smnn_compile
 from benchmarks.datasets import Source, Split
 from benchmarks.lines import small_nets
 from benchmarks.measure import heading, row
-from smnn_compile.lines import losses, training
-from smnn_compile.lines.construct import shape_for
-from smnn_compile.lines.stack import Stack
+from smnn_compile.construct.lines import losses, training
+from smnn_compile.construct.lines.construction import shape_for
+from smnn_compile.construct.training.adam import Adam
+from smnn_compile.construct.training.rows import Batches
+from smnn_compile.geometry import norms
+from smnn_compile.nets.lines.stack import Stack
 from smnn_compile.options import Options
-from smnn_compile.robust import norms
-from smnn_compile.robust.adam import Adam
-from smnn_compile.robust.training_rows import Batches
 
 WIDTHS = (1, 2, 4, 8, 16)
 EPOCHS, ATTACKED_ROWS, STEPS = 2, 500, 20
@@ -86,7 +86,7 @@ class Dense:
         for _ in range(steps):
             X, y = batches.draw(training.BATCH, training.JITTER)
             self.backward(losses.cross_entropy(self.forward(X), y)[1])
-            optimizer.descend(self.gradients)
+            optimizer.step(self.gradients)
 
     def forward(self, X: np.ndarray) -> np.ndarray:
         self.inputs, values = [], np.float32(X - self.mean)

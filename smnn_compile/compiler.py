@@ -6,22 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from smnn_compile import data, definition, metadata
-from smnn_compile.backend.emit import emit
+from smnn_compile import data, definition, kinds
+from smnn_compile.construct.result import Construction
 from smnn_compile.errors import InputError, TooLargeError, VerificationError
 from smnn_compile.errstate import default_errstate
 from smnn_compile.evaluation import Tally
-from smnn_compile.ir import Graph, optimize
-from smnn_compile.lines import construct as lines
+from smnn_compile.geometry.neighbours import row_blocks
+from smnn_compile.geometry.resolution import merged_by_rounding
+from smnn_compile.geometry.separation import Separation, separation_of
+from smnn_compile.geometry.space import NumberFormat, Space
+from smnn_compile.ir import Graph
 from smnn_compile.model import Model
+from smnn_compile.nets.net import Net
 from smnn_compile.options import Options
 from smnn_compile.progress import step
-from smnn_compile.robust.neighbours import row_blocks
-from smnn_compile.robust.net import MAX_FILE_BYTES, Construction, Net
-from smnn_compile.robust.resolution import merged_by_rounding
-from smnn_compile.robust.separation import Separation, separation_of
-from smnn_compile.robust.space import NumberFormat, Space
-from smnn_compile.simplicial import construct as simplicial
+from smnn_compile.storage import metadata
+from smnn_compile.targets.onnx.emit import MAX_FILE_BYTES, emit
+from smnn_compile.targets.onnx.schedule import schedule
 from smnn_compile.verify.checks import QUICK, check
 
 # The report counts answers on a sample, where all rows would take more than a few seconds.
@@ -51,12 +52,9 @@ def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
     _require_sensible_radius(space, k)
     with step("measuring the separation"):
         separation = separation_of(space, X, y)
-    if options.net == "lines":
-        built = lines.construct(space, X, y, k, options)
-    else:
-        built = simplicial.construct(space, X, y, k, options, separation)
+    built = kinds.KINDS[options.net].construct(space, X, y, k, options, separation)
     with step("building the graph"):
-        graph = optimize(built.net.lower())
+        graph = schedule(kinds.to_ir(built.net))
         if graph.constant_bytes > MAX_FILE_BYTES:
             raise TooLargeError(
                 f"The file would take {graph.constant_bytes / 1e9:.1f} GB, past the limit of "
@@ -67,7 +65,13 @@ def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
 
     rng = np.random.default_rng(0)
     order = rng.permutation(len(X))
-    result = check(content, built.net, {"onnxruntime": model.runner()}, [X[order[:128]]], QUICK)
+    result = check(
+        content,
+        kinds.oracle_of(built.net),
+        {"onnxruntime": model.runner()},
+        [X[order[:128]]],
+        QUICK,
+    )
     if not result.holds:
         raise VerificationError(f"The file failed its check. {' '.join(result.problems)}")
     with step("answering the rows"):
@@ -105,7 +109,9 @@ def _require_cheap_rounding(net: Net, dataset: data.Dataset, unknown: np.ndarray
     some = unknown[:: len(unknown) // 300 + 1]
     Z, y = space.place(dataset.X[some]), dataset.y[some]
     bare = replace(net, space=replace(space, number_format=NumberFormat(space.dtype)))  # type: ignore[type-var]
-    right, still = (n.expect(Z).probabilities.argmax(axis=1) == y for n in (bare, net))
+    right, still = (
+        kinds.oracle_of(n).expect(Z).probabilities.argmax(axis=1) == y for n in (bare, net)
+    )
     if (right & ~still).mean() * len(unknown) > ROUNDING_COST * of:
         lost = dataset.place(int(some[(right & ~still).argmax()]))
         raise _too_coarse(space, f"cover the rounding of its inputs and still answer {lost}")

@@ -10,14 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from smnn_compile.errors import InputError
-from smnn_compile.files import digest
-from smnn_compile.lines.net import LineNet
-from smnn_compile.migrations import migrated
-from smnn_compile.robust.net import Net
-from smnn_compile.simplicial.net import SimplicialNet
+from smnn_compile.kinds import KINDS, kind_of
+from smnn_compile.nets.net import Net
+from smnn_compile.storage.files import digest
+from smnn_compile.storage.migrations import migrated
 
 FORMAT = 2
-KINDS: dict[str, type] = {"simplicial": SimplicialNet, "lines": LineNet}
 Arrays = Mapping[str, np.ndarray]
 
 
@@ -37,7 +35,7 @@ def net_digest(net: Net) -> str:
 
 def encode(definition: Definition) -> bytes:
     """For a net that was just built. One that was read keeps its bytes, as its digest needs."""
-    kind = next(name for name, cls in KINDS.items() if isinstance(definition.net, cls))
+    kind = kind_of(definition.net).name
     arrays: dict[str, Any] = dict(_flatten(definition.net, "net"))
     content = io.BytesIO()
     np.savez(content, format=FORMAT, kind=kind, onnx_digest=definition.onnx_digest, **arrays)
@@ -49,7 +47,9 @@ def decode(content: bytes, name: str) -> Definition:
         with np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False) as file:
             if (version := int(file["format"])) <= FORMAT:
                 arrays = {key: file[key] for key in file if key.startswith("net.")}
-                net = _rebuild(KINDS[str(file["kind"])], migrated(arrays, version), "net")
+                net = _rebuild(
+                    KINDS[str(file["kind"])].definition, migrated(arrays, version), "net"
+                )
                 return Definition(net, str(file["onnx_digest"]), _arrays_digest(arrays))
     except MemoryError:
         raise

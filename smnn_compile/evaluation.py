@@ -55,12 +55,11 @@ class Evaluation(Tally):
 def evaluate(classes: Sequence[str], blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> Evaluation:
     """`blocks` gives the model's labels and the true class names. `classes` ends with unknown."""
     k = len(classes) - 1
-    number = {name: i for i, name in enumerate(classes[:k])}
-    counts: dict[str, Counter[int]] = {name: Counter() for name in number}
-    spelt = _whole_numbers(classes[:k]) | {name: name for name in number}
+    number = class_numbers(classes)
+    counts: dict[str, Counter[int]] = {name: Counter() for name in classes[:k]}
     for labels, truth in blocks:
         distinct, which = np.unique(truth, return_inverse=True)
-        names = [spelt.get(name, name) for name in distinct.tolist()]
+        names = [classes[number[name]] if name in number else name for name in distinct.tolist()]
         expected = np.array([number.get(name, -1) for name in names])[which]
         outcome = np.where(labels == expected, 0, np.where(labels == k, 1, 2))
         table = np.bincount(3 * which + outcome, minlength=3 * len(names)).reshape(-1, 3)
@@ -73,8 +72,9 @@ def evaluate(classes: Sequence[str], blocks: Iterable[tuple[np.ndarray, np.ndarr
     return Evaluation(total[0], total[1], total[2], by_class, tuple(counts)[k:])
 
 
-def _whole_numbers(classes: Sequence[str]) -> dict[str, str]:
-    """The label 1.0 is read as 1, but a stored model may have a class spelt 1.0."""
-    floats = [name for name in classes if re.fullmatch(r"-?\d+(\.\d+)?([eE][+-]\d+)?", name)]
+def class_numbers(classes: Sequence[str]) -> dict[str, int]:
+    """Each label's class. The label 1.0 is read as 1, but a stored model may spell it 1.0."""
+    number = {name: i for i, name in enumerate(classes[:-1])}
+    floats = [name for name in number if re.fullmatch(r"-?\d+(\.\d+)?([eE][+-]\d+)?", name)]
     whole = [name for name in floats if float(name).is_integer() and re.search("[.eE]", name)]
-    return {str(int(float(name))): name for name in whole}
+    return {str(int(float(name))): number[name] for name in whole} | number

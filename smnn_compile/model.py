@@ -7,17 +7,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from smnn_compile import data, evaluation, files, metadata, promise, stored
-from smnn_compile.backend import runtimes
+from smnn_compile import data, evaluation, promise
 from smnn_compile.errors import InputError
 from smnn_compile.errstate import default_errstate
-from smnn_compile.ir import Graph, interpret, optimize, to_text
-from smnn_compile.lines.verdicts import verdicts
+from smnn_compile.ir import Graph, interpret, to_text
+from smnn_compile.nets.lines.verdicts import verdicts
+from smnn_compile.storage import files, metadata, pair
+from smnn_compile.targets.onnx import runtimes
 
+# These wait until they are needed, so that `load` and `predict` import neither SciPy nor onnx.
 if TYPE_CHECKING:
     from smnn_compile.definition import Definition
-    from smnn_compile.robust.net import Net
+    from smnn_compile.nets.net import Net
     from smnn_compile.verify.checks import Verification
+    from smnn_compile.verify.oracle import Oracle
 
 
 class Outputs(NamedTuple):
@@ -37,7 +40,7 @@ class Outputs(NamedTuple):
 def load(path: str | Path) -> "Model":
     """Open an ONNX file that smnn-compile built, and that is still as it was built."""
     try:
-        return Model(*stored.read(Path(path)))
+        return Model(*pair.read(Path(path)))
     except OSError as error:
         raise InputError(f"Cannot open {path}: {error.strerror}.") from error
     except InputError as error:
@@ -47,10 +50,10 @@ def load(path: str | Path) -> "Model":
 class Model:
     """Made by `build` or `load`."""
 
-    def __init__(self, content: bytes, source: "Definition | stored.Origin") -> None:
+    def __init__(self, content: bytes, source: "Definition | pair.Origin") -> None:
         self.content, self._source = content, source
-        origin = source if isinstance(source, stored.Origin) else None
-        stored.check_intact(content, origin)
+        origin = source if isinstance(source, pair.Origin) else None
+        pair.check_intact(content, origin)
         self.path = origin.path if origin else None
         self._mode = origin.mode if origin else files.ANY_MODE
         self._session = runtimes.onnxruntime_session(content)
@@ -63,13 +66,14 @@ class Model:
         self.radius: float = self.metadata["radius"]
         self.norm = float(self.metadata["norm"])
         self.dtype: str = self.metadata["dtype"]
+        self.outputs = tuple(output.name for output in self._session.get_outputs())
         # What `build` found out about the data. It is not stored.
         self.report: dict[str, Any] = {}
 
     @default_errstate
     def run(self, X: Any) -> Outputs:
         """The file's own outputs, for an array or a data frame."""
-        return Outputs(*self._run(data.as_rows(X, self.features)))
+        return Outputs(**self._run(data.as_rows(X, self.features)))
 
     def predict(self, X: Any) -> np.ndarray:
         """The name of each row's class, or `classes[-1]` for unknown."""
@@ -86,7 +90,7 @@ class Model:
 
     @default_errstate
     def evaluate_blocks(self, blocks: Iterable[data.Rows]) -> evaluation.Evaluation:
-        answers = ((self._run(rows.X)[0], np.asarray(rows.labels)) for rows in blocks)
+        answers = ((self._run(rows.X)["label"], np.asarray(rows.labels)) for rows in blocks)
         return evaluation.evaluate(self.classes, answers)
 
     def read(
@@ -108,16 +112,15 @@ class Model:
     def verify_blocks(self, blocks: Iterable[np.ndarray], runtime: str) -> "Verification":
         from smnn_compile.verify.checks import THOROUGH, Verification, check
 
-        net = self.definition.net
         if self.definition.net_digest != self.metadata.get("definition"):
             return Verification(["The file was not built from this definition."])
         graph = self.graph
         runners = {
             runtime: self.runner(runtime),
-            "the IR's interpreter": self._batched(lambda X: list(interpret(graph, X).values())),
+            "the IR's interpreter": self._batched(lambda X: interpret(graph, X)),
         }
         try:
-            result = check(self.content, net, runners, blocks, THOROUGH)
+            result = check(self.content, self.oracle, runners, blocks, THOROUGH)
         except runtimes.RunError as error:
             result = Verification([str(error)])
         if files.digest(self.content) != self.definition.onnx_digest:
@@ -133,9 +136,16 @@ class Model:
         }
 
     @default_errstate
-    def ir(self) -> str:
-        self._own_net()
-        return to_text(self.graph)
+    def ir(self, *, scheduled: bool = False) -> str:
+        """The net as equations. With `scheduled`, the plain ops that compute them."""
+        from smnn_compile.kinds import to_ir
+        from smnn_compile.targets.onnx.emit import holds_graph
+
+        net = self._own_net()
+        if not scheduled:
+            return to_text(to_ir(net))
+        note = "# The file holds another schedule of the same net. This is today's.\n"
+        return note * (not holds_graph(self.content, self.graph)) + to_text(self.graph)
 
     @default_errstate
     def save(self, path: str | Path) -> None:
@@ -144,8 +154,8 @@ class Model:
 
         self._own_net()
         source = self._source
-        beside = source.definition_bytes() if isinstance(source, stored.Origin) else encode(source)
-        stored.write(Path(path), self.content, beside, self._mode)
+        beside = source.definition_bytes() if isinstance(source, pair.Origin) else encode(source)
+        pair.write(Path(path), self.content, beside, self._mode)
 
     @default_errstate
     def export(
@@ -156,12 +166,16 @@ class Model:
         `batch` pins the rows. `force` replaces files that no export wrote, or that were changed.
         """
         from smnn_compile.export import folder as layout
+        from smnn_compile.export.pinning import pinned
         from smnn_compile.export.vectors import choose_vectors
         from smnn_compile.export.writing import write
 
         layout.check_batch(batch)
-        vectors = choose_vectors(self._own_net(), self._run)
-        named = layout.contents(self.content, self.metadata, vectors, batch)
+        self._own_net()
+        vectors, content = choose_vectors(self.oracle, self._run), self.content
+        if batch is not None:
+            content = pinned(self.graph, runtimes.properties(self._session), vectors, batch)
+        named = layout.contents(content, self.metadata, vectors, batch)
         inputs = [self.path] if self.path else []
         return write(Path(folder), named, inputs, mode=self._mode, force=force)
 
@@ -170,18 +184,27 @@ class Model:
         self, path: str | Path, X: Any = None, y: Any = None, *, axes: Sequence[str | int] = ()
     ) -> None:
         """Draw the regions, with any rows. Beyond two features, a slice along these two."""
+        from smnn_compile.kinds import kind_of
         from smnn_compile.plot import figures, regions
 
         figures.check_can_draw(Path(path))
-        self._own_net()
+        net = self._own_net()
         rows = None if X is None else data.as_rows(X, self.features)
         if y is not None:
-            k, number = len(self.classes) - 1, {name: i for i, name in enumerate(self.classes)}
-            y = np.array([number.get(name, k) for name in self._labels(X, y, rows).tolist()], int)
-        regions.draw(self, Path(path), rows, y, axes)
+            number = evaluation.class_numbers(self.classes)
+            y = np.array(
+                [number.get(name, net.k) for name in self._labels(X, y, rows).tolist()], int
+            )
+        regions.draw(
+            regions.Subject(net.space, self._run, self.metadata, kind_of(net).skeleton(net)),
+            Path(path),
+            rows,
+            y,
+            axes,
+        )
 
     def _labels(self, X: Any, y: Any, rows: np.ndarray | None) -> np.ndarray:
-        labels = data.as_labels(X[y] if isinstance(y, str) else y)
+        labels = data.as_labels(y, X)
         count = 0 if rows is None else len(rows)
         if len(labels) != count:
             raise InputError(f"X has {count:,} rows, but y has {len(labels):,} labels.")
@@ -198,28 +221,40 @@ class Model:
     def definition(self) -> "Definition":
         from smnn_compile.definition import decode
 
-        if not isinstance(source := self._source, stored.Origin):
+        if not isinstance(source := self._source, pair.Origin):
             return source
-        return decode(source.definition_bytes(), str(stored.definition_path(source.path)))
+        return decode(source.definition_bytes(), str(pair.definition_path(source.path)))
 
     @cached_property
     @default_errstate
     def graph(self) -> Graph:
-        return optimize(self.definition.net.lower())
+        """Today's schedule of the net."""
+        from smnn_compile.kinds import to_ir
+        from smnn_compile.targets.onnx.schedule import schedule
+
+        return schedule(to_ir(self.definition.net))
+
+    @cached_property
+    @default_errstate
+    def oracle(self) -> "Oracle":
+        from smnn_compile.kinds import oracle_of
+
+        return oracle_of(self.definition.net)
 
     @default_errstate
     def runner(self, runtime: str = "onnxruntime") -> runtimes.Runner:
         if runtime == "onnxruntime":
             return self._run
-        return self._batched(runtimes.other_runtime(runtime, self.content, self.dtype))
+        return self._batched(
+            runtimes.other_runtime(runtime, self.content, self.dtype, self.outputs)
+        )
 
     def _batched(self, runner: runtimes.Runner) -> runtimes.Runner:
         return runtimes.batched(runner, self.metadata["row_bytes"], self.dtype)
 
     @cached_property
     def _run(self) -> runtimes.Runner:
-        session = self._session
-        return self._batched(lambda X: session.run(None, {"X": X}))
+        return self._batched(runtimes.in_session(self._session))
 
     @cached_property
     def _names(self) -> np.ndarray:

@@ -8,14 +8,14 @@ import numpy as np
 
 from smnn_compile import data
 from smnn_compile.compiler import compile_dataset
+from smnn_compile.construct.training.rows import folds_by_class, sample_by_class
 from smnn_compile.errors import InputError
 from smnn_compile.errstate import default_errstate
 from smnn_compile.evaluation import Tally
+from smnn_compile.geometry.neighbours import RivalSearch
+from smnn_compile.geometry.space import Space
 from smnn_compile.options import Options
 from smnn_compile.progress import track
-from smnn_compile.robust.neighbours import nearest_rivals
-from smnn_compile.robust.space import Space
-from smnn_compile.robust.training_rows import folds_by_class, sample_by_class
 
 MOST_ROWS = 12_000
 # Each model gets this share of a build's training, so a real build does a little better.
@@ -84,7 +84,7 @@ def _radii(dataset: data.Dataset, options: Options) -> list[float]:
     """0, then round numbers from well below the usual gap between classes to about that gap."""
     space = Space.around(dataset.X, options.scale, 0.0, float(options.norm), "float64")
     some = np.arange(0, len(dataset.y), len(dataset.y) // 500 + 1)
-    gaps = nearest_rivals(space.place(dataset.X), dataset.y, space.norm, some).distance / space.unit
+    gaps = RivalSearch(space.place(dataset.X), dataset.y, space.norm).of(some).distance / space.unit
     usual = float(np.quantile(gaps[gaps > 0], 0.75)) if gaps.any() else space.domain.enclosure / 4
     decade = math.floor(math.log10(usual))
     ladder = [float(f"{digit}e{decade + shift}") for shift in (-2, -1, 0, 1) for digit in (1, 2, 5)]

@@ -7,11 +7,12 @@ import numpy as np
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from smnn_compile.backend.emit import emit
-from smnn_compile.backend.runtimes import onnxruntime_session
-from smnn_compile.ir import optimize
-from smnn_compile.robust.norms import SCIPY_METRIC
-from smnn_compile.robust.space import Domain
+from smnn_compile.geometry.norms import SCIPY_METRIC
+from smnn_compile.geometry.space import Domain
+from smnn_compile.kinds import oracle_of, to_ir
+from smnn_compile.targets.onnx.emit import emit
+from smnn_compile.targets.onnx.runtimes import in_session, onnxruntime_session
+from smnn_compile.targets.onnx.schedule import schedule
 from smnn_compile.verify.checks import Effort, check
 
 MODELS = Path(__file__).parent.parent / "models"
@@ -78,17 +79,30 @@ def with_enclosure(net, enclosure):
 
 def run_graph(graph):
     session = onnxruntime_session(emit(graph, {}), threads=1)
-    return lambda X: session.run(None, {"X": np.asarray(X, graph.input.dtype)})
+    return lambda X: in_session(session)(np.asarray(X, graph.input.dtype))
+
+
+def band_strategy(model):
+    """Which way of computing the band the model's schedule took."""
+    names = {node.name for node in model.graph.nodes}
+    marks = {
+        "listed_labels": "listed",
+        "span_table": "table",
+        "span_product": "product",
+        "spans": "differences",
+    }
+    return next((strategy for name, strategy in marks.items() if name in names), None)
 
 
 def check_file_of(built, claimed, X):
     """Check the file of one net against the definition of another, or the same."""
-    graph = optimize(built.lower())
-    return check(emit(graph, {}), claimed, {"onnxruntime": run_graph(graph)}, [X], EFFORT)
+    graph = schedule(to_ir(built))
+    return check(
+        emit(graph, {}), oracle_of(claimed), {"onnxruntime": run_graph(graph)}, [X], EFFORT
+    )
 
 
 def assert_holds(model, X):
-    net = model.definition.net
-    result = check(model.content, net, {"onnxruntime": model.runner()}, [X], EFFORT)
+    result = check(model.content, model.oracle, {"onnxruntime": model.runner()}, [X], EFFORT)
     assert result.problems == []
     return result

@@ -8,8 +8,10 @@ import pandas as pd
 import pytest
 
 import smnn_compile
-from smnn_compile import InputError, seal, stored
+from smnn_compile import InputError
 from smnn_compile.data import Selection
+from smnn_compile.storage import pair as stored
+from smnn_compile.storage import seal
 from tests.support import IRIS, MODELS
 
 

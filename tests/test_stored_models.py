@@ -5,8 +5,8 @@ import dataclasses
 import pytest
 
 import smnn_compile
-from smnn_compile import definition
 from smnn_compile.data import Selection
+from smnn_compile.kinds import KINDS
 from tests.support import MODELS, RELEASED
 
 FILES = sorted(MODELS.glob("*.onnx"))
@@ -38,10 +38,10 @@ def test_a_released_pair_is_saved_as_it_was_read_under_any_name(path, tmp_path):
 
 def test_a_net_can_gain_a_field_with_a_default(monkeypatch):
     @dataclasses.dataclass(frozen=True, eq=False)
-    class Grown(definition.KINDS["simplicial"]):
+    class Grown(KINDS["simplicial"].definition):
         later: float = 2.5
 
-    monkeypatch.setitem(definition.KINDS, "simplicial", Grown)
+    monkeypatch.setitem(KINDS, "simplicial", KINDS["simplicial"]._replace(definition=Grown))
     model = smnn_compile.load(next(path for path in RELEASED if path.stem == "moons-fitted"))
     assert model.definition.net.later == 2.5
     assert model.verify().holds

@@ -10,7 +10,7 @@ from sklearn import datasets
 from sklearn.preprocessing import scale
 
 from smnn_compile import data
-from smnn_compile.robust.neighbours import nearest_rivals
+from smnn_compile.geometry.neighbours import RivalSearch
 
 
 class Split(NamedTuple):
@@ -60,5 +60,5 @@ class Source(NamedTuple):
 
 def _usual_radius(X: np.ndarray, y: np.ndarray) -> float:
     """A quarter of the median distance from a training row to another class."""
-    gaps = nearest_rivals(scale(X), y, rows=np.arange(min(len(y), 500))).distance
+    gaps = RivalSearch(scale(X), y).of(np.arange(min(len(y), 500))).distance
     return float(f"{np.median(gaps) / 4:.1g}")

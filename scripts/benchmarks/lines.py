@@ -5,8 +5,8 @@ import numpy as np
 import smnn_compile
 from benchmarks.datasets import Source
 from benchmarks.measure import heading, in_onnxruntime, microseconds, row
-from smnn_compile.lines.net import LineNet
-from smnn_compile.lines.stack import Stack
+from smnn_compile.nets.lines.net import LineNet
+from smnn_compile.nets.lines.stack import Stack
 
 
 def small_nets(stack: Stack, inputs: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from smnn_compile.backend.runtimes import onnxruntime_session
+from smnn_compile.targets.onnx.runtimes import onnxruntime_session
 
 Run = Callable[[np.ndarray], Any]
 TURNS, TURN_SECONDS = 4, 0.1

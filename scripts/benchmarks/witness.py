@@ -7,8 +7,8 @@ from sklearn.neighbors import KNeighborsClassifier
 import smnn_compile
 from benchmarks.datasets import Source
 from benchmarks.measure import heading, in_onnxruntime, microseconds, row
-from smnn_compile.backend.emit import emit
 from smnn_compile.ir import Graph, ops, placeholder
+from smnn_compile.targets.onnx.emit import emit
 
 BATCH = 512
 

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import smnn_compile
-from smnn_compile import files, progress
+from smnn_compile import progress
 from smnn_compile.cli import flags, reports
 from smnn_compile.cli.streams import echo
 from smnn_compile.options import RUNTIMES, Options
+from smnn_compile.storage import files
 
 if TYPE_CHECKING:
     from smnn_compile.data import Dataset, Selection
@@ -39,11 +40,11 @@ def cli(context: click.Context) -> None:
 @flags.as_json
 def build(data_path: str, output: Path, as_json: bool, **given: Any) -> None:
     """Compile DATA, a table or an .npz, into a checked ONNX file."""
-    from smnn_compile import stored
     from smnn_compile.compiler import compile_dataset
+    from smnn_compile.storage import pair
 
-    written = [output, stored.definition_path(output)]
-    stored.check_target(output, [data_path])
+    written = [output, pair.definition_path(output)]
+    pair.check_target(output, [data_path])
     dataset, options = _dataset_and_options(data_path, given)
     model = compile_dataset(dataset, options)
     model.save(output)
@@ -106,12 +107,14 @@ def verify(
 
 @cli.command()
 @flags.model
-@click.option("--ir", is_flag=True, help="Print the graph too. It needs MODEL.smnn.npz.")
+@click.option("--ir", is_flag=True, help="Print the net as equations too. It needs MODEL.smnn.npz.")
+@click.option("--scheduled", is_flag=True, help="Print the plain ops that compute it instead.")
 @flags.as_json
-def inspect(model_path: Path, ir: bool, as_json: bool) -> None:
+def inspect(model_path: Path, ir: bool, scheduled: bool, as_json: bool) -> None:
     """Describe a model."""
     model = smnn_compile.load(model_path)
-    _show(model.inspect() | ({"ir": model.ir()} if ir else {}), reports.inspected, as_json)
+    graph = {"ir": model.ir(scheduled=scheduled)} if ir or scheduled else {}
+    _show(model.inspect() | graph, reports.inspected, as_json)
 
 
 @cli.command()
@@ -142,7 +145,7 @@ def sweep(data_path: str, output: Path | None, as_json: bool, **given: Any) -> N
 @flags.columns
 def plot(model_path: Path, data_path: str | None, output: Path, axes: str, **given: Any) -> None:
     """Draw the class regions, the band, the complex and DATA."""
-    from smnn_compile.plot.sampling import sample_rows
+    from smnn_compile.cli.sampling import sample_rows
 
     files.check_outputs([output], [model_path, *filter(None, [data_path])])
     model = smnn_compile.load(model_path)

@@ -4,11 +4,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from smnn_compile import files, promise
-from smnn_compile.backend import runtimes
+from smnn_compile import promise
 from smnn_compile.data import Selection
 from smnn_compile.errors import DamagedError
 from smnn_compile.model import load
+from smnn_compile.storage import files
+from smnn_compile.targets.onnx import runtimes
 from smnn_compile.verify.checks import Verification
 
 

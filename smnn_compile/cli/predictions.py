@@ -22,7 +22,7 @@ def as_csv(model: Model, blocks: Iterable[np.ndarray], every_class: bool) -> Ite
     # A file that does not fit the model fails on its first block, before anything is printed.
     blocks = iter(blocks)
     first = list(itertools.islice(blocks, 1))
-    has_verdicts = model.metadata["net"] == "lines"
+    has_verdicts = "evidence" in model.outputs
     yield ",".join(["label", *headings, *["verdict"] * has_verdicts]) + "\n"
     for X in itertools.chain(first, blocks):
         outputs = model.run(X)

@@ -9,6 +9,15 @@ from smnn_compile.promise import UNITS
 Report = Mapping[str, Any]
 MOST_NAMES = 12
 OUTCOMES = ("right", "unknown", "wrong")
+FACTS = {
+    "net": "{}",
+    "complex": "{}",
+    "vertices": "{:,} vertices",
+    "simplices": "{:,} simplices",
+    "order": "plane of order {}",
+    "width": "width {}",
+    "parallels": "parallel families",
+}
 
 
 def built(report: Report) -> Iterator[str]:
@@ -48,7 +57,7 @@ def verified(report: Report) -> Iterator[str]:
         yield f"Difference    at most {report['largest_difference']:.2g} in a probability"
         yield f"Excused       {report['excused']:,} rows, within rounding of an edge or a tie"
     if report["exact_rows"]:
-        yield f"Exact check   {report['exact_rows']:,} rows at the band's edge, in rational arithmetic"
+        yield f"Exact check   {report['exact_rows']:,} edge rows, in rational arithmetic"
     if pair := report["closest_pair"]:
         yield f"Closest pair  {pair['distance']:.8g} apart, for a radius of {report['radius']:g}"
         for name, row in zip(pair["classes"], pair["inputs"], strict=True):
@@ -107,13 +116,8 @@ def _described(report: Report, most: int | None = MOST_NAMES) -> Iterator[str]:
     *classes, unknown = report["classes"]
     yield f"Features    {_names(report['features'], most)}"
     yield f"Classes     {_names(classes, most)}; {unknown} for no answer"
-    if report["net"] == "lines":
-        family = " and parallel families" if report["parallels"] else ""
-        net = f"lines{family}, plane of order {report['order']}, width {report['width']}"
-    else:
-        simplices = f", {report['simplices']:,} simplices" if "simplices" in report else ""
-        net = f"simplicial, {report['complex']}, {report['vertices']:,} vertices{simplices}"
-    yield f"Net         {net}"
+    facts = (text.format(report[key]) for key, text in FACTS.items() if report.get(key))
+    yield f"Net         {', '.join(facts)}"
 
 
 def _names(names: Sequence[str], most: int | None) -> str:

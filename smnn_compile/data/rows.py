@@ -9,7 +9,7 @@ import numpy as np
 
 from smnn_compile.data.columns.classes import label_texts
 from smnn_compile.data.columns.matching import match_features, match_label
-from smnn_compile.data.columns.selection import DEFAULTS, Selection
+from smnn_compile.data.columns.selection import DEFAULTS, Finder, Selection
 from smnn_compile.data.display import counted
 from smnn_compile.data.readers import arrays
 from smnn_compile.data.readers.files import open_table
@@ -76,6 +76,13 @@ def as_rows(X: Any, features: Sequence[str]) -> np.ndarray:
 
 
 @np.errstate(all="ignore")
-def as_labels(y: Any) -> np.ndarray:
-    """Labels as the text that classes are named by. A missing one is empty."""
+def as_labels(y: Any, X: Any = None) -> np.ndarray:
+    """Labels as the text that classes are named by. A missing one is empty.
+
+    `y` may be the name of a column of X.
+    """
+    if isinstance(y, str):
+        table = arrays.array_table(X)
+        request = Request([], Finder(table.columns).chosen(y, "y"), lenient=False)
+        return label_texts([label for block in table.blocks(request) for label in block.labels])
     return label_texts(arrays.texts(arrays.as_vector(y)))

@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from smnn_compile import promise
-from smnn_compile.backend import emit
-from smnn_compile.backend.pinning import pin_batch
 from smnn_compile.errors import InputError
 from smnn_compile.export.vectors import Vectors
-from smnn_compile.metadata import holds_rows
+from smnn_compile.storage.metadata import holds_rows
+from smnn_compile.targets.onnx import emit
 
 MAX_BATCH = 65_536
 DESCRIBED = ("features", "classes", "radius", "norm", "scale", "dtype", "net")
@@ -29,11 +28,11 @@ def contents(
     content: bytes, metadata: Mapping[str, Any], vectors: Vectors, batch: int | None
 ) -> dict[str, bytes]:
     """Each file's name and bytes. No name of the user's gets into code: callers are fixed."""
-    X, (label, probabilities, *_), tolerance = vectors
+    X, outputs, tolerance = vectors
     listed = {
         "X": [[x if math.isfinite(x) else json.dumps(x) for x in row] for row in X.tolist()],
-        "label": label.tolist(),
-        "probabilities": probabilities.tolist(),
+        "label": outputs["label"].tolist(),
+        "probabilities": outputs["probabilities"].tolist(),
         "tolerance": tolerance,
     }
     described = {key: metadata[key] for key in DESCRIBED} | {
@@ -42,7 +41,7 @@ def contents(
         "holds_training_rows": holds_rows(metadata),
     }
     result = {
-        "model.onnx": content if batch is None else pin_batch(content, batch),
+        "model.onnx": content,
         "model.json": json.dumps(described, indent=2).encode(),
         "vectors.json": json.dumps(listed).encode(),
         "vectors.h": _c_header(vectors, batch, metadata["dtype"]).encode(),
@@ -52,9 +51,7 @@ def contents(
         # A short last batch starts again from the first row.
         rows = np.arange(start, start + size) % len(X)
         result[f"test_data_set_{number}/input_0.pb"] = emit.tensor_bytes(X[rows], "X")
-        for i, (name, values) in enumerate(
-            zip(("label", "probabilities", "evidence"), vectors.outputs, strict=False)
-        ):
+        for i, (name, values) in enumerate(outputs.items()):
             result[f"test_data_set_{number}/output_{i}.pb"] = emit.tensor_bytes(values[rows], name)
     callers = resources.files("smnn_compile.export") / "callers"
     return result | {file.name: file.read_bytes() for file in sorted(callers.iterdir(), key=str)}
@@ -71,7 +68,8 @@ def _c_header(vectors: Vectors, batch: int | None, dtype: str) -> str:
             + "}"
         )
 
-    X, (label, probabilities, *evidence), tolerance = vectors
+    X, outputs, tolerance = vectors
+    label, probabilities = outputs["label"], outputs["probabilities"]
     return f"""\
 /* The test vectors of vectors.json, for C. */
 #include <math.h>
@@ -81,7 +79,7 @@ typedef {"float" if dtype == "float32" else "double"} real;
 #define ROWS {len(X)}
 #define FEATURES {X.shape[1]}
 #define CLASSES {probabilities.shape[1] - 1} /* also the label for unknown */
-#define HAS_EVIDENCE {len(evidence)}
+#define HAS_EVIDENCE {int("evidence" in outputs)}
 #define PINNED_BATCH {batch or 0}
 #define TOLERANCE {tolerance!r}
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smnn_compile.backend.runtimes import Runner
-from smnn_compile.robust.net import Net
-from smnn_compile.robust.rounding import to_grid
+from smnn_compile.geometry.rounding import to_grid
+from smnn_compile.targets.onnx.runtimes import Runner
 from smnn_compile.verify.comparison import excused_rows, expect
+from smnn_compile.verify.oracle import Oracle
 from smnn_compile.verify.probes import probes
 
 PLAIN_ROWS, EDGE_ROWS, BAD_ROWS = 30, 32, 5
@@ -16,17 +16,17 @@ PAIRS, HALVINGS = 48, 24
 
 class Vectors(NamedTuple):
     X: np.ndarray
-    outputs: list[np.ndarray]
+    outputs: dict[str, np.ndarray]
     tolerance: float  # the most that rounding can change any of these probabilities
 
 
-def choose_vectors(net: Net, run: Runner) -> Vectors:
-    rng, dtype = np.random.default_rng(0), net.space.dtype
-    pool = probes(net, np.empty((0, net.space.d)), 600, rng)
+def choose_vectors(oracle: Oracle, run: Runner) -> Vectors:
+    rng, dtype = np.random.default_rng(0), oracle.space.dtype
+    pool = probes(oracle, np.empty((0, oracle.space.d)), 600, rng)
     finite = np.isfinite(pool).all(axis=1)
     pool, bad = pool[finite], pool[~finite]
-    pool = pool[_firm(net, pool)]
-    labels = run(pool)[0]
+    pool = pool[_firm(oracle, pool)]
+    labels = run(pool)["label"]
     # Deal the classes out in turn, so that each is met.
     turn = np.empty(len(pool), int)
     turn[np.argsort(labels, kind="stable")] = np.concatenate(
@@ -34,29 +34,29 @@ def choose_vectors(net: Net, run: Runner) -> Vectors:
     )
     plain = pool[np.argsort(turn, kind="stable")[:PLAIN_ROWS]]
 
-    edges = _beside_edges(net, run, pool, labels, rng)
-    fooled = run(to_grid(edges, "float16"))[0] != run(edges)[0]
+    edges = _beside_edges(oracle, run, pool, labels, rng)
+    fooled = run(to_grid(edges, "float16"))["label"] != run(edges)["label"]
     edges = edges[np.argsort(~fooled, kind="stable")[:EDGE_ROWS]]
 
     X = np.vstack([plain, edges, bad[:BAD_ROWS]]).astype(dtype)
-    expected = expect(net, X.astype(float))
+    expected = expect(oracle, X.astype(float))
     widths = (expected.high - expected.low)[expected.may_answer]
     return Vectors(X, run(X), float(widths.max(initial=0)))
 
 
-def _firm(net: Net, X: np.ndarray) -> np.ndarray:
+def _firm(oracle: Oracle, X: np.ndarray) -> np.ndarray:
     """Rows with one right label, and with probabilities that rounding moves little."""
-    expected = expect(net, X)
+    expected = expect(oracle, X)
     widths = (expected.high - expected.low).max(axis=1) * expected.may_answer
     usual = np.median(widths[expected.may_answer]) if expected.may_answer.any() else 0
     return np.asarray(~excused_rows(expected) & (widths <= max(1e-4, 2 * usual)))
 
 
 def _beside_edges(
-    net: Net, run: Runner, pool: np.ndarray, labels: np.ndarray, rng: np.random.Generator
+    oracle: Oracle, run: Runner, pool: np.ndarray, labels: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """The firm rows nearest to where the label changes. Less precision moves them across."""
-    answered = np.flatnonzero(labels != net.k)
+    answered = np.flatnonzero(labels != oracle.k)
     if not len(answered):
         return pool[:0]
     first = rng.choice(answered, PAIRS)
@@ -65,12 +65,12 @@ def _beside_edges(
     nearest, each = ends.copy(), np.arange(PAIRS)
     steps = []
     for _ in range(HALVINGS):
-        middle = to_grid(ends.mean(axis=0), net.space.dtype)
-        side = (run(middle)[0] != labels[first]).astype(int)
+        middle = to_grid(ends.mean(axis=0), oracle.space.dtype)
+        side = (run(middle)["label"] != labels[first]).astype(int)
         ends[side, each] = middle
         steps.append((side, middle))
-    firm = _firm(net, np.vstack([middle for _, middle in steps])).reshape(HALVINGS, PAIRS)
+    firm = _firm(oracle, np.vstack([middle for _, middle in steps])).reshape(HALVINGS, PAIRS)
     for (side, middle), good in zip(steps, firm, strict=True):
         nearest[side[good], each[good]] = middle[good]
-    rows = nearest.swapaxes(0, 1).reshape(-1, net.space.d)
-    return np.asarray(rows[_firm(net, rows)])
+    rows = nearest.swapaxes(0, 1).reshape(-1, oracle.space.d)
+    return np.asarray(rows[_firm(oracle, rows)])

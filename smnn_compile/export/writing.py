@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from smnn_compile import files
 from smnn_compile.errors import InputError
+from smnn_compile.storage import files
 
 MANIFEST = ".smnn-export.json"  # each file's SHA-256, as it was written
 VECTOR_FILES = "test_data_set_*/*put_[0-2].pb"

@@ -72,6 +72,13 @@ class Node:
     def shape(self) -> tuple[int, ...]:
         return self.type.shape
 
+    @property
+    def array(self) -> np.ndarray:
+        """The value of a node that must be a constant."""
+        if self.value is None:
+            raise ShapeError(f"{self!r} is not a constant")
+        return self.value
+
     def named(self, name: str | None) -> "Node":
         return replace(self, name=name)
 

@@ -1,4 +1,4 @@
-"""The closed set of ops: a name, a shape rule and a NumPy meaning for each."""
+"""Plain tensor ops: a name, a shape rule and a NumPy meaning for each. A schedule uses these."""
 
 from collections.abc import Callable
 

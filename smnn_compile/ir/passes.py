@@ -15,24 +15,24 @@ SMALL_BYTES = 256
 
 
 def optimize(graph: Graph) -> Graph:
-    for rewrite in (fold_constants, simplify, merge_repeats, fuse_affine):
-        graph = rewrite(graph)
+    for step in (fold_constants, simplify, share_subexpressions, fuse_affine):
+        graph = step(graph)
     return graph
 
 
-def fold_constants(graph: Graph) -> Graph:
-    """op(constants) → constant, unless that would make the file larger."""
+def fold_constants(graph: Graph, most_bytes: float = SMALL_BYTES) -> Graph:
+    """op(constants) → constant, unless that is larger than its operands and than `most_bytes`."""
 
     def rule(node: Node, old: Node) -> Node:
         if node.op is None or any(x.value is None for x in node.inputs):
             return node
         freed = sum(x.type.nbytes for x in old.inputs if graph.uses[x] == 1)
-        if node.type.nbytes > max(freed, SMALL_BYTES):
+        if node.type.nbytes > max(freed, most_bytes):
             return node
         value = node.op.compute(*(x.value for x in node.inputs), **node.attrs)
         return constant(value, name=node.name)
 
-    return _rewrite(graph, rule)
+    return rewrite(graph, rule)
 
 
 def simplify(graph: Graph) -> Graph:
@@ -52,10 +52,10 @@ def simplify(graph: Graph) -> Graph:
                 return replace(node, inputs=(x, constant(c.value.flat[0], name=c.name)))
         return node
 
-    return _rewrite(graph, rule)
+    return rewrite(graph, rule)
 
 
-def merge_repeats(graph: Graph) -> Graph:
+def share_subexpressions(graph: Graph) -> Graph:
     """Compute, or store, each distinct value once."""
     first: dict[Hashable, Node] = {}
 
@@ -64,7 +64,7 @@ def merge_repeats(graph: Graph) -> Graph:
         key = (node.op, node.type, node.inputs, tuple(sorted(node.attrs.items())), content)
         return first.setdefault(key, node)
 
-    return _rewrite(graph, rule)
+    return rewrite(graph, rule)
 
 
 def fuse_affine(graph: Graph) -> Graph:
@@ -78,12 +78,13 @@ def fuse_affine(graph: Graph) -> Graph:
                 return ops.affine(*product.inputs, bias).named(node.name)
         return node
 
-    return _rewrite(graph, rule)
+    return rewrite(graph, rule)
 
 
-def _rewrite(graph: Graph, rule: Callable[[Node, Node], Node]) -> Graph:
+def rewrite(graph: Graph, rule: Callable[[Node, Node], Node]) -> Graph:
     """Rebuild from the input up. The rule sees each node on its new operands, and the old node."""
     new: dict[Node, Node] = {}
     for node in graph.nodes:
-        new[node] = rule(replace(node, inputs=tuple(new[x] for x in node.inputs)), node)
+        inputs = tuple(new[x] for x in node.inputs)
+        new[node] = rule(node if inputs == node.inputs else replace(node, inputs=inputs), node)
     return Graph({name: new[node] for name, node in graph.outputs.items()})

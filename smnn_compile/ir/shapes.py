@@ -34,6 +34,14 @@ def _splice(x: Type, axis: int, *lengths: int) -> tuple[int, ...]:
     return (*x.shape[:axis], *lengths, *x.shape[axis + 1 :])
 
 
+def rows(dtype: np.dtype, *lengths: int) -> Type:
+    return Type(dtype, (BATCH, *lengths))
+
+
+def like_first(x: Type, *_: Type, **__: object) -> Type:
+    return x
+
+
 def elementwise(*types: Type, **_: object) -> Type:
     return Type(_common_dtype(*types), _broadcast(*(t.shape for t in types)))
 

@@ -1,5 +1,7 @@
 """Print a graph as one typed equation a line."""
 
+from dataclasses import is_dataclass
+
 from smnn_compile.ir.graph import Graph
 from smnn_compile.ir.node import Node
 
@@ -14,11 +16,22 @@ def to_text(graph: Graph) -> str:
     lines = [f"graph({names[graph.input]}: {graph.input.type}):"]
     for node in graph.nodes:
         if node.op is not None:
-            words = [*map(operand, node.inputs), *(f"{k}={v}" for k, v in node.attrs.items())]
+            words = [*map(operand, node.inputs), *map(_attribute, node.attrs.items())]
             lines.append(f"  {names[node]}: {node.type} = {node.op.name}({', '.join(words)})")
         elif node.value is not None and not _is_literal(node):
             lines.append(f"  {names[node]}: {node.type} = constant")
     return "\n".join([*lines, f"  return {', '.join(graph.outputs)}"])
+
+
+def _attribute(item: tuple[str, object]) -> str:
+    name, value = item
+    return (
+        name
+        if is_dataclass(value)
+        else f"{name}={value:.6g}"
+        if isinstance(value, float)
+        else f"{name}={value}"
+    )
 
 
 def _is_literal(node: Node) -> bool:

@@ -1,37 +1,41 @@
 """A model's class regions and band, drawn from its file's own answers."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from smnn_compile import data
 from smnn_compile.errors import InputError
+from smnn_compile.geometry import norms
+from smnn_compile.geometry.space import Space
+from smnn_compile.nets.net import Skeleton
 from smnn_compile.plot import figures
-from smnn_compile.robust import norms
-from smnn_compile.robust.space import Space
-from smnn_compile.simplicial.net import SimplicialNet
-
-if TYPE_CHECKING:
-    from smnn_compile.model import Model
+from smnn_compile.targets.onnx.runtimes import Runner
 
 MOST_POINTS, MOST_TRIANGLES, MOST_NAMED = 4000, 20_000, 15
 UNKNOWN_COLOUR = (0.86, 0.86, 0.86)
 
 
+class Subject(NamedTuple):
+    space: Space
+    run: Runner
+    metadata: Mapping[str, Any]
+    skeleton: Skeleton | None
+
+
 def draw(
-    model: "Model",
+    model: Subject,
     path: Path,
     X: np.ndarray | None,
     y: np.ndarray | None,
     axes: Sequence[str | int],
 ) -> None:
     """`y` holds class numbers, with k for a row whose class is not known."""
-    net = model.definition.net
-    space, k = net.space, net.k
-    if X is None and isinstance(net, SimplicialNet) and not model.metadata["fitted"]:
+    space, net, k = model.space, model.skeleton, len(model.metadata["classes"]) - 1
+    if X is None and net and not model.metadata["fitted"]:
         X, y = net.vertices, net.labels
     X = np.empty((0, space.d)) if X is None else X
     y = np.full(len(X), k) if y is None else y
@@ -39,7 +43,7 @@ def draw(
     shown = np.random.default_rng(0).permutation(finite)[:MOST_POINTS]
     X, y = X[shown], y[shown]
 
-    columns = _columns(model.features, axes, X, y)
+    columns = _columns(model.metadata["features"], axes, X, y)
     through = np.median(X, axis=0) if len(X) else space.centre
     extent = _extent(space, X, columns)
     palette = np.vstack([figures.colours(k), UNKNOWN_COLOUR])
@@ -54,7 +58,7 @@ def draw(
             extent=extent.ravel(),
             aspect="auto",
         )
-        if isinstance(net, SimplicialNet) and space.d == 2:
+        if net and space.d == 2:
             _draw_complex(plot, net, columns, palette, fitted=model.metadata["fitted"])
         palette[k] = 0.4
         places = X[:, columns].T if space.d > 1 else (X[:, 0], np.zeros(len(X)))
@@ -63,7 +67,7 @@ def draw(
         palette[k] = UNKNOWN_COLOUR
         named = [*range(min(k, MOST_NAMED)), k]
         handles = [plot.fill([], [], color=palette[c])[0] for c in named]
-        names = [_short(model.classes[c]) for c in named]
+        names = [_short(model.metadata["classes"][c]) for c in named]
         if space.radius:
             handles.append(_draw_ball(plot, space, columns, extent, np.array(places)))
             names.append(f"radius {space.radius:g}")
@@ -105,7 +109,7 @@ def _extent(space: Space, X: np.ndarray, columns: list[int]) -> np.ndarray:
 
 
 def _answers(
-    model: "Model", through: np.ndarray, columns: list[int], extent: np.ndarray
+    model: Subject, through: np.ndarray, columns: list[int], extent: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The label and its probability at the middle of each pixel."""
     pixels = int(
@@ -118,13 +122,13 @@ def _answers(
     for height in up if len(columns) == 2 else up[:1]:
         rows[:, columns[1:]] = height
         outputs = model.run(rows)
-        lines.append((outputs.label, outputs.probabilities.max(axis=1)))
+        lines.append((outputs["label"], outputs["probabilities"].max(axis=1)))
     label, confidence = (np.array(part) for part in zip(*lines, strict=True))
     return label, confidence
 
 
 def _draw_complex(
-    plot: Any, net: SimplicialNet, columns: list[int], palette: np.ndarray, fitted: bool
+    plot: Any, net: Skeleton, columns: list[int], palette: np.ndarray, fitted: bool
 ) -> None:
     if net.mesh is not None and len(net.mesh.simplices) <= MOST_TRIANGLES:
         plot.triplot(
@@ -155,20 +159,20 @@ def _draw_ball(
 
 
 def _label_axes(
-    plot: Any, model: "Model", columns: list[int], extent: np.ndarray, middle: str
+    plot: Any, model: Subject, columns: list[int], extent: np.ndarray, middle: str
 ) -> None:
-    names = [_short(model.features[column]) for column in columns]
+    names = [_short(model.metadata["features"][column]) for column in columns]
     plot.set(xlim=extent[0], ylim=extent[1], xlabel=names[0])
     if len(columns) == 1:
         plot.set_yticks([])
         return
     plot.set_ylabel(names[1])
-    scale = model.definition.net.space.weights[columns]
+    scale = model.space.weights[columns]
     # Where the two axes are of a like size, show distances truly.
     width, height = np.ptp(extent, axis=1) * scale
     if 1 / 4 < width / height < 4:
         plot.set_aspect(scale[1] / scale[0])
-    if len(model.features) > 2:
+    if len(model.metadata["features"]) > 2:
         plot.set_title(
             f"A slice with the other features at their {middle}; rows are projected", size=9
         )

@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from smnn_compile.backend.emit import checker_complaint
-from smnn_compile.backend.runtimes import Runner
-from smnn_compile.lines.net import LineNet
+from smnn_compile.geometry.neighbours import distinct_rows
+from smnn_compile.geometry.rounding import to_grid
 from smnn_compile.progress import step
-from smnn_compile.robust.neighbours import distinct_rows
-from smnn_compile.robust.net import Net
-from smnn_compile.robust.rounding import to_grid
-from smnn_compile.verify import exact_lines, exact_simplicial
+from smnn_compile.targets.onnx.emit import checker_complaint
+from smnn_compile.targets.onnx.runtimes import Runner
 from smnn_compile.verify.comparison import compare, expect
 from smnn_compile.verify.edges import last_answered
+from smnn_compile.verify.oracle import Oracle
 from smnn_compile.verify.probes import probes
 from smnn_compile.verify.search import Pair, closest_pair
 
@@ -66,13 +64,13 @@ class Verification:
 
 def check(
     content: bytes,
-    net: Net,
+    oracle: Oracle,
     runners: Mapping[str, Runner],
     data: Iterable[np.ndarray],
     effort: Effort,
 ) -> Verification:
     """Compare each runner with the reference on data and probes. Search the first for a pair."""
-    result, rng, space = Verification(), np.random.default_rng(0), net.space
+    result, rng, space = Verification(), np.random.default_rng(0), oracle.space
     if complaint := checker_complaint(content):
         result.problems.append(f"onnx.checker rejects the file: {complaint}")
         return result
@@ -81,9 +79,9 @@ def check(
 
     def compare_on(X: np.ndarray, among: Mapping[str, Runner]) -> None:
         first, inverse = distinct_rows(X)
-        expected = expect(net, X[first])
+        expected = expect(oracle, X[first])
         for name, runner in among.items():
-            found = compare(net, expected, runner(X[first]))
+            found = compare(oracle, expected, runner(X[first]))
             result.largest_difference = max(result.largest_difference, found.difference)
             if found.problem:
                 failed.setdefault(name, f"In {name}, {found.problem}.")
@@ -97,23 +95,24 @@ def check(
             compare_on(X, dict([next(iter(runners.items()))]))
             pool = np.vstack([sample, X[np.isfinite(X).all(axis=1)]])
             sample = pool[rng.permutation(len(pool))[:SAMPLE_ROWS]]
-        generated = probes(net, sample[: effort.probes // 16], effort.probes, rng)
+        generated = probes(oracle, sample[: effort.probes // 16], effort.probes, rng)
         compare_on(generated, runners)
     result.problems += failed.values()
 
     if space.radius > 0:
         starts = np.vstack([sample, generated])
         count = min(effort.edges, max(4, effort.edges * EXACT_FEATURES // space.d))
-        edges = last_answered(net, lambda X: run(X)[0], starts, count, rng)
+        edges = last_answered(oracle, lambda X: run(X)["label"], starts, count, rng)
         result.exact_rows = len(edges)
-        exact = exact_lines if isinstance(net, LineNet) else exact_simplicial
-        if len(edges) and (i := exact.first_unproved(net, edges, run(edges)[0])) is not None:
+        if len(edges) and (i := oracle.first_unproved(edges, run(edges)["label"])) is not None:
             row = ", ".join(map(repr, edges[i, :12].tolist())) + ", ..." * (space.d > 12)
             result.problems.append(
                 f"The exact check fails: ({row}) is answered, but a real number that rounds to it "
                 "is in the band."
             )
-        pair = closest_pair(net, lambda X: run(X)[0], starts, effort.pairs, effort.rounds, rng)
+        pair = closest_pair(
+            oracle, lambda X: run(X)["label"], starts, effort.pairs, effort.rounds, rng
+        )
         result.closest_pair = pair
         if pair is not None and pair.distance <= space.radius:
             result.problems.append(

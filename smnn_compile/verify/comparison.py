@@ -1,12 +1,12 @@
 """Compare a file's outputs with the reference, within the derived rounding bounds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from smnn_compile.robust import norms
-from smnn_compile.robust.net import Expectation, Net
+from smnn_compile.geometry import norms
+from smnn_compile.verify.oracle import Expectation, Oracle
 
 
 class Comparison(NamedTuple):
@@ -15,15 +15,15 @@ class Comparison(NamedTuple):
     difference: float  # the largest, in any probability of any other row
 
 
-def expect(net: Net, X: np.ndarray) -> Expectation:
+def expect(oracle: Oracle, X: np.ndarray) -> Expectation:
     """The reference on any raw rows: unknown if not finite, or outside the enclosure."""
-    space, k = net.space, net.k
+    space, k = oracle.space, oracle.k
     with np.errstate(over="ignore", invalid="ignore"):
         Z = space.place(X)
         size = norms.length(Z, 2) / space.reach
     edge = space.gamma(space.d + 8)
     admitted = size <= 1 + edge
-    found = net.expect(np.where(admitted[:, None], Z, 0))
+    found = oracle.expect(np.where(admitted[:, None], Z, 0))
     found.probabilities[~(size < 1)] = np.eye(1, k + 1, k)
     if found.evidence_error is not None:
         found.evidence_error[~(size < 1 - edge)] = np.inf
@@ -38,14 +38,14 @@ def excused_rows(expected: Expectation) -> np.ndarray:
     return np.asarray(expected.may_answer & (~expected.must_answer | (contenders > 1)))
 
 
-def compare(net: Net, expected: Expectation, outputs: Sequence[np.ndarray]) -> Comparison:
-    label, probabilities, k = outputs[0], outputs[1], net.k
+def compare(oracle: Oracle, expected: Expectation, outputs: Mapping[str, np.ndarray]) -> Comparison:
+    label, probabilities, k = outputs["label"], outputs["probabilities"], oracle.k
     withheld = (probabilities == np.eye(1, k + 1, k)).all(axis=1)
     in_bounds = ((expected.low <= probabilities) & (probabilities <= expected.high)).all(axis=1)
     total = probabilities.sum(axis=1, dtype=np.float64)
     checks = {
         "have probabilities that are negative or do not sum to 1": (
-            (probabilities >= 0).all(axis=1) & (np.abs(total - 1) <= net.space.gamma(2 * k + 16))
+            (probabilities >= 0).all(axis=1) & (np.abs(total - 1) <= oracle.space.gamma(2 * k + 16))
         ),
         "have a label that is not the first argmax": label == probabilities.argmax(axis=1),
         "are answered where the reference says unknown": withheld | expected.may_answer,
@@ -54,7 +54,7 @@ def compare(net: Net, expected: Expectation, outputs: Sequence[np.ndarray]) -> C
         ),
     }
     if expected.evidence is not None:
-        close = np.abs(outputs[2] - expected.evidence) <= expected.evidence_error
+        close = np.abs(outputs["evidence"] - expected.evidence) <= expected.evidence_error
         checks["differ from the reference in their evidence"] = close.all(axis=1)
     failures = (
         f"{(~ok).sum():,} of {len(ok):,} rows {text}" for text, ok in checks.items() if not ok.all()

@@ -2,26 +2,26 @@
 
 import numpy as np
 
-from smnn_compile.robust.net import Net
-from smnn_compile.robust.rounding import to_grid
+from smnn_compile.geometry.rounding import to_grid
+from smnn_compile.verify.oracle import Oracle
 from smnn_compile.verify.search import Classifier
 
 
 def last_answered(
-    net: Net, classify: Classifier, rows: np.ndarray, count: int, rng: np.random.Generator
+    oracle: Oracle, classify: Classifier, rows: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Up to `count` answered rows, each a step from one that does not get its class."""
-    space = net.space
+    space = oracle.space
     with np.errstate(over="ignore", invalid="ignore"):
         rows = rows[np.linalg.norm(space.place(rows), axis=1) < space.reach]
     inner, outer = (
         np.vstack(
             [space.unplace(ends), rows[rng.integers(len(rows), size=4 * count if len(rows) else 0)]]
         )
-        for ends in net.crossings(rng, count)
+        for ends in oracle.crossings(rng, count)
     )
     labels = classify(inner)
-    kept = np.flatnonzero((labels != net.k) & (labels != classify(outer)))[:count]
+    kept = np.flatnonzero((labels != oracle.k) & (labels != classify(outer)))[:count]
     inner, outer, labels = inner[kept], outer[kept], labels[kept]
     for _ in range(np.finfo(space.dtype).nmant + 8 if len(kept) else 0):
         middle = to_grid((inner + outer) / 2, space.dtype)

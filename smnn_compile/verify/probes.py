@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from smnn_compile.robust import norms
-from smnn_compile.robust.net import Net
-from smnn_compile.robust.rounding import to_grid
+from smnn_compile.geometry import norms
+from smnn_compile.geometry.rounding import to_grid
+from smnn_compile.verify.oracle import Oracle
 
 
-def probes(net: Net, rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+def probes(oracle: Oracle, rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """About `count` raw rows, shuffled so that good and bad rows share batches."""
-    space = net.space
-    marks = net.landmarks(rng, count * 2 // 3)
+    space = oracle.space
+    marks = oracle.landmarks(rng, count * 2 // 3)
     seeds = np.vstack([marks, space.place(rows)])
     seeds = seeds[rng.integers(len(seeds), size=count // 5)]
     directions = norms.steepest(rng.standard_normal(seeds.shape), 2)

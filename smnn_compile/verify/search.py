@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from smnn_compile.geometry import norms
+from smnn_compile.geometry.rounding import to_grid
+from smnn_compile.geometry.space import Space
 from smnn_compile.progress import track
-from smnn_compile.robust import norms
-from smnn_compile.robust.net import Net
-from smnn_compile.robust.rounding import to_grid
-from smnn_compile.robust.space import Space
+from smnn_compile.verify.oracle import Oracle
 
 Classifier = Callable[[np.ndarray], np.ndarray]
 HALVINGS = 14
@@ -22,7 +22,7 @@ class Pair(NamedTuple):
 
 
 def closest_pair(
-    net: Net,
+    oracle: Oracle,
     classify: Classifier,
     rows: np.ndarray,
     count: int,
@@ -30,14 +30,14 @@ def closest_pair(
     rng: np.random.Generator,
 ) -> Pair | None:
     """Shrink `count` pairs to the band's edges, then keep shaking the best and shrinking again."""
-    space = net.space
-    a, b = (space.unplace(ends) for ends in net.crossings(rng, count))
-    rows = rows[np.isfinite(rows).all(axis=1) & (classify(rows) != net.k)]
+    space = oracle.space
+    a, b = (space.unplace(ends) for ends in oracle.crossings(rng, count))
+    rows = rows[np.isfinite(rows).all(axis=1) & (classify(rows) != oracle.k)]
     if len(rows):
         a, b = (np.vstack([ends, rows[rng.integers(len(rows), size=count)]]) for ends in (a, b))
     best = np.empty((2, 0, space.d))
     for _ in track(range(rounds), "searching for a broken promise"):
-        best = np.concatenate([best, _shrink(space, classify, net.k, a, b)], axis=1)
+        best = np.concatenate([best, _shrink(space, classify, oracle.k, a, b)], axis=1)
         if not best.shape[1]:
             return None
         best = best[:, np.argsort(_distance(space, best))[: count // 4 + 1]]

@@ -12,8 +12,8 @@ import pytest
 from onnx import numpy_helper
 
 import smnn_compile
-from smnn_compile import seal
 from smnn_compile.errors import DamagedError
+from smnn_compile.storage import seal
 from tests.support import RELEASED
 
 OTHERS = [

@@ -7,9 +7,9 @@ import pytest
 from onnx import numpy_helper
 
 import smnn_compile
-from smnn_compile import seal
-from smnn_compile.backend.runtimes import onnxruntime_session
 from smnn_compile.ir import interpret
+from smnn_compile.storage import seal
+from smnn_compile.targets.onnx.runtimes import onnxruntime_session
 from tests.support import MODELS, RELEASED
 
 

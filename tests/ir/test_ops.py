@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from smnn_compile.backend.emit import checker_complaint, emit
 from smnn_compile.ir import BATCH, Graph, ShapeError, constant, interpret, ops, placeholder, to_text
+from smnn_compile.targets.onnx.emit import checker_complaint, emit
 from tests.support import run_graph
 
 ROWS = np.array([[1, -2, 4], [9, 9, 0.25]])
@@ -65,7 +65,7 @@ def test_interpreter_and_runtime_give_the_value_and_the_type(op, dtype):
     node = build(placeholder("X", dtype, 3))
     graph = Graph({"out": node})
     assert checker_complaint(emit(graph, {})) is None
-    for run in (lambda X: interpret(graph, X)["out"], lambda X: run_graph(graph)(X)[0]):
+    for run in (lambda X: interpret(graph, X)["out"], lambda X: run_graph(graph)(X)["out"]):
         np.testing.assert_allclose(run(ROWS), expected, rtol=1e-6)
         for n in (0, 2):
             result = run(ROWS[:n])

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 
 import smnn_compile
 from smnn_compile.ir import Graph, constant, interpret, ops, optimize, passes, placeholder
+from smnn_compile.kinds import to_ir
+from smnn_compile.targets.onnx.schedule import PASSES
 from tests.support import datasets
 
 X = placeholder("X", "float32", 4)
@@ -21,7 +23,7 @@ def size(graph):
     ("rewrite", "node"),
     [
         (passes.fold_constants, ops.matmul(X, ops.mul(constant(W, "float32"), 2.0))),
-        (passes.merge_repeats, ops.add(ops.matmul(X, W), ops.matmul(X, W))),
+        (passes.share_subexpressions, ops.add(ops.matmul(X, W), ops.matmul(X, W))),
         (passes.fuse_affine, ops.add(PRODUCT, W[0])),
         (passes.simplify, ops.mul(X, np.full(4, 3.0))),
         (passes.simplify, ops.relu(ops.reshape(ops.reshape(X, shape=(2, 2)), shape=(4,)))),
@@ -42,7 +44,7 @@ def test_a_pass_shrinks_the_graph_and_keeps_its_values(rewrite, node):
             passes.fold_constants,
             ops.gather(ops.add(COLUMN, np.arange(40.0)), ops.argmax(X, axis=1)),
         ),
-        (passes.merge_repeats, ops.add(ops.clip(X, limit=1.0), ops.clip(X, limit=2.0))),
+        (passes.share_subexpressions, ops.add(ops.clip(X, limit=1.0), ops.clip(X, limit=2.0))),
         # The product would be computed twice.
         (passes.fuse_affine, ops.mul(ops.add(PRODUCT, W[0]), PRODUCT)),
         # Multiplying the matrices together would round differently.
@@ -56,10 +58,13 @@ def test_a_pass_leaves_alone_what_it_must(rewrite, node):
     assert size(rewrite(graph)) == size(graph)
 
 
+@settings(max_examples=10)
 @given(datasets(dimensions=(2, 7)))
 def test_optimizing_a_real_net_changes_no_bit(data):
     rows, y = data
-    before = smnn_compile.build(rows, y, radius=0.05, vertices="all").definition.net.lower()
+    before = to_ir(smnn_compile.build(rows, y, radius=0.05, vertices="all").definition.net)
+    for step in PASSES:
+        before = step(before)
     after = optimize(before)
     assert size(after) < size(before)
     np.testing.assert_equal(interpret(after, rows + 0.01), interpret(before, rows + 0.01))

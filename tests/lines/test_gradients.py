@@ -5,7 +5,8 @@ import autograd.numpy as anp
 import numpy as np
 import pytest
 
-from smnn_compile.lines import backprop, losses, plane, training
+from smnn_compile.construct.lines import backprop, losses, training
+from smnn_compile.nets.lines import plane
 
 RNG = np.random.default_rng(0)
 Y = np.array([0, 1, 2, 2, 1])
@@ -20,7 +21,7 @@ def small_nets(arrays, inputs):
 
 @pytest.mark.parametrize("parallels", [False, True])
 def test_the_network(parallels, monkeypatch):
-    monkeypatch.setattr("smnn_compile.lines.stack.GROUP_VALUES", 16)
+    monkeypatch.setattr(backprop, "PIECE_VALUES", 16)
     placement, Z, slope = (
         plane.place_features(7, RNG),
         RNG.normal(size=(5, 7)),

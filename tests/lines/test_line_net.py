@@ -6,13 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import smnn_compile
-from smnn_compile.ir import optimize
-from smnn_compile.lines import losses, plane, reference
-from smnn_compile.lines.net import LineNet
-from smnn_compile.lines.stack import Stack
-from smnn_compile.lines.training import Shape
-from smnn_compile.robust import norms
-from smnn_compile.robust.space import Space
+from smnn_compile.construct.lines import losses
+from smnn_compile.construct.lines.training import Shape
+from smnn_compile.geometry import norms
+from smnn_compile.geometry.space import Space
+from smnn_compile.kinds import oracle_of, to_ir
+from smnn_compile.nets.lines import plane
+from smnn_compile.nets.lines.lipschitz import band_width, lipschitz
+from smnn_compile.nets.lines.net import LineNet
+from smnn_compile.nets.lines.stack import Stack
+from smnn_compile.targets.onnx.schedule import schedule
+from smnn_compile.verify.reference import lines as reference
 from tests.support import assert_holds, check_file_of, iris, run_graph, stripes
 
 NORMS = [1.0, 2.0, np.inf]
@@ -41,7 +45,7 @@ def test_random_weights_keep_the_promise_and_the_bounds(seed, d, norm, parallels
     assert check_file_of(net, net, rng.random((20, d)) - 0.5).problems == []
     a, b = rng.normal(size=(2, 200, d))
     change = reference.evidence(net, a) - reference.evidence(net, b)
-    allowed = net.lipschitz * norms.length(a - b, 2)[:, None, None]
+    allowed = lipschitz(net) * norms.length(a - b, 2)[:, None, None]
     assert (change[:, :, None] - change[:, None] <= allowed).all()
 
 
@@ -74,11 +78,11 @@ def test_the_bound_is_nearly_attained(norm, parallels):
     net = tight_net(norm, parallels)
     step = norms.steepest(np.ones((1, 24)), norm)
     slope = -np.diff(reference.evidence(net, step * 0.1))[0, 0] / 0.1
-    bound = net.lipschitz[0, 1] * norms.length(step[0], 2)
+    bound = lipschitz(net)[0, 1] * norms.length(step[0], 2)
     assert 0.97 * bound < slope <= bound
-    run = run_graph(optimize(net.lower()))
-    assert run(np.vstack([step, -step]) * 0.05 / 2)[0].tolist() == [2, 2]
-    assert run(np.vstack([step, -step]) * 0.05 / 2 * 1.05)[0].tolist() == [0, 1]
+    run = run_graph(schedule(to_ir(net)))
+    assert run(np.vstack([step, -step]) * 0.05 / 2)["label"].tolist() == [2, 2]
+    assert run(np.vstack([step, -step]) * 0.05 / 2 * 1.05)["label"].tolist() == [0, 1]
 
 
 def test_rounding_never_answers_inside_the_band():
@@ -87,10 +91,10 @@ def test_rounding_never_answers_inside_the_band():
     rows -= rows.mean(axis=1, keepdims=True)
     slope = -np.diff(reference.evidence(net, np.full((1, 24), 0.01)))[0, 0] / 0.01
     lead = -np.diff(reference.evidence(net, rows))
-    rows = net.space.unplace(rows + (net.lipschitz[0, 1] * net.band_width / 2 - lead) / slope)
-    inside = net.expect(net.space.place(rows)).probabilities[:, 2] == 1
+    rows = net.space.unplace(rows + (lipschitz(net)[0, 1] * band_width(net) / 2 - lead) / slope)
+    inside = oracle_of(net).expect(net.space.place(rows)).probabilities[:, 2] == 1
     assert inside.any()
-    assert (run_graph(optimize(net.lower()))(rows)[0][inside] == 2).all()
+    assert (run_graph(schedule(to_ir(net)))(rows)["label"][inside] == 2).all()
 
 
 @pytest.mark.parametrize("units", [1e-6, [1e-8, 1, 1e8, 1]])
@@ -108,7 +112,7 @@ def test_the_three_verdicts():
         net, points=replace(net.points, outer=net.points.outer * 512), offset=net.offset * 512
     )
     rows = np.outer([0.3, 0.2, 0.01, np.nan], np.full(24, 24**-0.5))
-    outputs = smnn_compile.Outputs(*run_graph(optimize(net.lower()))(rows))
+    outputs = smnn_compile.Outputs(**run_graph(schedule(to_ir(net)))(rows))
     assert outputs.verdict.tolist() == ["convincing", "imagined", "undecided", "undecided"]
 
 

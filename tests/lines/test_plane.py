@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from smnn_compile.lines import plane
+from smnn_compile.nets.lines import plane
 
 ORDERS = pytest.mark.parametrize("P", [2, 3, 5, 7, 11])
 

@@ -5,12 +5,13 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
+from scipy.special import expit
 
 import smnn_compile
-from smnn_compile.robust.space import Space
-from smnn_compile.simplicial import sizes
-from smnn_compile.simplicial.fit import agreement, search
-from smnn_compile.simplicial.fit.margins import Objective, Vertices, margins, sigmoid
+from smnn_compile.construct.simplicial import sizes
+from smnn_compile.construct.simplicial.fit import agreement, search
+from smnn_compile.construct.simplicial.fit.margins import Objective, Vertices, margins
+from smnn_compile.geometry.space import Space
 from tests.support import assert_holds, datasets, iris, moons, stripes
 
 RNG = np.random.default_rng(0)
@@ -49,7 +50,7 @@ def test_the_scores_gradient():
     gradient, before = scores.gradient(Z, y, np.ones(200)), scores.leads(Z, y)
     step = 1e-7 * RNG.normal(size=P.shape)
     P += step
-    change = sigmoid(-scores.leads(Z, y) / agreement.LEAD) - sigmoid(-before / agreement.LEAD)
+    change = expit(-scores.leads(Z, y) / agreement.LEAD) - expit(-before / agreement.LEAD)
     assert change.sum() == pytest.approx((gradient * step).sum(), rel=1e-3)
 
 

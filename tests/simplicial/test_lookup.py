@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 import smnn_compile
-from smnn_compile.simplicial import simplex_lists
+from smnn_compile.geometry.index import simplex_lists
+from smnn_compile.kinds import to_ir
+from smnn_compile.targets.onnx.schedule import schedule
 from tests.support import assert_holds, stripes
 
 
@@ -66,7 +68,7 @@ def test_a_corner_on_a_cut_is_covered_on_both_sides(monkeypatch):
         "grow",
         lambda space, split, *rest: grow(space, partial(checked, split), *rest),
     )
-    net.lower()
+    schedule(to_ir(net))
     assert len(met) > 100
 
 

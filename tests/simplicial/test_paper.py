@@ -8,10 +8,11 @@ from scipy.interpolate import LinearNDInterpolator
 from scipy.spatial import Delaunay
 
 import smnn_compile
-from smnn_compile.ir import optimize
-from smnn_compile.robust.space import Domain, Space
-from smnn_compile.simplicial.mesh import Mesh
-from smnn_compile.simplicial.net import SimplicialNet
+from smnn_compile.geometry.meshes.mesh import Mesh
+from smnn_compile.geometry.space import Domain, Space
+from smnn_compile.kinds import to_ir
+from smnn_compile.nets.simplicial.net import SimplicialNet
+from smnn_compile.targets.onnx.schedule import schedule
 from tests.support import run_graph, stripes
 
 FORMS = pytest.mark.parametrize("form", ["auto", "dense"])
@@ -29,7 +30,9 @@ def test_example_1_in_the_papers_own_triangle(form):
     )
     space = replace(Space.around(points[:2], "none", 0.0, 2.0, "float32"), domain=Domain(4.0))
     net = SimplicialNet(space, 2, points[:2], mesh.labels[:2], mesh, form=form)
-    np.testing.assert_allclose(run_graph(optimize(net.lower()))(QUERIES)[1], VALUES, atol=1e-6)
+    np.testing.assert_allclose(
+        run_graph(schedule(to_ir(net)))(QUERIES)["probabilities"], VALUES, atol=1e-6
+    )
 
 
 @FORMS

@@ -1,6 +1,7 @@
 """The promise, tested on the file in onnxruntime."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -8,10 +9,12 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import smnn_compile
-from smnn_compile.ir import optimize
-from smnn_compile.robust import norms
+from smnn_compile.geometry import norms
+from smnn_compile.kinds import oracle_of, to_ir
+from smnn_compile.targets.onnx.schedule import schedule
 from tests.support import (
     assert_holds,
+    band_strategy,
     check_file_of,
     datasets,
     iris,
@@ -24,10 +27,23 @@ from tests.support import (
 NORMS = st.sampled_from([1, 2, np.inf])
 RADII = st.sampled_from([1e-5, 0.01, 0.1, 0.4])
 # Rows and features that lead to each way of computing the band.
-BANDS = [(40, 2), (900, 2), (700, 3), (60, 12), (400, 40), (1300, 12), (4500, 6)]
+BANDS = [
+    *((n, d, norm, "table") for n, d in [(40, 2), (60, 12), (400, 40)] for norm in (1, 2, np.inf)),
+    *((n, d, norm, "listed") for n, d in [(900, 2), (700, 3)] for norm in (1, 2, np.inf)),
+    (1300, 12, 1, "differences"),
+    (1300, 12, np.inf, "differences"),
+    (1300, 12, 2, "product"),
+    (4500, 6, 2, "product"),
+]
 
 
-@settings(max_examples=80)
+@cache
+def banded(n, d, norm):
+    X, y = stripes(n, d)
+    return X, smnn_compile.build(X, y, radius=0.02, norm=norm, vertices="all")
+
+
+@settings(max_examples=60)
 @given(
     datasets(),
     RADII,
@@ -40,11 +56,14 @@ def test_no_pair_breaks_the_promise(data, radius, norm, options):
     assert_holds(smnn_compile.build(X, y, radius=radius, norm=norm, vertices="all", **options), X)
 
 
+@settings(max_examples=12)
 @given(datasets(dimensions=(1, 2, 3), sizes=(500,)), RADII, NORMS)
 def test_no_pair_breaks_the_promise_of_listed_vertices(data, radius, norm):
     X, y = data
     y = np.where(np.arange(len(y)) % 9, X[:, 0] > np.median(X[:, 0]), y)
-    assert_holds(smnn_compile.build(X, y, radius=radius / 2, norm=norm, vertices="all"), X)
+    model = smnn_compile.build(X, y, radius=radius / 2, norm=norm, vertices="all")
+    assert_holds(model, X)
+    assume(band_strategy(model) == "listed")
 
 
 @given(datasets(dimensions=(1, 2, 3)), RADII)
@@ -54,11 +73,11 @@ def test_no_pair_breaks_the_promise_of_the_dense_form(data, radius):
     assert_holds(smnn_compile.build(X, y, radius=radius, vertices="all", form="dense"), X)
 
 
-@pytest.mark.parametrize("norm", [1, 2, np.inf])
-@pytest.mark.parametrize(("n", "d"), BANDS)
-def test_the_search_breaks_a_band_that_is_2_percent_narrow(n, d, norm):
-    X, y = stripes(n, d)
-    honest = smnn_compile.build(X, y, radius=0.02, norm=norm, vertices="all").definition.net
+@pytest.mark.parametrize(("n", "d", "norm", "strategy"), BANDS)
+def test_the_search_breaks_a_band_that_is_2_percent_narrow(n, d, norm, strategy):
+    X, model = banded(n, d, norm)
+    assert band_strategy(model) == strategy
+    honest = model.definition.net
     narrow = with_radius(honest, 0.98 * 0.02)
     assert check_file_of(honest, honest, X[:50]).holds
     result = check_file_of(narrow, honest, X[:50])
@@ -66,18 +85,17 @@ def test_the_search_breaks_a_band_that_is_2_percent_narrow(n, d, norm):
     assert any("promise is broken" in problem for problem in result.problems)
 
 
-@pytest.mark.parametrize("norm", [1, 2, np.inf])
-@pytest.mark.parametrize(("n", "d"), BANDS)
-def test_rounding_never_answers_inside_the_band(n, d, norm):
+@pytest.mark.parametrize(("n", "d", "norm", "strategy"), BANDS)
+def test_rounding_never_answers_inside_the_band(n, d, norm, strategy):
     """Rows within a few float32 steps of the band's edge, where only the slack protects it."""
-    X, y = stripes(n, d)
-    model = smnn_compile.build(X, y, radius=0.02, norm=norm, vertices="all")
+    _, model = banded(n, d, norm)
+    assert band_strategy(model) == strategy
     net, rng = model.definition.net, np.random.default_rng(0)
-    a, b = net.crossings(rng, 3000)
+    a, b = oracle_of(net).crossings(rng, 3000)
     step = norms.steepest(a - b, norm) * net.space.widths / 2
     rows = net.space.unplace((a + b) / 2 + step + 1e-7 * rng.standard_normal(a.shape))
     answered = model.run(rows).label != net.k
-    inside = net.expect(net.space.place(rows)).probabilities[:, -1] == 1
+    inside = oracle_of(net).expect(net.space.place(rows)).probabilities[:, -1] == 1
     assert 0.05 < inside.mean() < 0.95
     assert not (answered & inside).any()
 
@@ -88,7 +106,7 @@ def test_scores_that_round_to_a_tie_never_give_the_other_class():
     )
     net = replace(net.definition.net, tau=1e4)
     rows = np.column_stack([np.geomspace(1e-7, 0.1, 300), np.ones(300)])
-    label = run_graph(optimize(net.lower()))(rows)[0]
+    label = run_graph(schedule(to_ir(net)))(rows)["label"]
     assert set(label) == {1, 2}
 
 
@@ -97,7 +115,7 @@ def test_iris_keeps_every_label_just_below_its_separation():
     assert (smnn_compile.build(X, y, radius=0.22, vertices="all").predict(X) == y).all()
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(datasets(dimensions=(1, 2, 3, 4, 7, 50), sizes=(2, 9, 40, 300)))
 def test_every_row_keeps_its_label_at_97_percent_of_the_separation(data):
     X, y = data

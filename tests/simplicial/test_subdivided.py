@@ -6,9 +6,12 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import smnn_compile
-from smnn_compile.ir import interpret, optimize
-from smnn_compile.robust.space import Space
-from smnn_compile.simplicial import subdivision, vertex_map
+from smnn_compile.construct.simplicial import vertex_map
+from smnn_compile.geometry.meshes import subdivision
+from smnn_compile.geometry.space import Space
+from smnn_compile.ir import interpret
+from smnn_compile.kinds import to_ir
+from smnn_compile.targets.onnx.schedule import schedule
 from tests.support import assert_holds, check_file_of, datasets, iris, moons, stripes, with_radius
 
 
@@ -61,7 +64,7 @@ def test_a_point_that_its_simplex_does_not_hold_is_unknown():
     middle = mesh.points[mesh.simplices[hole]].mean(axis=0, keepdims=True)
     holed = replace(net, mesh=replace(mesh, simplices=np.delete(mesh.simplices, hole, axis=0)))
     for form in ("auto", "dense"):
-        graphs = (optimize(replace(n, form=form).lower()) for n in (net, holed))
+        graphs = (schedule(to_ir(replace(n, form=form))) for n in (net, holed))
         assert [interpret(graph, middle)["label"][0] for graph in graphs] == [0, 2]
 
 

@@ -6,8 +6,8 @@ import pytest
 from onnx import numpy_helper
 
 import smnn_compile
-from smnn_compile import definition, seal
-from smnn_compile.simplicial import lowering
+from smnn_compile import definition, kinds
+from smnn_compile.storage import seal
 from tests.support import check_file_of, stripes, with_enclosure, with_radius
 
 
@@ -76,7 +76,7 @@ def test_a_wider_band_or_another_enclosure_is_caught(built, change, value):
 
 
 def test_a_build_with_a_faulty_lowering_fails_its_check(monkeypatch):
-    lower = lowering.lower
-    monkeypatch.setattr(lowering, "lower", lambda net: lower(replace(net, tau=net.tau * 1.02)))
+    to_ir = kinds.to_ir
+    monkeypatch.setattr(kinds, "to_ir", lambda net: to_ir(replace(net, tau=net.tau * 1.02)))
     with pytest.raises(smnn_compile.VerificationError, match="differ from the reference"):
         smnn_compile.build(*stripes(60, 6), radius=0, vertices="all")

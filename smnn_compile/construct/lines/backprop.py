@@ -1,0 +1,112 @@
+"""A line net's forward and backward passes, in pieces small enough to stay in cache."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from smnn_compile.nets.lines import plane
+from smnn_compile.nets.lines.stack import Stack
+
+# A few hundred rows of this many values stay in the processor's cache.
+PIECE_VALUES = 2048
+
+Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+Update = Callable[["Piece", list[np.ndarray]], None]
+
+
+class Piece:
+    """Some nets of a stack, with views of their weights. Values are [nets, units, rows]."""
+
+    def __init__(self, stack: Stack, reads: np.ndarray, first: int, is_head: bool) -> None:
+        self.stack, self.reads, self.is_head = stack, reads, is_head
+        self.span = slice(first, first + (reads.size if is_head else len(reads)))
+
+    def forward(self, source: np.ndarray) -> np.ndarray:
+        half = self.stack.folded
+        self.hidden = self.stack.inner @ self._inputs(source)
+        self.hidden += self.stack.bias
+        self.signs = np.copysign(1, self.hidden[:, :half])
+        self.hidden[:, :half] *= self.signs
+        return np.asarray(self.stack.outer @ self.hidden)
+
+    def backward(
+        self, source: np.ndarray, slope: np.ndarray, out: np.ndarray | None
+    ) -> list[np.ndarray]:
+        """The weights' gradients, from the outputs'. The inputs' gradient goes to `out`."""
+        stack = self.stack
+        at_hidden = stack.outer.swapaxes(1, 2) @ slope
+        at_hidden[:, : stack.folded] *= self.signs
+        if out is not None:
+            np.matmul(
+                stack.inner.swapaxes(1, 2),
+                at_hidden,
+                out=out.reshape(len(at_hidden), -1, out.shape[-1]),
+            )
+        return [
+            at_hidden @ self._inputs(source).swapaxes(1, 2),
+            at_hidden.sum(axis=2, keepdims=True),
+            slope @ self.hidden.swapaxes(-1, -2),
+        ]
+
+    def _inputs(self, source: np.ndarray) -> np.ndarray:
+        return source.take(self.reads, axis=0).reshape(len(self.reads), -1, source.shape[-1])
+
+
+class Network:
+    """`each` maps a function over pieces, in any number of threads. Sums keep a fixed order."""
+
+    def __init__(self, placement: np.ndarray, lines: Stack, heads: Sequence[Stack]) -> None:
+        self.each: Map = map
+        self.width = lines.outer.shape[1]
+        self.lines = _pieces(lines, plane.features_on_lines(placement), 0, is_head=False)
+        self.heads: list[Piece] = []
+        for stack, reads in zip(
+            heads, plane.lines_read_by_outputs(lines.inner.shape[2]), strict=False
+        ):
+            first = self.heads[-1].span.stop if self.heads else 0
+            self.heads += _pieces(stack, reads, first, is_head=True)
+        read = np.concatenate([piece.reads.ravel() for piece in self.heads])
+        ones = np.ones(len(read), lines.inner.dtype)
+        readers = sparse.csr_array((ones, (read, np.arange(len(read)))))
+        self.readers = {piece: readers[piece.span] for piece in self.lines}
+        self.at_inputs = np.empty((len(read), self.width, 0), lines.inner.dtype)
+
+    def forward(self, Z: np.ndarray) -> np.ndarray:
+        """[rows, d] → the summed outputs, [rows, k]."""
+        # The last row, of zeros, is what a point with no feature reads.
+        self.features = np.vstack([Z.T, np.zeros(len(Z), Z.dtype)])
+        self.values = np.concatenate(
+            list(self.each(lambda p: p.forward(self.features), self.lines))
+        )
+        return np.asarray(
+            sum(self.each(lambda p: p.forward(self.values).sum(axis=0), self.heads))
+        ).T
+
+    def backward(self, slope: np.ndarray, update: Update) -> None:
+        """Hand each piece's gradients to `update`, which may change its weights at once."""
+        rows, at_outputs = len(slope), np.ascontiguousarray(slope.T)
+        if self.at_inputs.shape[2] != rows:
+            self.at_inputs = np.empty((*self.at_inputs.shape[:2], rows), self.at_inputs.dtype)
+
+        def through_head(piece: Piece) -> None:
+            update(piece, piece.backward(self.values, at_outputs, self.at_inputs[piece.span]))
+
+        def through_lines(piece: Piece) -> None:
+            at_values = self.readers[piece] @ self.at_inputs.reshape(len(self.at_inputs), -1)
+            update(
+                piece,
+                piece.backward(self.features, at_values.reshape(-1, self.width, rows), None),
+            )
+
+        list(self.each(through_head, self.heads))
+        list(self.each(through_lines, self.lines))
+
+
+def _pieces(stack: Stack, reads: np.ndarray, first: int, is_head: bool) -> list[Piece]:
+    each_takes = reads.shape[1] if is_head else 1
+    return [
+        Piece(stack.part(g), reads[g], first + g.start * each_takes, is_head)
+        for g in stack.tiles(PIECE_VALUES)
+    ]

@@ -1,0 +1,188 @@
+"""Train a line net: in the ordinary way at radius 0, and for its Lipschitz bound above."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from smnn_compile.construct.lines import losses
+from smnn_compile.construct.lines.backprop import Network, Piece
+from smnn_compile.construct.training.adam import Adam
+from smnn_compile.construct.training.rows import Batches
+from smnn_compile.errors import InputError
+from smnn_compile.nets.lines import plane
+from smnn_compile.nets.lines.stack import Stack
+from smnn_compile.progress import track
+
+BATCH = 256
+MOST_THREADS = 4
+ORDINARY_RATE, BOUNDED_RATE = 0.15, 0.35  # over the root of a layer's size
+# The margin loss's temperature starts at a share of the data's size. It ends at a share of the
+# gap between the classes, or of the distance to certify if that is more.
+HOT, COLD, COLD_OF_TARGET = 0.04, 0.013, 0.25
+POWER = 0.4
+# The bound already keeps a net from fitting noise, so it needs less jitter.
+JITTER, BOUNDED_JITTER = 0.6, 0.2
+
+
+class Weights(NamedTuple):
+    lines: Stack
+    heads: list[Stack]
+    offset: np.ndarray
+
+
+class Shape(NamedTuple):
+    order: int
+    k: int
+    width: int
+    line_units: int
+    head_units: int
+    parallels: bool
+
+    @property
+    def stacks(self) -> list[tuple[int, int, int, int]]:
+        """(nets, inputs, hidden units, outputs) of the lines, the points and any families."""
+        P, w = self.order, self.width
+        heads = [(P * P, P + 1), (P + 1, P)][: 1 + self.parallels]
+        return [(P * P + P, P, self.line_units, w)] + [
+            (n, fan * w, self.head_units, self.k) for n, fan in heads
+        ]
+
+    @property
+    def parameters(self) -> int:
+        return sum(
+            nets * units * (inputs + 1 + outputs) for nets, inputs, units, outputs in self.stacks
+        )
+
+
+def batch_size(rows: int) -> int:
+    return min(BATCH, 2 * rows)
+
+
+def initial_weights(shape: Shape, placement: np.ndarray, rng: np.random.Generator) -> Weights:
+    """Orthogonal blocks, for features of about unit size."""
+    stacks: list[Stack] = []
+    for nets, inputs, units, outputs in shape.stacks:
+        inner, outer = (
+            rng.standard_normal((nets, units, inputs)),
+            rng.standard_normal((nets, outputs, units)),
+        )
+        if not stacks:
+            inner *= (plane.features_on_lines(placement) != plane.MISSING)[:, None]
+        outer = outer * 0.1 / np.sqrt(units) if stacks else _nearest_orthogonal(outer)
+        bias = rng.normal(0, 0.3 * min(1, np.sqrt(inputs / units)), (nets, units, 1))
+        stacks.append(Stack(_nearest_orthogonal(inner), bias, outer).astype("float32"))
+    return Weights(stacks[0], stacks[1:], np.zeros(shape.k, np.float32))
+
+
+def train(
+    weights: Weights, placement: np.ndarray, batches: Batches, steps: int, target: float
+) -> Weights:
+    """`target` is the Euclidean distance to certify, or 0 for ordinary training."""
+    threads = min(MOST_THREADS, os.cpu_count() or 1)
+    # The products are too small for BLAS to share out, so whole pieces go to threads instead.
+    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+        network = Network(placement, weights.lines, weights.heads)
+        network.each = pool.map if len(network.heads) > 4 else map
+        trainer = _Trainer(network, weights, batches, steps, target)
+        for step in track(range(steps), "training"):
+            if not np.isfinite(trainer.step(step / steps)):
+                raise InputError(
+                    f"Training diverged at step {step + 1}. Remove outliers, or try --scale "
+                    "standard or another --seed."
+                )
+    if target:
+        # Training keeps the blocks only near orthogonal, and the worst would set the bound.
+        for matrices in (
+            weights.lines.inner,
+            weights.lines.outer,
+            *(head.inner for head in weights.heads),
+        ):
+            for _ in range(6):
+                _towards_orthogonal(matrices)
+    heads = [Stack(head.inner, head.bias, head.outer * trainer.gain) for head in weights.heads]
+    return Weights(weights.lines, heads, weights.offset)
+
+
+class _Trainer:
+    def __init__(
+        self, network: Network, weights: Weights, batches: Batches, steps: int, target: float
+    ) -> None:
+        self.network, self.weights, self.batches, self.target = network, weights, batches, target
+        P, heads = weights.lines.inner.shape[2], weights.heads
+        outputs = sum(len(head.inner) for head in heads)
+        # K(i, j) for orthogonal blocks, over the distance between rows of the last layer.
+        self.stretch = float(np.sqrt((P + 1) * (P + len(heads) - 1)))
+        self.gain = float(outputs**-0.75 / (np.sqrt(P) if target else 1))
+        self.cold = max(COLD * batches.spread(), COLD_OF_TARGET * target)
+        self.hot = max(HOT * batches.Z.shape[1] ** 0.5, self.cold)
+        self.pairs = np.zeros((len(weights.offset),) * 2, np.float32)
+        rate = BOUNDED_RATE if target else ORDINARY_RATE
+        self.optimizers = {
+            piece: [Adam([a], rate / np.sqrt(max(a.shape[1:])), steps) for a in piece.stack.arrays]
+            for piece in network.lines + network.heads
+        }
+        self.offset_optimizer = Adam([weights.offset], rate / 4, steps)
+
+    def step(self, progress: float) -> float:
+        jitter = BOUNDED_JITTER if self.target else JITTER
+        Z, y = self.batches.draw(batch_size(len(self.batches.y)), jitter)
+        with np.errstate(over="ignore", invalid="ignore"):
+            evidence = self.gain * self.network.forward(Z) + self.weights.offset
+            if self.target:
+                scale = (self.gain * self.stretch) ** 2
+                outer = np.concatenate([head.outer for head in self.weights.heads])
+                gram = (outer @ outer.mT).sum(axis=0)
+                temperature = self.hot * (self.cold / self.hot) ** progress
+                # Letting rows go too early would leave a net that gives all of them one class.
+                power = POWER * (progress + 0.01)
+                loss, slope, pairs = losses.margin_loss(
+                    evidence, scale * gram, y, self.target, temperature, power
+                )
+                self.pairs = scale * pairs
+            else:
+                loss, slope = losses.cross_entropy(evidence, y)
+        if np.isfinite(loss):
+            self.network.backward(self.gain * slope, self._update)
+            self.offset_optimizer.step([slope.sum(axis=0)])
+        return loss
+
+    def _update(self, piece: Piece, gradients: list[np.ndarray]) -> None:
+        orthogonal = [bool(self.target), False, bool(self.target) and not piece.is_head]
+        if self.target and piece.is_head:
+            gradients[2] += self.pairs @ piece.stack.outer
+        for array, gradient, optimizer, kept in zip(
+            piece.stack.arrays, gradients, self.optimizers[piece], orthogonal, strict=True
+        ):
+            optimizer.step([_along_orthogonal(array, gradient) if kept else gradient])
+            if kept:
+                _towards_orthogonal(array)
+
+
+def _nearest_orthogonal(matrices: np.ndarray) -> np.ndarray:
+    U, sizes, Vt = np.linalg.svd(matrices, full_matrices=False)
+    return np.asarray((U * (sizes > 1e-9)[:, None]) @ Vt * (matrices != 0))
+
+
+def _wide(matrices: np.ndarray) -> np.ndarray:
+    return matrices if matrices.shape[1] <= matrices.shape[2] else matrices.swapaxes(1, 2)
+
+
+def _along_orthogonal(matrices: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    """Remove the part of a gradient that would only change singular values."""
+    W, G = _wide(matrices), _wide(gradient)
+    overlap = G @ W.swapaxes(1, 2)
+    G -= (0.5 * (overlap + overlap.swapaxes(1, 2))) @ W
+    return gradient
+
+
+def _towards_orthogonal(matrices: np.ndarray) -> None:
+    """One Newton–Schulz step, in place: each singular value s becomes s(3 − s²)/2."""
+    W = _wide(matrices)
+    gram = W @ W.mT.copy()
+    # The step converges only for s² < 3, and s⁴ − s² is at most this excess.
+    excess = np.linalg.norm(gram @ gram - gram, axis=(1, 2), keepdims=True)
+    shrink = np.minimum(1, 2 / (0.5 + np.sqrt(0.25 + excess)))
+    W[...] = (np.sqrt(shrink) * (1.5 * np.eye(W.shape[1], dtype=W.dtype) - 0.5 * shrink * gram)) @ W

@@ -1,0 +1,1 @@
+"""Choose the vertices and the complex of a simplicial-map net."""

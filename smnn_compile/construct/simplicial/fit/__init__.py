@@ -1,0 +1,1 @@
+"""Few vertices, moved so that the most rows are answered correctly."""

@@ -1,0 +1,1 @@
+"""What both nets train with: the optimizer, samples, folds and batches."""

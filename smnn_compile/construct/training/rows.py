@@ -1,0 +1,119 @@
+"""Rows made ready for gradient descent, alike whatever their units."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from smnn_compile.geometry.neighbours import RivalSearch, distance_keys
+
+MOST_ROWS, MOST_SIZE = 200_000, 1e9
+NEIGHBOURHOOD_ROWS = 7000
+
+
+def sample_by_class(y: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+    """About `most` rows, in proportion, except that a rare class keeps up to 50 rows."""
+    if len(y) <= most:
+        return np.arange(len(y))
+    chance = np.maximum(most / len(y), 50 / np.bincount(y)[y])
+    return np.flatnonzero(rng.random(len(y)) < chance)
+
+
+def rows_to_train_on(
+    X: np.ndarray, y: np.ndarray, spread: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, "Similarity"]:
+    """A sample without wild outliers, at about unit size; and the map that took it there."""
+    if len(rows := sample_by_class(y, MOST_ROWS, rng)) < len(y):
+        X, y = X[rows], y[rows]
+    origin = np.median(X[:: len(X) // 5000 + 1], axis=0)
+    Z = X - origin
+    Z /= spread
+    sizes = np.sqrt(np.einsum("ij,ij->i", Z, Z))
+    nonzero = sizes[sizes > 0] if sizes.any() else [1.0]
+    usual, large = np.quantile(nonzero, [0.5, 0.97], method="lower").tolist()
+    # One wild row would drag a class's mean, and swamp every batch that drew it.
+    tame = sizes <= 100 * large
+    tame |= (np.bincount(y, tame) == 0)[y]
+    # A whole class may be wild, and its squares must still fit in float32.
+    size = max(usual, large / 8, float(sizes[tame].max()) / MOST_SIZE)
+    Z /= size
+    Z[~tame] = 0
+    # Rounding makes the same data in other units the same numbers, and so the same model.
+    return Z.astype(np.float32)[tame], y[tame], Similarity(origin, 1 / (spread * size), size)
+
+
+def folds_by_class(y: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
+    """A fold for each row, dealt out class by class. A class's only row is in no fold: -1."""
+    order = np.lexsort((rng.random(len(y)), y))
+    fold = np.empty(len(y), np.int64)
+    fold[order] = np.arange(len(y)) % folds
+    return np.where(np.bincount(y)[y] > 1, fold, -1)
+
+
+class Similarity(NamedTuple):
+    """x ↦ (x − origin)·factors, with distances in the promise's metric divided by `size`."""
+
+    origin: np.ndarray
+    factors: np.ndarray
+    size: float
+
+    def times(self, factor: float) -> "Similarity":
+        return Similarity(self.origin, self.factors * factor, self.size / factor)
+
+    def apply(self, X: np.ndarray) -> np.ndarray:
+        Z = X - self.origin
+        Z *= self.factors
+        return np.asarray(Z)
+
+    def undo(self, Z: np.ndarray) -> np.ndarray:
+        return np.asarray(Z / self.factors + self.origin)
+
+
+class Batches:
+    """Random rows, each jittered along the differences between its neighbours of the same class.
+
+    Those differences follow the class's own shape, so they give plausible new rows with no
+    knowledge of what the features mean.
+    """
+
+    def __init__(self, Z: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
+        self.Z, self.y, self.rng = Z, y, rng
+        # A shape in more dimensions takes more neighbours, and more differences, to describe.
+        wanted, self.differences = (
+            int(np.clip(2 * Z.shape[1], 12, 100)),
+            2 if Z.shape[1] <= 32 else 4,
+        )
+        self.neighbours = np.empty((len(Z), wanted), np.int32)
+        groups = np.split(np.argsort(y, kind="stable"), np.flatnonzero(np.diff(np.sort(y))) + 1)
+        while groups:
+            rows = groups.pop()
+            A = Z[rows] - np.median(Z[rows[:100]], axis=0)
+            if len(rows) > NEIGHBOURHOOD_ROWS:
+                # Searching within halves keeps the work linear in the rows.
+                groups += np.array_split(rows[np.argsort(A[:, A.var(axis=0).argmax()])], 2)
+                continue
+            # In a small class, far neighbours say nothing about the shape nearby.
+            count = min(wanted, len(rows) // 4 + 1)
+            nearest = np.argpartition(distance_keys(A, A), count - 1, axis=1)[:, :count]
+            self.neighbours[rows] = rows[nearest[:, np.arange(wanted) % count]]
+
+    def spread(self) -> float:
+        """The usual distance from a row to the nearest of another class."""
+        some = np.arange(0, len(self.y), len(self.y) // 5000 + 1)
+        Z, y = self.Z[some].astype(float), self.y[some]
+        gaps = RivalSearch(Z, y).of(np.arange(0, len(y), len(y) // 300 + 1)).distance
+        gaps = gaps[(gaps > 0) & np.isfinite(gaps)]
+        return float(np.median(gaps)) if len(gaps) else 1.0
+
+    def draw(self, count: int, jitter: float) -> tuple[np.ndarray, np.ndarray]:
+        rng, dtype = self.rng, self.Z.dtype
+        rows = rng.integers(len(self.Z), size=count)
+        if not jitter:
+            return self.Z[rows], self.y[rows]
+        picks = rng.integers(self.neighbours.shape[1], size=(count, 1 + 2 * self.differences))
+        others = self.neighbours[rows[:, None], picks]
+        # Part of the way to one neighbour, and along a few differences of others.
+        towards = 0.7 * jitter * rng.random(count)
+        along = rng.normal(0, 0.6 * jitter / self.differences**0.5, (count, self.differences))
+        weights = np.column_stack([1 - towards, towards, along, -along]).astype(dtype)
+        points = self.Z.take(np.column_stack([rows, others]), axis=0)
+        return (weights[:, None] @ points)[:, 0], self.y[rows]

@@ -1,0 +1,1 @@
+"""Trees of cells, whose leaves list the few simplices or vertices that matter there."""

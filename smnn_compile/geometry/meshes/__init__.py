@@ -1,0 +1,1 @@
+"""Simplicial complexes: barycentric coordinates, triangulation and subdivision."""

@@ -1,0 +1,35 @@
+"""The allowed moves: the differences between two inputs that the promise covers."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from smnn_compile.geometry import norms
+from smnn_compile.geometry.rounding import gamma
+
+
+@dataclass(frozen=True, eq=False)
+class Moves:
+    """Every units ⊙ e with ‖e‖ ≤ radius. A column whose unit is 0 cannot move."""
+
+    norm: float
+    radius: float
+    units: np.ndarray  # [d]
+
+    def distance(self, differences: np.ndarray) -> np.ndarray:
+        """The promise's distance, for differences between raw rows."""
+        with np.errstate(divide="ignore"):
+            steps = differences / np.where(differences == 0, 1, self.units)
+        return norms.length(steps, self.norm)
+
+
+def enclosing_ball(widths: np.ndarray, box: np.ndarray, norm: float) -> np.ndarray:
+    """The semi-axes of a ball that holds the sum of a ball and a box with these semi-axes."""
+    if norm == math.inf or not box.any():
+        return np.asarray((widths + box) * (1 + gamma(4, "float64")))
+    shape = widths + box * norms.length(box / box.max(), norm)
+    divisor = np.where(shape > 0, shape, 1)
+    # The triangle inequality, in the norm whose unit ball has that shape.
+    factor = (widths / divisor).max() + norms.length(box / divisor, norm)
+    return np.asarray(shape * factor * (1 + gamma(len(box) + 12, "float64")))

@@ -1,0 +1,175 @@
+"""The space in which a net works and makes its promise."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from smnn_compile.errors import InputError
+from smnn_compile.geometry import norms, rounding
+from smnn_compile.geometry.moves import Moves, enclosing_ball
+from smnn_compile.geometry.neighbours import row_blocks
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """The net's own distance, ‖(x − x′)·scale‖₂. Both arrays are exact in the file's type."""
+
+    centre: np.ndarray  # [d]
+    scale: np.ndarray  # [d]
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    """The rows that may be answered."""
+
+    enclosure: float  # the greatest distance from the centre
+
+
+@dataclass(frozen=True, eq=False)
+class NumberFormat:
+    dtype: str
+    # [d] The part of an input's rounding that widens the band. docs/rounding.md has the rest.
+    input_error: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Nets compute in *working coordinates*, (x − centre)·scale·unit. The unit is a power of two
+    that gives the enclosure a radius in [1, 2), so that squares neither overflow nor vanish.
+    """
+
+    metric: Metric
+    moves: Moves
+    domain: Domain
+    number_format: NumberFormat
+
+    @classmethod
+    def around(cls, X: np.ndarray, scaling: str, radius: float, norm: float, dtype: str) -> "Space":
+        _require_size(np.array([X.min(), X.max()]), dtype, least=0.0)
+        centre = rounding.to_grid(np.clip(X.mean(axis=0), X.min(axis=0), X.max(axis=0)), dtype)
+        spread = _require_size(column_spread(X, scaling), dtype)
+        scale = rounding.to_grid(1 / spread, dtype)
+        widest = (np.ptp(X, axis=0) * scale).max()
+        enclosure = 1.0
+        if widest > 0:
+            _require_size(widest / scale, dtype)
+            offsets = (rounding.to_grid(X[rows], dtype) - centre for rows in row_blocks(*X.shape))
+            farthest = max(np.linalg.norm(offset * scale, axis=1).max() for offset in offsets)
+            enclosure = 2 * float(farthest or widest)
+        # Rounded up, so that the promise also holds under the exact spread.
+        units = spread * (1 + rounding.gamma(len(X) + 8, "float64") * (scaling != "none"))
+        moves = Moves(norm, radius, units)
+        return cls(Metric(centre, scale), moves, Domain(enclosure), NumberFormat(dtype))
+
+    def covering_inputs(self, sizes: np.ndarray) -> "Space":
+        """The same, with a band that also covers the rounding of inputs of these sizes."""
+        largest = np.abs(self.centre) + 1.01 * self.reach / self.weights
+        error = np.minimum(
+            rounding.input_error(sizes, self.dtype), rounding.half_step(largest, self.dtype)
+        )
+        error *= (self.moves.units > 0) & (sizes > 0) & (self.radius > 0)
+        return replace(self, number_format=NumberFormat(self.dtype, error))
+
+    @property
+    def d(self) -> int:
+        return len(self.centre)
+
+    @property
+    def centre(self) -> np.ndarray:
+        return self.metric.centre
+
+    @property
+    def dtype(self) -> str:
+        return self.number_format.dtype
+
+    @property
+    def norm(self) -> float:
+        return self.moves.norm
+
+    @property
+    def radius(self) -> float:
+        return self.moves.radius
+
+    @property
+    def unit(self) -> float:
+        return math.ldexp(1.0, 1 - math.frexp(self.domain.enclosure)[1])
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return self.metric.scale * self.unit
+
+    @property
+    def reach(self) -> float:
+        """The enclosure's radius in working coordinates."""
+        return self.domain.enclosure * self.unit
+
+    @property
+    def outer_reach(self) -> float:
+        """A bound on the exact ‖z‖ of every row that a file finds inside the enclosure."""
+        return self.reach * (1 + self.gamma(self.d + 8))
+
+    @property
+    def allowed(self) -> np.ndarray:
+        """[d]: the semi-axes of the ball of allowed moves, in working coordinates."""
+        return self.radius * self.moves.units * self.weights
+
+    @property
+    def input_error(self) -> np.ndarray:
+        """[d], in working coordinates."""
+        error = self.number_format.input_error
+        return np.zeros(self.d) if error is None else error * self.weights
+
+    @cached_property
+    def widths(self) -> np.ndarray:
+        """[d]: the band's width along each axis: a move, and the rounding of both its ends."""
+        return enclosing_ball(self.allowed, 2 * self.input_error, self.norm)
+
+    def spans(self, vectors: np.ndarray) -> np.ndarray:
+        """‖widths ⊙ v‖∗: the most that v·δ can be across the band."""
+        return norms.length(vectors * self.widths, norms.DUAL[self.norm])
+
+    @property
+    def widest(self) -> float:
+        """The band's greatest Euclidean width, so that span(v) ≤ widest·‖v‖₂."""
+        return norms.longest(self.widths, self.norm)
+
+    def place(self, X: np.ndarray) -> np.ndarray:
+        """Raw rows → working coordinates, in float64."""
+        Z = np.subtract(X, self.centre, dtype=np.float64)
+        Z *= self.weights
+        return Z
+
+    def unplace(self, Z: np.ndarray) -> np.ndarray:
+        """Working coordinates → the nearest raw rows that the file can take."""
+        return rounding.to_grid(Z / self.weights + self.centre, self.dtype)
+
+    def gamma(self, operations: int) -> float:
+        return rounding.gamma(operations, self.dtype)
+
+    @property
+    def underflow(self) -> float:
+        """The most that underflow can take from a sum of d squares of working coordinates."""
+        return 64 * self.d * rounding.underflow(self.dtype) * max(1.0, float(self.weights.max()))
+
+
+def column_spread(X: np.ndarray, scaling: str) -> np.ndarray:
+    """What `--scale` divides each column by. A constant column is left alone."""
+    span = np.ptp(X, axis=0)
+    if scaling == "none":
+        return np.ones_like(span)
+    if scaling == "minmax":
+        return np.where(span > 0, span, 1.0)
+    return np.where(span > 0, X.std(axis=0), 1.0)
+
+
+def _require_size(values: np.ndarray, dtype: str, least: float | None = None) -> np.ndarray:
+    """Refuse sizes that would leave no room for the enclosing simplex and for products."""
+    most = 1e30 if dtype == "float32" else 1e120
+    sizes = np.abs(values)
+    outside = sizes[(sizes > most) | (sizes < (1 / most if least is None else least))]
+    if outside.size:
+        way_out = "Use --dtype float64." if dtype == "float32" else "Change the data's units."
+        raise InputError(f"The data has sizes near {outside[0]:.0e}, beyond {dtype}. {way_out}")
+    return values

@@ -1,0 +1,56 @@
+"""The kinds of net. Nothing else branches on which one it has."""
+
+from collections.abc import Callable
+from functools import partial
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from smnn_compile.construct.lines import construction as lines
+from smnn_compile.construct.result import Construction
+from smnn_compile.construct.simplicial import construction as simplicial
+from smnn_compile.ir import Graph
+from smnn_compile.nets.lines import to_ir as lines_ir
+from smnn_compile.nets.lines.net import LineNet
+from smnn_compile.nets.net import Net, Skeleton
+from smnn_compile.nets.simplicial import to_ir as simplicial_ir
+from smnn_compile.nets.simplicial.net import SimplicialNet, skeleton
+from smnn_compile.verify.exact import lines as lines_exact
+from smnn_compile.verify.exact import simplicial as simplicial_exact
+from smnn_compile.verify.intervals import lines as lines_intervals
+from smnn_compile.verify.intervals import simplicial as simplicial_intervals
+from smnn_compile.verify.landmarks import lines as lines_marks
+from smnn_compile.verify.landmarks import simplicial as simplicial_marks
+from smnn_compile.verify.oracle import Oracle
+
+
+class Kind(NamedTuple):
+    name: str
+    definition: type
+    construct: Callable[..., Construction]
+    to_ir: Callable[[Any], Graph]
+    checks: tuple[ModuleType, ModuleType, ModuleType]  # from intervals/, exact/ and landmarks/
+    skeleton: Callable[[Any], Skeleton | None] = lambda net: None
+
+
+_SIMPLICIAL = simplicial_ir.to_ir, (simplicial_intervals, simplicial_exact, simplicial_marks)
+_LINES = lines_ir.to_ir, (lines_intervals, lines_exact, lines_marks)
+KINDS = {
+    "simplicial": Kind("simplicial", SimplicialNet, simplicial.construct, *_SIMPLICIAL, skeleton),
+    "lines": Kind("lines", LineNet, lines.construct, *_LINES),
+}
+
+
+def kind_of(net: Net) -> Kind:
+    return next(kind for kind in KINDS.values() if isinstance(net, kind.definition))
+
+
+def to_ir(net: Net) -> Graph:
+    return kind_of(net).to_ir(net)
+
+
+def oracle_of(net: Net) -> Oracle:
+    intervals, exact, marks = kind_of(net).checks
+    parts = (
+        partial(part, net) for part in (exact.first_unproved, marks.landmarks, marks.crossings)
+    )
+    return Oracle(net.space, net.k, intervals.expectations(net), *parts)

@@ -1,0 +1,53 @@
+"""The definition of a line net."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from smnn_compile.geometry.space import Space
+from smnn_compile.nets.lines import plane
+from smnn_compile.nets.lines.stack import Stack
+
+
+@dataclass(frozen=True, eq=False)
+class LineNet:
+    """All weights act on working coordinates, and are exact in the file's type."""
+
+    space: Space
+    placement: np.ndarray  # [P²] the feature at each point
+    lines: Stack  # P inputs → width values
+    points: Stack  # (P+1)·width values → k outputs
+    families: Stack | None  # P·width values → k outputs
+    offset: np.ndarray  # [k] the sum of the outputs' biases
+    # The most values in one partial sum of the outputs. The slack depends on it, so it is stored.
+    tile: int = 2048
+
+    @property
+    def k(self) -> int:
+        return len(self.offset)
+
+    @property
+    def order(self) -> int:
+        return math.isqrt(len(self.placement))
+
+    @property
+    def width(self) -> int:
+        return int(self.lines.outer.shape[1])
+
+    @property
+    def has_band(self) -> bool:
+        return self.space.radius > 0 and self.k > 1
+
+    @cached_property
+    def features_on_lines(self) -> np.ndarray:
+        return plane.features_on_lines(self.placement)
+
+    @cached_property
+    def heads(self) -> list[tuple[Stack, np.ndarray]]:
+        """The stacks that give outputs, each with the lines that its nets read."""
+        pairs = zip(
+            (self.points, self.families), plane.lines_read_by_outputs(self.order), strict=True
+        )
+        return [(stack, reads) for stack, reads in pairs if stack is not None]

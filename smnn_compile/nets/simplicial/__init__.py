@@ -1,0 +1,1 @@
+"""The simplicial-map net: labelled vertices, a complex and a band."""

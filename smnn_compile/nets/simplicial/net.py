@@ -1,0 +1,36 @@
+"""The definition of a simplicial-map net."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from smnn_compile.geometry.meshes.mesh import Mesh
+from smnn_compile.geometry.space import Space
+from smnn_compile.nets.net import Skeleton
+
+# With all rows as vertices, each keeps its label up to this share of the radius at which it would
+# in exact arithmetic. The rest is what rounding may take.
+KEPT_SHARE = 0.97
+
+
+@dataclass(frozen=True, eq=False)
+class SimplicialNet:
+    space: Space
+    k: int
+    vertices: np.ndarray  # [n, d] raw, distinct, exact in the file's type
+    labels: np.ndarray  # [n]; k marks a point whose labels tied
+    mesh: Mesh | None = None  # None for the witness complex
+    tau: float = 1.0  # the witness complex's reach
+    subdivided: bool = False  # the mesh's vertex map keeps the promise, with no band
+    form: str = "auto"
+    # Distances may be expanded into one product. It is stored because the slack depends on it.
+    by_product: bool = False
+
+    @cached_property
+    def has_band(self) -> bool:
+        return self.space.radius > 0 and not self.subdivided and len(np.unique(self.labels)) > 1
+
+
+def skeleton(net: SimplicialNet) -> Skeleton:
+    return Skeleton(net.vertices, net.labels, net.mesh)

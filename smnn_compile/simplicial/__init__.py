@@ -1,1 +1,0 @@
-"""The simplicial-map net: labelled vertices, a complex that gives scores, and the band."""

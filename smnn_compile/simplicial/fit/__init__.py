@@ -1,1 +1,0 @@
-"""Few vertices, moved so that the most rows are answered correctly at the radius."""

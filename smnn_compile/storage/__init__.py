@@ -1,0 +1,1 @@
+"""A model on disk: safe writing, the seal, the metadata and older formats."""

@@ -1,0 +1,107 @@
+"""A model on disk: the ONNX file and the definition beside it, read and written as one."""
+
+import hashlib
+import io
+import itertools
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from smnn_compile.errors import DamagedError, InputError
+from smnn_compile.storage import files, seal
+
+
+class Origin(NamedTuple):
+    """What lay beside an ONNX file when it was read. A later build there changes none of it."""
+
+    path: Path
+    definition: bytes | OSError  # only some calls need it, so an error waits for them
+    mode: int  # the permissions that both files give
+
+    def definition_bytes(self) -> bytes:
+        if isinstance(self.definition, bytes):
+            return self.definition
+        missing = isinstance(self.definition, FileNotFoundError)
+        state = "missing" if missing else f"unreadable ({self.definition.strerror})"
+        raise InputError(
+            f"The definition {self.definition.filename} is {state}. "
+            "`build` writes it beside the model."
+        )
+
+
+def definition_path(model: Path) -> Path:
+    stem = model.stem if model.suffix.lower() == ".onnx" else model.name
+    return model.parent / f"{stem}.smnn.npz"
+
+
+def read(path: Path) -> tuple[bytes, Origin]:
+    content, mode, beside = path.read_bytes(), path.stat().st_mode, definition_path(path)
+    try:
+        origin = Origin(path.absolute(), beside.read_bytes(), mode & beside.stat().st_mode)
+    except OSError as error:
+        origin = Origin(path.absolute(), error, mode)
+    return content, origin
+
+
+def check_intact(content: bytes, origin: Origin | None) -> None:
+    """By the file's seal. Format 1 has none, so there by its definition, if it has one."""
+    if seal.check(content) or origin is None or not isinstance(origin.definition, bytes):
+        return
+    if _recorded_digest(origin.definition) not in (None, files.digest(content)):
+        raise DamagedError(
+            f"it has been altered or damaged, or {definition_path(origin.path).name} is another "
+            "model's definition. Use the originals, or build the two again"
+        )
+
+
+def check_target(path: Path, inputs: Iterable[str | Path] = ()) -> None:
+    """Refuse a name that cannot be written, or that would part a model from its definition."""
+    beside = definition_path(path)
+    files.check_outputs([path, beside], inputs)
+    if path.is_symlink():
+        theirs = definition_path(path.resolve())
+        if theirs.exists() and theirs.resolve() != beside.resolve():
+            raise InputError(
+                f"{path} is a link, and writing it would leave {theirs} out of date. "
+                f"Write {path.resolve()}, or choose another name."
+            )
+    for other in _namesakes(path) if beside.exists() else ():
+        with other.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        if digest == _recorded_digest(beside.read_bytes()):
+            raise InputError(
+                f"Writing {path} would replace {beside}, the definition of {other}. "
+                "Choose another name."
+            )
+
+
+def write(path: Path, content: bytes, definition: bytes, mode: int) -> None:
+    with files.locked(path.parent):
+        check_target(path)
+        files.write_together({path: content, definition_path(path): definition}, mode)
+
+
+def _namesakes(path: Path) -> list[Path]:
+    """Other files whose definition has the same name: `q`, `q.onnx` and `q.ONNX` share one."""
+    beside = definition_path(path)
+    stem = beside.name.removesuffix(".smnn.npz")
+    suffixes = ["", *map("".join, itertools.product(".", "oO", "nN", "nN", "xX"))]
+    return [
+        other
+        for other in (path.parent / f"{stem}{suffix}" for suffix in suffixes)
+        if os.path.isfile(other)
+        and definition_path(other) == beside
+        and not (path.exists() and path.samefile(other))
+    ]
+
+
+def _recorded_digest(definition: bytes) -> str | None:
+    """Read without `definition.decode`, which imports the nets and SciPy."""
+    try:
+        with np.lib.npyio.NpzFile(io.BytesIO(definition), allow_pickle=False) as file:
+            return str(file["onnx_digest"])
+    except Exception:  # a damaged definition says nothing about the ONNX file
+        return None

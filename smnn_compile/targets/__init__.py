@@ -1,0 +1,1 @@
+"""From the mathematical IR to something that runs."""

@@ -1,0 +1,71 @@
+"""Admit rows without letting NaN spread, and mask the answers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from smnn_compile.geometry.space import Space
+from smnn_compile.ir import Graph, Node, constant, ops, rewrite
+from smnn_compile.ir import mathematical as maths
+
+# Up to this many features, one product both scales a row and appends its 1.
+FEW_FEATURES = 32
+# The most that the columns' scales may differ before stand-ins are clipped, lest they overflow.
+MILD_RATIO = 256
+
+
+class Admitted(NamedTuple):
+    """A batch, with finite stand-ins wherever a row is not inside the enclosure."""
+
+    x: Node  # [N, d] raw
+    # [N, d+1] (z, 1), with each working coordinate within γ₂ of exact. The 1 carries biases
+    # through a product, which is much faster than adding them.
+    lifted: Node
+    square: Node  # [N, 1] ‖z‖²
+    inside: Node  # [N, 1] bool
+
+
+def admitted(X: Node, space: Space) -> Admitted:
+    d, weights, dtype = space.d, space.weights, space.dtype
+    centre = constant(space.centre, dtype, "centre")
+    offset, far = ops.sub(X, centre), 4 / weights.min()
+    # NaN fails this test everywhere. In OpenVINO it would pass `greater`.
+    sane = ops.at_most(ops.absolute(offset), far)
+    # A bad cell's stand-in is far enough out to take its row outside. The `where` also stops
+    # runtimes from multiplying (X − centre)·scale out, which would lose digits.
+    offset = ops.where(sane, offset, far)
+    if d <= FEW_FEATURES:
+        scale = constant(np.eye(d, d + 1) * weights[:, None], dtype, "scale")
+        z = ops.affine(offset, scale, np.eye(d + 1)[d])
+    else:
+        z = ops.mul(offset, constant(weights, dtype, "scale"))
+    mild = weights.max() <= MILD_RATIO * weights.min()
+    z = (z if mild else ops.clip(z, limit=4.0)).named("z")
+    square = ops.matmul(ops.mul(z, z), 1.0 * (np.arange(z.shape[1]) < d)[:, None]).named("square")
+    inside = ops.greater(space.reach**2, square).named("inside")
+    lifted = z if d <= FEW_FEATURES else ops.concat(z, ops.cast(inside, dtype=dtype), axis=1)
+    tame = sane if mild else ops.greater(np.full(d, space.reach**2), square)
+    return Admitted(ops.where(tame, X, centre).named("x"), lifted, square, inside)
+
+
+def schedule_guard(graph: Graph) -> Graph:
+    def rule(node: Node, _: Node) -> Node:
+        if node.op in (maths.in_domain, maths.homogeneous):
+            row = admitted(graph.input, node.attrs["space"])
+            return row.inside if node.op is maths.in_domain else row.lifted
+        if node.op is maths.mask:
+            values, kept = node.inputs
+            return ops.mul(values, ops.cast(kept, dtype=node.dtype.name))
+        return _answer(node) if node.op is maths.answer else node
+
+    return rewrite(graph, rule)
+
+
+def _answer(node: Node) -> Node:
+    (shares, answered), k = node.inputs, node.attrs["k"]
+    withheld = ops.sub(1.0, ops.cast(answered, dtype=shares.dtype.name)).named("withheld")
+    # relu(p − 2) is 0. A product spreads a column over the classes faster than broadcasting does.
+    kept = ops.relu(ops.affine(withheld, np.full((1, shares.shape[1]), -2.0), shares))
+    if shares.shape[1] == k:
+        return ops.concat(kept, withheld, axis=1)
+    return ops.add(ops.matmul(withheld, np.eye(1, k + 1, k)), kept)

@@ -1,0 +1,1 @@
+"""The line net as tiles of batched products."""

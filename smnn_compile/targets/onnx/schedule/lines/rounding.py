@@ -1,0 +1,60 @@
+"""How far the scheduled line net's evidence can be from exact."""
+
+import numpy as np
+
+from smnn_compile.geometry.rounding import underflow
+from smnn_compile.nets.lines.lipschitz import OWN_ERROR, spectral_norms
+from smnn_compile.nets.lines.net import LineNet
+from smnn_compile.targets.onnx.schedule.lines.shortcut import shortcut
+
+
+def evidence_error(net: LineNet) -> np.ndarray:
+    """[2, k]: the constant and the slope of a bound that is affine in ‖z‖₂.
+
+    Each layer carries two such bounds on Euclidean lengths over all its units: `size` for its
+    values, as computed, and `error` for their distance from the exact ones.
+    """
+    space, lines = net.space, net.lines
+    lost = np.array([1.0, 0.0]) * underflow(space.dtype)
+
+    def layer(
+        weights: np.ndarray, bias: np.ndarray, size: np.ndarray, error: np.ndarray
+    ) -> np.ndarray:
+        blocks, units, terms = weights.shape
+        gain, offset = (
+            spectral_norms(weights).max(),
+            np.array([np.linalg.norm(bias.astype(float)), 0]),
+        )
+        # ‖|W|‖₂ bounds the sums of the terms' sizes.
+        rounding = space.gamma(terms + 2) * (spectral_norms(np.abs(weights)).max() * size + offset)
+        rounding += (lost * 2 * (terms + 1) + size * lost[0] * terms) * np.sqrt(blocks * units)
+        return np.array([gain * size + offset + rounding, gain * error + rounding])
+
+    # Placing z rounds twice, and the band's width leaves one rounding of the input.
+    z_error = np.array([0, space.gamma(4)]) + np.sqrt(space.d) * lost * (1 + space.weights.max())
+    on_lines = np.sqrt(net.order + 1) * np.array([z_error + np.array([0, 1]), z_error])
+    hidden = layer(lines.inner, lines.bias, *on_lines)
+    values = layer(lines.outer, np.zeros(1), *hidden)
+
+    # The last sum: a product for each tile of nets, then any order of adding the tiles. The
+    # band's test adds a few roundings more.
+    layers = [(lines, net.width), *((stack, stack.folded) for stack, _ in net.heads)]
+    depth = max(stack.tiles(net.tile)[0].stop * units for stack, units in layers)
+    last = space.gamma(depth + sum(len(stack.tiles(net.tile)) for stack, _ in layers) + 16)
+    linear, sizes = shortcut(net), shortcut(net, sizes=True)
+    merging = 4 * (depth + len(lines.inner)) * float(np.finfo(float).eps)
+    total = np.outer(values[1] + last * values[0], _row_lengths(linear.weights))
+    total += np.outer(values[0], merging * _row_lengths(sizes.weights) + lost[0] * len(lines.inner))
+    total[0] += (
+        last * np.abs(linear.bias) + merging * sizes.bias + lost[0] * 4 * depth * len(lines.inner)
+    )
+    for stack, reads in net.heads:
+        half, readers = stack.folded, reads.size / len(lines.inner)
+        size, error = layer(stack.inner[:, :half], stack.bias[:, :half], *np.sqrt(readers) * values)
+        total += np.outer(error + last * size, _row_lengths(stack.outer[:, :, :half]) + lost[0])
+    return np.asarray(OWN_ERROR * total)
+
+
+def _row_lengths(weights: np.ndarray) -> np.ndarray:
+    """[blocks, k, n] → [k]: the length of all the weights that feed each class."""
+    return np.asarray(np.sqrt(np.square(weights, dtype=float).sum(axis=(0, 2))))

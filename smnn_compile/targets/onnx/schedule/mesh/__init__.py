@@ -1,0 +1,1 @@
+"""Point location and barycentric coordinates."""

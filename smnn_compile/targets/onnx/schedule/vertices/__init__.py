@@ -1,0 +1,1 @@
+"""Distances to vertices: the witness scores and the band."""

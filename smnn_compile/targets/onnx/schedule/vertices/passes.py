@@ -1,0 +1,100 @@
+"""Choose how distances to the vertices are found, for the witness scores and for the band."""
+
+from functools import cache
+
+import numpy as np
+
+from smnn_compile.geometry import norms
+from smnn_compile.geometry.index import vertex_lists
+from smnn_compile.geometry.neighbours import RivalSearch
+from smnn_compile.geometry.rounding import tiny
+from smnn_compile.geometry.space import Space
+from smnn_compile.ir import Graph, Node, ops, rewrite
+from smnn_compile.ir import mathematical as maths
+from smnn_compile.targets.onnx.schedule.guard import admitted
+from smnn_compile.targets.onnx.schedule.vertices.band import Terms, in_g
+from smnn_compile.targets.onnx.schedule.vertices.differences import ByDifferences, listed_band
+from smnn_compile.targets.onnx.schedule.vertices.product import ByProduct, most_folded
+
+# Up to this many vertices, testing them all beats a descent.
+FEW_VERTICES = 256
+
+
+def may_list(space: Space, vertices: int) -> bool:
+    """Whether a band that needs no witness scores may look its vertices up in a tree."""
+    return space.d in vertex_lists.WIDTHS and vertices > FEW_VERTICES
+
+
+def schedule_vertices(graph: Graph) -> Graph:
+    witness = any(node.op is maths.witness_scores for node in graph.nodes)
+
+    @cache
+    def distances(squares: Node, labels: Node) -> ByProduct | ByDifferences:
+        space, method = (
+            squares.attrs["space"],
+            ByProduct if squares.attrs["expanded"] else ByDifferences,
+        )
+        vertices = squares.inputs[1].array.astype(float)
+        return method(space, vertices, labels.array, admitted(graph.input, space))
+
+    @cache
+    def band(label: Node) -> Terms:
+        labels, p = label.inputs
+        squares = p.inputs[0]
+        space, vertices = squares.attrs["space"], squares.inputs[1].array.astype(float)
+        if not witness and may_list(space, len(vertices)):
+            tree = vertex_lists.vertex_tree(space, vertices, labels.array)
+            if 2 * tree.lists.shape[1] <= len(vertices):
+                return listed_band(
+                    space, vertices, labels.array, tree, admitted(graph.input, space)
+                )
+        return distances(squares, labels).band()
+
+    def rule(node: Node, old: Node) -> Node:
+        if node.op is maths.witness_scores:
+            return _witness_scores(distances(*old.inputs[0].inputs), node.shape[1], **node.attrs)
+        if node.op is maths.label_of:
+            return band(old).label
+        if node.op is maths.clears and node.inputs[0].op is maths.excess:
+            return in_g(band(old.inputs[2].inputs[1]))
+        if node.op is maths.agrees:
+            leader = ops.argmax(node.inputs[0], axis=1, keep=True)
+            return ops.equality_mask(leader, node.inputs[1], dtype="bool").named(node.name)
+        return node
+
+    return rewrite(graph, rule)
+
+
+def _witness_scores(distances: ByProduct | ByDifferences, classes: int, tau: float) -> Node:
+    lags = ops.sub(distances.least, distances.blocks.class_minima(distances.values))
+    nearest = ops.maximum(distances.nearest_square, tiny(distances.space.dtype))
+    scores = ops.relu(ops.affine(nearest, np.full((1, lags.shape[1]), tau - 1), lags))
+    present = np.unique(distances.labels)
+    if len(present) < classes:
+        # Ties among repeated points can leave a class with no vertex.
+        scores = ops.matmul(scores, (present[:, None] == np.arange(classes)).astype(float))
+    return scores.named("scores")
+
+
+def drop_agreement(graph: Graph) -> Graph:
+    """both(a, agrees(…)) → a, where the band leaves rounding no way to change the leading score."""
+
+    def rule(node: Node, _: Node) -> Node:
+        idle = node.op is ops.both and node.inputs[1].op is maths.agrees
+        return node.inputs[0] if idle and _follows(node.inputs[1].inputs[0].inputs[0]) else node
+
+    return rewrite(graph, rule)
+
+
+def _follows(scores: Node) -> bool:
+    if scores.op is not maths.witness_scores:
+        return False
+    squares, labels = scores.inputs[0].inputs
+    space = squares.attrs["space"]
+    # With more vertices the search would cost more than the test does.
+    if not squares.attrs["expanded"] or squares.shape[1] > most_folded(space.d):
+        return False
+    V = space.place(squares.inputs[1].array)
+    spans = RivalSearch(V * space.widths, labels.array, norms.DUAL[space.norm]).of().distance
+    top_score = (scores.attrs["tau"] - 1) * (space.outer_reach + norms.length(V, 2).max()) ** 2
+    return bool(spans.min() > space.gamma(2 * scores.shape[1] + 16) * top_score)

@@ -1,0 +1,81 @@
+"""Test in rational arithmetic that a row clears a line net's threshold.
+
+It bounds the Lipschitz constants a second time, and shares no code with the first.
+"""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from smnn_compile.nets.lines import plane
+from smnn_compile.nets.lines.net import LineNet
+from smnn_compile.nets.lines.stack import Stack
+from smnn_compile.verify.exact.rational import exact, rounding_cell, scaled
+from smnn_compile.verify.reference import lines as reference
+
+# Raises what LAPACK and the sums here find in float64 to upper bounds.
+UPWARDS = 1 + 1e-9
+# Rows are taken nearest the threshold first, for as long as this many exact products last.
+EXACT_PRODUCTS = 300_000
+
+Values = tuple[np.ndarray, Fraction]
+
+
+def first_unproved(net: LineNet, X: np.ndarray, labels: np.ndarray) -> int | None:
+    """The worst of these answered rows, if the promise does not allow its answer."""
+    space, moves = net.space, net.space.moves
+    axes = moves.radius * moves.units * space.weights
+    longest = np.linalg.norm(axes) if moves.norm == math.inf else axes.max()
+    cells = rounding_cell(X, space.dtype) * (moves.units > 0) * space.weights
+    distances = (longest / 2 + np.linalg.norm(cells, axis=1)) * UPWARDS
+    needed = _lipschitz(net, labels) * distances[:, None]
+
+    evidence, own = reference.evidence(net, space.place(X)), np.eye(net.k, dtype=bool)[labels]
+    room = np.where(own, np.inf, evidence[own][:, None] - evidence - needed).min(axis=1)
+    weights = sum(stack.inner.size + stack.outer.size for stack in (net.lines, net.points))
+    worst = np.argsort(room)[: EXACT_PRODUCTS // weights + 1]
+    for i, found in zip(worst, _evidence(net, X[worst]), strict=True):
+        if not (found[labels[i]] - found > exact(needed[i]))[~own[i]].all():
+            return int(i)
+    return None
+
+
+def _lipschitz(net: LineNet, labels: np.ndarray) -> np.ndarray:
+    """[N, k]: K(label, j), with the plane's fan-outs counted from its own tables."""
+    gain = (_squared_norms(net.lines.inner) * _squared_norms(net.lines.outer)).max()
+    lines_of_a_point = np.bincount(plane.points_on_lines(net.order).ravel()).max()
+    readers = np.bincount(np.concatenate([reads.ravel() for _, reads in net.heads])).max()
+    classes, which = np.unique(labels, return_inverse=True)
+    squares = np.zeros((len(classes), net.k))
+    for stack, _ in net.heads:
+        outer, gains = stack.outer.astype(float), _squared_norms(stack.inner)
+        squares += [gains @ np.square(outer[:, [c]] - outer).sum(axis=2) for c in classes]
+    return np.asarray(np.sqrt(gain * lines_of_a_point * readers * squares[which]) * UPWARDS)
+
+
+def _squared_norms(matrices: np.ndarray) -> np.ndarray:
+    W = matrices.astype(float)
+    return np.linalg.eigvalsh(W @ W.mT if W.shape[1] <= W.shape[2] else W.mT @ W)[:, -1]
+
+
+def _evidence(net: LineNet, X: np.ndarray) -> np.ndarray:
+    """[N, k] Fractions."""
+    rows, unit = scaled(np.vstack([X, net.space.centre]))
+    weights, weight_unit = scaled(net.space.weights)
+    features = np.vstack([((rows[:-1] - rows[-1]) * weights).T, np.zeros(len(X), object)])
+    values, unit = _small_nets(net.lines, (features[net.features_on_lines], unit * weight_unit))
+    total = exact(net.offset)[:, None]
+    for stack, reads in net.heads:
+        outputs, factor = _small_nets(stack, (values[reads].reshape(len(reads), -1, len(X)), unit))
+        total = total + outputs.sum(axis=0) * factor
+    return total.T
+
+
+def _small_nets(stack: Stack, inputs: Values) -> Values:
+    (inner, inner_unit), (bias, bias_unit), (outer, outer_unit) = map(scaled, stack.arrays)
+    product_unit = inner_unit * inputs[1]
+    unit = min(product_unit, bias_unit)
+    hidden = inner @ inputs[0] * int(product_unit / unit) + bias * int(bias_unit / unit)
+    hidden[:, : stack.folded] = np.abs(hidden[:, : stack.folded])
+    return outer @ hidden, unit * outer_unit

@@ -1,0 +1,47 @@
+"""The line net's answers, with the room that rounding leaves a file around them."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from smnn_compile.geometry import norms
+from smnn_compile.nets.lines import lipschitz
+from smnn_compile.nets.lines.net import LineNet
+from smnn_compile.targets.onnx.schedule.lines.rounding import evidence_error
+from smnn_compile.verify.oracle import Expectation
+from smnn_compile.verify.reference import lines as reference
+
+
+def expectations(net: LineNet) -> Callable[[np.ndarray], Expectation]:
+    """The bounds take SVDs, so they are found once for all rows."""
+    k, K, width, bound = (
+        net.k,
+        lipschitz.lipschitz(net),
+        lipschitz.band_width(net),
+        evidence_error(net),
+    )
+
+    def expect(Z: np.ndarray) -> Expectation:
+        evidence = reference.evidence(net, Z)
+        shares = reference.softmax(evidence)
+        # The reference rounds too, by no more than a float64 file would.
+        own_share = float(np.finfo(np.float64).eps / np.finfo(net.space.dtype).eps)
+        error = (bound[0] + bound[1].max() * norms.length(Z, 2)[:, None]) * (1 + own_share)
+        worst = error.max(axis=1, keepdims=True)
+        # The standard fixes no accuracy for exp. Runtimes keep within a few last places.
+        noise = net.space.gamma(k + 32)
+        factor = np.exp(np.minimum(2 * worst, 700))
+        low, high = (
+            np.pad(p, [(0, 0), (0, 1)]) for p in (shares / factor - noise, shares * factor + noise)
+        )
+        probabilities = np.pad(shares, [(0, 0), (0, 1)])
+        must, may = np.ones((2, len(Z)), bool)
+        if net.has_band:
+            margin = reference.band_margin(evidence, K, width)
+            probabilities[margin <= 0] = np.eye(1, k + 1, k)
+            widest = K[evidence.argmax(axis=1)].max(axis=1) * width
+            must = margin > 5 * worst[:, 0] + net.space.gamma(16) * widest + 4 * noise
+            may = margin > -2 * own_share * worst[:, 0]
+        return Expectation(probabilities, low, high, must, may, evidence, error)
+
+    return expect

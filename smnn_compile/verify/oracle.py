@@ -1,0 +1,33 @@
+"""What the checks need to know of a net, whatever its kind."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from smnn_compile.geometry.space import Space
+
+
+class Expectation(NamedTuple):
+    """The reference's outputs for some rows, and how far rounding may take a file from them."""
+
+    probabilities: np.ndarray  # [N, k+1]
+    low: np.ndarray  # [N, k+1] bounds on the probabilities, if the row is answered
+    high: np.ndarray
+    must_answer: np.ndarray  # [N]
+    may_answer: np.ndarray  # [N]
+    evidence: np.ndarray | None = None  # [N, k], for the line net
+    evidence_error: np.ndarray | None = None
+
+
+class Oracle(NamedTuple):
+    space: Space
+    k: int
+    # The reference, on finite rows in working coordinates, ignoring the domain.
+    expect: Callable[[np.ndarray], Expectation]
+    # Of some answered raw rows and their labels, the first that exact arithmetic would withhold.
+    first_unproved: Callable[[np.ndarray, np.ndarray], int | None]
+    # About this many points, in working coordinates, where a mistake would show.
+    landmarks: Callable[[np.random.Generator, int], np.ndarray]
+    # Pairs of points on either side of a band, where it is likely to be narrowest.
+    crossings: Callable[[np.random.Generator, int], tuple[np.ndarray, np.ndarray]]

@@ -1,0 +1,50 @@
+"""The line net in float64, straight from its definition. It shares no code with the lowering."""
+
+import numpy as np
+
+from smnn_compile.nets.lines.net import LineNet
+from smnn_compile.nets.lines.stack import Stack
+
+ROWS_AT_ONCE = 512
+
+
+def evidence(net: LineNet, Z: np.ndarray) -> np.ndarray:
+    blocks = np.array_split(Z, len(Z) // ROWS_AT_ONCE + 1)
+    return np.concatenate([_evidence(net, block) for block in blocks])
+
+
+def _evidence(net: LineNet, Z: np.ndarray) -> np.ndarray:
+    P = net.order
+    grid = np.where(net.placement >= 0, Z[:, net.placement], 0).T.reshape(P, P, len(Z))
+    xs = np.arange(P)
+    on_lines = [grid[xs, (m * xs + c) % P] for m in range(P) for c in range(P)] + list(grid)
+    values = [_small_net(net.lines, b, inputs) for b, inputs in enumerate(on_lines)]
+
+    total = net.offset[:, None].astype(float)
+    for x in range(P):
+        for y in range(P):
+            through = [values[m * P + (y - m * x) % P] for m in range(P)] + [values[P * P + x]]
+            total = total + _small_net(net.points, x * P + y, np.vstack(through))
+    for m in range(P + 1) if net.families else ():
+        assert net.families is not None
+        total = total + _small_net(net.families, m, np.vstack(values[m * P : (m + 1) * P]))
+    return np.asarray(total.T)
+
+
+def _small_net(stack: Stack, b: int, inputs: np.ndarray) -> np.ndarray:
+    hidden = stack.inner[b] @ inputs + stack.bias[b]
+    half = len(hidden) // 2
+    return np.asarray(stack.outer[b] @ np.vstack([np.abs(hidden[:half]), hidden[half:]]))
+
+
+def softmax(evidence: np.ndarray) -> np.ndarray:
+    powers = np.exp(evidence - evidence.max(axis=1, keepdims=True))
+    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+
+
+def band_margin(evidence: np.ndarray, lipschitz: np.ndarray, r: float) -> np.ndarray:
+    """Positive where evidence i − evidence j > K(i, j)·r/2 for the leader i and every other j."""
+    leader = evidence.argmax(axis=1)
+    margins = evidence.max(axis=1, keepdims=True) - evidence - lipschitz[leader] * r / 2
+    margins[np.arange(len(leader)), leader] = np.inf
+    return np.asarray(margins.min(axis=1))
