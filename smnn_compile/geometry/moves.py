@@ -17,6 +17,11 @@ class Moves:
     radius: float
     units: np.ndarray  # [d]
 
+    @classmethod
+    def within(cls, tolerances: np.ndarray) -> "Moves":
+        """Two readings of one value are up to twice the tolerance apart."""
+        return cls(math.inf, 2.0 * bool(tolerances.any()), tolerances)
+
     def distance(self, differences: np.ndarray) -> np.ndarray:
         """The promise's distance, for differences between raw rows."""
         with np.errstate(divide="ignore"):

@@ -21,10 +21,19 @@ class Metric:
 
 
 @dataclass(frozen=True, eq=False)
+class Box:
+    """Each column's range, ends included. They are exact in the file's type, or infinite."""
+
+    low: np.ndarray  # [d]
+    high: np.ndarray  # [d]
+
+
+@dataclass(frozen=True, eq=False)
 class Domain:
     """The rows that may be answered."""
 
     enclosure: float  # the greatest distance from the centre
+    box: Box | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,21 +56,28 @@ class Space:
 
     @classmethod
     def around(cls, X: np.ndarray, scaling: str, radius: float, norm: float, dtype: str) -> "Space":
+        """For a radius, in the metric that `--scale` gives."""
         _require_size(np.array([X.min(), X.max()]), dtype, least=0.0)
-        centre = rounding.to_grid(np.clip(X.mean(axis=0), X.min(axis=0), X.max(axis=0)), dtype)
-        spread = _require_size(column_spread(X, scaling), dtype)
-        scale = rounding.to_grid(1 / spread, dtype)
-        widest = (np.ptp(X, axis=0) * scale).max()
-        enclosure = 1.0
-        if widest > 0:
-            _require_size(widest / scale, dtype)
-            offsets = (rounding.to_grid(X[rows], dtype) - centre for rows in row_blocks(*X.shape))
-            farthest = max(np.linalg.norm(offset * scale, axis=1).max() for offset in offsets)
-            enclosure = 2 * float(farthest or widest)
         # Rounded up, so that the promise also holds under the exact spread.
-        units = spread * (1 + rounding.gamma(len(X) + 8, "float64") * (scaling != "none"))
-        moves = Moves(norm, radius, units)
-        return cls(Metric(centre, scale), moves, Domain(enclosure), NumberFormat(dtype))
+        error = rounding.gamma(len(X) + 8, "float64") * (scaling != "none")
+        return cls.of(X, Moves(norm, radius, column_spread(X, scaling) * (1 + error)), dtype)
+
+    @classmethod
+    def of(cls, X: np.ndarray, moves: Moves, dtype: str, box: Box | None = None) -> "Space":
+        """In the promise's own metric. An exact column weighs as much as a typical other one."""
+        _require_size(np.array([X.min(), X.max()]), dtype, least=0.0)
+        spread = moves.units
+        if not (moving := spread > 0).all():
+            deviations = column_spread(X, "standard")
+            ratio = np.median((spread / deviations)[moving]) if moving.any() else 1.0
+            spread = np.where(moving, spread, ratio * deviations)
+        metric, enclosure = _metric(X, spread, dtype)
+        return cls(metric, moves, Domain(enclosure, box), NumberFormat(dtype))
+
+    def measured_in(self, spread: np.ndarray, X: np.ndarray) -> "Space":
+        """The same promise, for a net whose own metric divides each column by its spread."""
+        metric, enclosure = _metric(X, spread, self.dtype)
+        return replace(self, metric=metric, domain=replace(self.domain, enclosure=enclosure))
 
     def covering_inputs(self, sizes: np.ndarray) -> "Space":
         """The same, with a band that also covers the rounding of inputs of these sizes."""
@@ -152,6 +168,19 @@ class Space:
     def underflow(self) -> float:
         """The most that underflow can take from a sum of d squares of working coordinates."""
         return 64 * self.d * rounding.underflow(self.dtype) * max(1.0, float(self.weights.max()))
+
+
+def _metric(X: np.ndarray, spread: np.ndarray, dtype: str) -> tuple[Metric, float]:
+    """The metric about the rows' mean, and the radius of their enclosure in it."""
+    centre = rounding.to_grid(np.clip(X.mean(axis=0), X.min(axis=0), X.max(axis=0)), dtype)
+    scale = rounding.to_grid(1 / _require_size(spread, dtype), dtype)
+    widest = (np.ptp(X, axis=0) * scale).max()
+    if widest == 0:
+        return Metric(centre, scale), 1.0
+    _require_size(widest / scale, dtype)
+    offsets = (rounding.to_grid(X[rows], dtype) - centre for rows in row_blocks(*X.shape))
+    farthest = max(np.linalg.norm(offset * scale, axis=1).max() for offset in offsets)
+    return Metric(centre, scale), 2 * float(farthest or widest)
 
 
 def column_spread(X: np.ndarray, scaling: str) -> np.ndarray:

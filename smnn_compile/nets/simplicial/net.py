@@ -26,6 +26,8 @@ class SimplicialNet:
     form: str = "auto"
     # Distances may be expanded into one product. It is stored because the slack depends on it.
     by_product: bool = False
+    # Up to this many rivals may fail the band, if each passes it once narrowed by the ranges.
+    retested: int = 0
 
     @cached_property
     def has_band(self) -> bool:
