@@ -8,6 +8,7 @@ import numpy as np
 
 from smnn_compile import data, definition, kinds
 from smnn_compile.construct.result import Construction
+from smnn_compile.datasheet import Datasheet
 from smnn_compile.errors import InputError, TooLargeError, VerificationError
 from smnn_compile.errstate import default_errstate
 from smnn_compile.evaluation import Tally
@@ -32,24 +33,29 @@ ROUNDING_COST, NEGLIGIBLE_WIDENING = 0.01, 1e-4
 
 
 @default_errstate
-def build(X: Any, y: Any = None, *, radius: float, **options: Any) -> Model:
+def build(X: Any, y: Any = None, **options: Any) -> Model:
     """Compile labelled rows into a checked model.
 
     X is an array, a list of rows or a data frame, and y the labels or the name of their column.
-    The options are those of the `build` command, such as `scale="standard"` or `drop=["id"]`.
+    The options are those of the `build` command, such as `drop=["id"]`, and must include `radius`
+    or `tolerance`. `tolerance` and `range` take one value, or a dictionary by column. A range is a
+    pair, with None for an open end.
     """
     selection, rest = data.split_selection(options)
-    checked = Options(radius=radius, **rest)
+    checked = Options.given(**rest)
     return compile_dataset(data.as_dataset(X, y, selection), checked)
 
 
 def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
     X, y, k = dataset.X, dataset.y, len(dataset.classes)
-    space = Space.around(
-        X, options.scale, float(options.radius), float(options.norm), options.dtype
-    )
+    sheet = Datasheet.of(dataset.features, options)
+    space = sheet.space(dataset, options)
+    if options.subdivisions is not None and space.radius == 0:
+        raise InputError(
+            "--subdivisions needs a radius or a tolerance above 0: at 0 the net is the plain one."
+        )
     notes = _check_resolution(dataset, space)
-    _require_sensible_radius(space, k)
+    _require_sensible_radius(space, X, k, options)
     with step("measuring the separation"):
         separation = separation_of(space, X, y)
     built = kinds.KINDS[options.net].construct(space, X, y, k, options, separation)
@@ -60,7 +66,7 @@ def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
                 f"The file would take {graph.constant_bytes / 1e9:.1f} GB, past the limit of "
                 f"{MAX_FILE_BYTES / 1e9} GB. Use --vertices fit."
             )
-        content = emit(graph, _metadata(dataset, options, built, graph))
+        content = emit(graph, _metadata(dataset, options, sheet, built, graph))
         model = Model(content, definition.Definition.of(built.net, content))
 
     rng = np.random.default_rng(0)
@@ -81,10 +87,10 @@ def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
     tally = Tally.of(labels, y[rows], k)
     if built.keeps_labels and tally.right < tally.rows:
         lost = int(rows[(labels != y[rows]).argmax()])
-        raise _too_coarse(space, f"keep the label of {dataset.place(lost)} at this radius")
+        raise _too_coarse(space, f"keep the label of {dataset.place(lost)} with this promise")
     _require_cheap_rounding(built.net, dataset, rows[labels == k], len(rows))
     model.report = _report(dataset, model, built, separation, tally)
-    model.report["notes"] += notes + _warnings(space, tally, labels, k)
+    model.report["notes"] += notes + _warnings(space, X, options, tally, labels, k)
     return model
 
 
@@ -96,9 +102,7 @@ def _check_resolution(dataset: data.Dataset, space: Space) -> list[str]:
     what = "tell " + " from ".join(map(dataset.place, merged.rows))
     if merged.harmful:
         raise _too_coarse(space, what)
-    return [
-        f"{space.dtype} cannot {what}; --dtype float64 could. They are within the radius anyway."
-    ]
+    return [f"{space.dtype} cannot {what}; --dtype float64 could. The promise joins them anyway."]
 
 
 def _require_cheap_rounding(net: Net, dataset: data.Dataset, unknown: np.ndarray, of: int) -> None:
@@ -118,21 +122,43 @@ def _require_cheap_rounding(net: Net, dataset: data.Dataset, unknown: np.ndarray
 
 
 def _too_coarse(space: Space, what: str) -> InputError:
-    way_out = "Use --dtype float64." if space.dtype == "float32" else "Use a smaller radius."
+    way_out = "Use --dtype float64." if space.dtype == "float32" else "Promise less."
     return InputError(f"{space.dtype} is too coarse for this data: it cannot {what}. {way_out}")
 
 
-def _require_sensible_radius(space: Space, k: int) -> None:
-    # The enclosure's radius is at least the data's Euclidean diameter.
+def _require_sensible_radius(space: Space, X: np.ndarray, k: int, options: Options) -> None:
+    if math.isinf(_across(space, X)):
+        return  # an exact column may still part the classes
+    # In the promise's own metric, the enclosure's radius is at least the data's Euclidean diameter.
     across = space.domain.enclosure * (math.sqrt(space.d) if space.norm == 1 else 1)
     if space.radius > across * (1 if k > 1 else 1e12):
+        promised = "this tolerance" if options.radius is None else f"radius {space.radius:g}"
         raise InputError(
-            f"At radius {space.radius:g} almost nothing can be answered: no two rows are more than "
-            f"{across:.3g} apart. Use a smaller radius; `smnn-compile sweep` compares some."
+            f"At {promised} almost nothing can be answered. {_way_out(space, X, options)}"
         )
 
 
-def _warnings(space: Space, tally: Tally, labels: np.ndarray, k: int) -> list[str]:
+def _across(space: Space, X: np.ndarray) -> float:
+    """A bound on the promise's distance between two rows."""
+    return float(space.moves.distance(np.ptp(X, axis=0)))
+
+
+def _way_out(space: Space, X: np.ndarray, options: Options) -> str:
+    if options.radius is None:
+        widest = _across(space, X * (space.moves.units > 0))
+        return (
+            f"No column spans more than {widest:.3g} times its tolerance. Check that each "
+            "tolerance is in its column's units."
+        )
+    return (
+        f"No two rows are more than {_across(space, X):.3g} apart. Use a smaller radius; "
+        "`smnn-compile sweep` compares some."
+    )
+
+
+def _warnings(
+    space: Space, X: np.ndarray, options: Options, tally: Tally, labels: np.ndarray, k: int
+) -> list[str]:
     one_answer = k > 1 and len(np.setdiff1d(labels, [k])) <= 1
     if space.radius == 0 or not (one_answer or tally.unknown > 0.8 * tally.rows):
         return []
@@ -141,15 +167,12 @@ def _warnings(space: Space, tally: Tally, labels: np.ndarray, k: int) -> list[st
         if one_answer and tally.right
         else "almost nothing is answered"
     )
-    return [
-        f"The radius is too large for this data: {what}. All rows lie within "
-        f"{space.domain.enclosure / 2:.3g} of their centre. `smnn-compile sweep` compares smaller "
-        "radii."
-    ]
+    promised = "tolerance" if options.radius is None else "radius"
+    return [f"The {promised} is too large for this data: {what}. {_way_out(space, X, options)}"]
 
 
 def _metadata(
-    dataset: data.Dataset, options: Options, built: Construction, graph: Graph
+    dataset: data.Dataset, options: Options, sheet: Datasheet, built: Construction, graph: Graph
 ) -> dict[str, str]:
     space = built.net.space
     values = {
@@ -158,6 +181,7 @@ def _metadata(
         "radius": space.radius,
         "norm": "inf" if space.norm == math.inf else int(space.norm),
         "scale": options.scale,
+        **{key: by_column for key, by_column in vars(sheet).items() if by_column},
         "dtype": space.dtype,
         "net": options.net,
         **built.facts,
@@ -176,7 +200,8 @@ def _report(
     tally: Tally,
 ) -> dict[str, Any]:
     apart = separation and {
-        "distance": separation.distance,
+        # JSON has no infinity, which is how far an exact column puts two rows apart.
+        "distance": separation.distance if math.isfinite(separation.distance) else None,
         "exact": separation.exact,
         "rows": [dataset.place(i) for i in separation.rows],
     }

@@ -16,7 +16,8 @@ from smnn_compile.compiler import build
 
 
 class RobustClassifier(ClassifierMixin, BaseEstimator):
-    """A classifier that never gives two inputs within `radius` two different classes.
+    """A classifier that never gives two inputs within `radius` two different classes, or, with
+    `tolerance`, two readings of one true input. With neither it makes no promise.
 
     Where it does not know, `predict` returns `unknown_`, which is in no class and has the labels'
     type, so that scorers count it as a miss: "unknown" for text labels, and for numbers -1, or one
@@ -29,10 +30,12 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        radius: float = 0.0,
+        radius: float | None = None,
         *,
-        scale: str = "none",
-        norm: float | str = 2,
+        tolerance: Any = None,
+        range: Any = None,
+        scale: str | None = None,
+        norm: float | str | None = None,
         dtype: str = "float32",
         seed: int = 0,
         net: str = "simplicial",
@@ -55,6 +58,8 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         check_classification_targets(y)
         options = self.get_params()
         unknown = options.pop("unknown")
+        if options["radius"] is None and options["tolerance"] is None:
+            options["radius"] = 0.0
         self.classes_, codes = np.unique(y, return_inverse=True)
         names = data.as_labels(self.classes_)
         if len(set(names)) < len(names):

@@ -65,6 +65,12 @@ class Model:
         self.features: tuple[str, ...] = tuple(self.metadata["features"])
         self.radius: float = self.metadata["radius"]
         self.norm = float(self.metadata["norm"])
+        # By feature, or None. With tolerances the radius is 2, in multiples of them.
+        self.tolerance: dict[str, float] | None = self.metadata.get("tolerance")
+        ranges = self.metadata.get("range")
+        self.range: dict[str, promise.Range] | None = ranges and {
+            name: (low, high) for name, (low, high) in ranges.items()
+        }
         self.dtype: str = self.metadata["dtype"]
         self.outputs = tuple(output.name for output in self._session.get_outputs())
         # What `build` found out about the data. It is not stored.

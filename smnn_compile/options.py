@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from numbers import Integral, Real
+from typing import Any
 
 from smnn_compile.errors import InputError
 
@@ -15,6 +16,7 @@ CHOICES = {
     "form": ("auto", "dense"),
 }
 RUNTIMES = ("onnxruntime", "onnx.reference", "tract", "openvino")
+_OF_A_RADIUS = ("radius", "norm", "scale")
 _OF_ONE_NET = {
     "simplicial": ("complex", "vertices", "form", "subdivisions"),
     "lines": ("width", "parallels", "epochs"),
@@ -23,7 +25,10 @@ _OF_ONE_NET = {
 
 @dataclass(frozen=True)
 class Options:
-    radius: float
+    radius: float | None = None
+    # `datasheet` checks these two, once the columns are known.
+    tolerance: Any = None
+    range: Any = None
     scale: str = "none"
     norm: float | str = 2
     dtype: str = "float32"
@@ -38,9 +43,27 @@ class Options:
     epochs: int | None = None
     effort: float = 1.0  # scales the default amount of fitting or training
 
+    @classmethod
+    def given(cls, **given: Any) -> "Options":
+        """As a user gave them, with None for a radius, norm or scale that was left out."""
+        for name in _OF_A_RADIUS:
+            if given.get(name) is None:
+                given.pop(name, None)
+            elif given.get("tolerance") is not None:
+                raise InputError(
+                    f"--tolerance excludes --{name}: it already says how far each column may be "
+                    "off. Leave out one of the two."
+                )
+        return cls(**given)
+
+    @property
+    def has_promise(self) -> bool:
+        return self.radius is not None or self.tolerance is not None
+
     def __post_init__(self) -> None:
-        if not (isinstance(self.radius, Real) and 0 <= float(self.radius) < math.inf):
-            raise InputError(f"--radius must be a finite number, 0 or more, not {self.radius!r}.")
+        radius = 0 if self.radius is None else self.radius
+        if not (isinstance(radius, Real) and 0 <= float(radius) < math.inf):
+            raise InputError(f"--radius must be a finite number, 0 or more, not {radius!r}.")
         for name, choices in CHOICES.items():
             value = getattr(self, name)
             if (f"{value:g}" if isinstance(value, Real) else value) not in choices:
@@ -66,10 +89,6 @@ class Options:
                     raise InputError(f"--{name} is for --net {net}. Leave out one of the two.")
         if self.subdivisions is not None and self.complex != "subdivided":
             raise InputError("--subdivisions needs --complex subdivided.")
-        if self.subdivisions is not None and self.radius == 0:
-            raise InputError(
-                "--subdivisions needs a radius above 0: at 0 the net is the plain one."
-            )
         if self.form == "dense" and self.complex == "witness":
             raise InputError(
                 "--form dense needs a triangulation, which --complex witness does not have. "

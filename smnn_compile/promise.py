@@ -1,22 +1,52 @@
 """A model's promise, as every report and export states it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 PARAMETERS = ("radius", "norm", "scale", "dtype")
+# The metadata has these only if the build was given them.
+BY_COLUMN = ("tolerance", "range")
 UNITS = {"none": "the data's units", "standard": "standard deviations", "minmax": "column ranges"}
+MOST_NAMED = 6
+
+Range = tuple[float | None, float | None]
 
 
 def describe(metadata: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: metadata[key] for key in PARAMETERS} | {"sentence": _sentence(metadata)}
+    stated = {key: metadata[key] for key in (*PARAMETERS, *BY_COLUMN) if key in metadata}
+    outside = " A row outside the ranges is unknown." * ("range" in metadata)
+    return stated | {"sentence": _sentence(metadata) + outside}
+
+
+def tolerance_text(tolerance: float) -> str:
+    return f"±{tolerance:.15g}" if tolerance else "exact"
+
+
+def range_text(ends: Sequence[float | None]) -> str:
+    return ":".join("" if end is None else f"{end:.15g}" for end in ends)
 
 
 def _sentence(metadata: Mapping[str, Any]) -> str:
+    tolerance = metadata.get("tolerance")
     if metadata["radius"] == 0:
-        return "None: radius 0 gives the plain network."
+        return f"None: {'tolerance' if tolerance else 'radius'} 0 gives the plain network."
+    if tolerance:
+        return (
+            f"Two readings of one true input, each within {_within(tolerance)}, never get two "
+            "different classes."
+        )
     # Format 1 leaves no slack for rounding an input to the file's type.
     inputs = f"{metadata['dtype']} inputs" if metadata["format"] == 1 else "inputs"
     return (
         f"Two {inputs} at most {metadata['radius']:.15g} apart (norm {metadata['norm']}, in "
         f"{UNITS[metadata['scale']]}) never get two different classes."
     )
+
+
+def _within(tolerance: Mapping[str, float]) -> str:
+    if len(values := set(tolerance.values())) == 1:
+        return f"{tolerance_text(*values)} in every column"
+    if len(tolerance) > MOST_NAMED:
+        return f"the tolerances of the {len(tolerance):,} columns"
+    listed = ", ".join(f"{name} {tolerance_text(t)}" for name, t in tolerance.items())
+    return f"its tolerances ({listed})"

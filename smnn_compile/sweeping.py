@@ -31,7 +31,7 @@ def sweep(X: Any, y: Any = None, **options: Any) -> dict[str, Any]:
     It takes the data and the options of `build`, and returns what `sweep --json` prints.
     """
     selection, rest = data.split_selection(options)
-    return sweep_dataset(data.as_dataset(X, y, selection), Options(radius=1, **rest))
+    return sweep_dataset(data.as_dataset(X, y, selection), Options.given(**rest))
 
 
 def sweep_dataset(dataset: data.Dataset, options: Options) -> dict[str, Any]:

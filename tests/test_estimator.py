@@ -11,7 +11,10 @@ from tests.support import iris
 
 
 def test_it_has_every_option_of_build_with_its_default():
-    assert RobustClassifier().get_params() == dataclasses.asdict(Options(0.0)) | {"unknown": None}
+    defaults = RobustClassifier().get_params()
+    assert defaults.pop("unknown") is None
+    assert defaults.keys() == dataclasses.asdict(Options()).keys()
+    assert Options.given(**defaults) == Options()
 
 
 def test_cross_validation_and_grid_search():

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 @click.version_option(package_name="smnn-compile")
 @click.pass_context
 def cli(context: click.Context) -> None:
-    """Compile a labelled dataset and a radius into an ONNX classifier with a proof: two inputs
-    within that radius never get two different classes.
+    """Compile a labelled dataset into an ONNX classifier with a proof: two readings within a
+    tolerance of one true input, or within a radius of each other, never get two different classes.
     """
     if sys.stderr.isatty():
         context.with_resource(progress.listening(_progress_bar))
@@ -33,13 +33,16 @@ def cli(context: click.Context) -> None:
 
 @cli.command()
 @flags.data
-@click.option("--radius", type=float, required=True, help="The distance that the promise covers.")
+@flags.promise
 @flags.output("MODEL.onnx", "The file to write. MODEL.smnn.npz goes beside it.")
 @flags.columns
 @flags.net
 @flags.as_json
 def build(data_path: str, output: Path, as_json: bool, **given: Any) -> None:
-    """Compile DATA, a table or an .npz, into a checked ONNX file."""
+    """Compile DATA, a table or an .npz, into a checked ONNX file.
+
+    It needs --tolerance or --radius.
+    """
     from smnn_compile.compiler import compile_dataset
     from smnn_compile.storage import pair
 
@@ -119,6 +122,7 @@ def inspect(model_path: Path, ir: bool, scheduled: bool, as_json: bool) -> None:
 
 @cli.command()
 @flags.data
+@flags.promise
 @flags.output("FILE.png", "Also draw the curve.", required=False)
 @flags.columns
 @flags.net
@@ -131,7 +135,7 @@ def sweep(data_path: str, output: Path | None, as_json: bool, **given: Any) -> N
     if output:
         figures.check_can_draw(output)
         files.check_outputs([output], [data_path])
-    report = sweep_dataset(*_dataset_and_options(data_path, given | {"radius": 1}))
+    report = sweep_dataset(*_dataset_and_options(data_path, given))
     _show(report, reports.swept, as_json)
     if output:
         curve.draw(report, output)
@@ -182,7 +186,7 @@ def _dataset_and_options(path: str, given: dict[str, Any]) -> tuple["Dataset", O
     from smnn_compile.data import read_dataset, split_selection
 
     selection, rest = split_selection(given)
-    options = Options(**rest)
+    options = Options.given(**rest)
     with progress.step("reading"):
         return read_dataset(path, selection), options
 

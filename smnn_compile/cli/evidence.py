@@ -1,5 +1,6 @@
 """What `verify` found, with what is needed to file it: which file, which promise, which tools."""
 
+import math
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,8 @@ def evidence(
         blocks = () if data_path is None else model.read(data_path, selection)
         result = model.verify_blocks((rows.X for rows in blocks), runtime)
         found = result.as_dict(model.classes)
+        if result.closest_pair and math.isinf(result.closest_pair.distance):
+            found["closest_pair"] = None  # only an exact column parts the two
         found |= {"radius": model.radius, "promise": promise.describe(model.metadata)}
     return found | {
         "sha256": files.digest(content),

@@ -20,10 +20,17 @@ def _together(*decorators: Decorator) -> Decorator:
     return apply
 
 
-def _choice(name: str, text: str) -> Decorator:
+def _choice(name: str, text: str, filled: bool = True) -> Decorator:
+    """Unless it is `filled` with its default, an option that was left out is None."""
     kind = click.Choice(CHOICES[name], case_sensitive=False)
     default = str(getattr(Options, name))
-    return click.option(f"--{name}", type=kind, default=default, show_default=True, help=text)
+    text = f"{text}  [default: {default}]"
+    return click.option(f"--{name}", type=kind, default=default if filled else None, help=text)
+
+
+def _joined(_context: click.Context, _option: click.Parameter, texts: list[str]) -> str | None:
+    """A repeated option adds columns. By click's default it would drop the earlier ones."""
+    return ",".join(texts) if texts else None
 
 
 def _word_or_number(text: str) -> int | str:
@@ -48,9 +55,27 @@ columns = _together(
     click.option("--encoding", metavar="NAME", help="The text's encoding, if it is not UTF-8."),
 )
 
+promise = _together(
+    click.option(
+        "--tolerance",
+        metavar="[T,]NAME=T,...",
+        multiple=True,
+        callback=_joined,
+        help="How far a reading may be off, in its own units. A bare T covers the other columns.",
+    ),
+    click.option(
+        "--range",
+        metavar="[LO:HI,]NAME=LO:HI,...",
+        multiple=True,
+        callback=_joined,
+        help="The values that a column can take. A row outside is unknown.",
+    ),
+    click.option("--radius", type=float, help="The distance that the promise covers."),
+    _choice("scale", "The units of the radius.", filled=False),
+    _choice("norm", "The norm of the radius.", filled=False),
+)
+
 net = _together(
-    _choice("scale", "Scale each column before distances are measured."),
-    _choice("norm", "The norm that distances are measured in."),
     _choice("net", "A simplicial-map net, or a line-structured net."),
     _choice("complex", "How the vertices give scores."),
     click.option(

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from smnn_compile.promise import UNITS
+from smnn_compile.promise import UNITS, range_text, tolerance_text
 
 Report = Mapping[str, Any]
 MOST_NAMES = 12
@@ -25,10 +25,9 @@ def built(report: Report) -> Iterator[str]:
     yield from _described(report)
     for reason in report["reasons"]:
         yield f"            {reason}"
-    yield f"Promise     {report['promise']['sentence']}"
+    yield from _promised(report["promise"], 12, MOST_NAMES)
     if apart := report["separation"]:
-        bound = "" if apart["exact"] else "at most "
-        yield f"Separation  {bound}{apart['distance']:.6g}, between {' and '.join(apart['rows'])}"
+        yield f"Separation  {_separation(apart, 'tolerance' in report)}"
     tally = report["training"]
     sample = "" if tally["rows"] == report["rows"] else f", in a sample of {tally['rows']:,}"
     counts = ", ".join(f"{tally[kind]:,} {kind}" for kind in OUTCOMES)
@@ -41,7 +40,7 @@ def built(report: Report) -> Iterator[str]:
 
 def inspected(report: Report) -> Iterator[str]:
     yield from _described(report, most=None)
-    yield f"Promise     {report['promise']['sentence']}"
+    yield from _promised(report["promise"], 12, None)
     yield f"File        {_size(report['bytes'])}, {report['dtype']}"
     if report["holds_training_rows"]:
         yield "Privacy     The file holds training rows. Anyone who has it can read them."
@@ -51,7 +50,7 @@ def inspected(report: Report) -> Iterator[str]:
 
 def verified(report: Report) -> Iterator[str]:
     if report["promise"]:
-        yield f"Promise       {report['promise']['sentence']}"
+        yield from _promised(report["promise"], 14, MOST_NAMES)
     if report["rows"]:
         yield f"Compared      {report['rows']:,} rows and probes with the reference"
         yield f"Difference    at most {report['largest_difference']:.2g} in a probability"
@@ -59,11 +58,14 @@ def verified(report: Report) -> Iterator[str]:
     if report["exact_rows"]:
         yield f"Exact check   {report['exact_rows']:,} edge rows, in rational arithmetic"
     if pair := report["closest_pair"]:
-        yield f"Closest pair  {pair['distance']:.8g} apart, for a radius of {report['radius']:g}"
+        apart = f"apart, for a radius of {report['radius']:g}"
+        if "tolerance" in report["promise"]:
+            apart = "tolerances apart, where two readings of one input are at most 2"
+        yield f"Closest pair  {pair['distance']:.8g} {apart}"
         for name, row in zip(pair["classes"], pair["inputs"], strict=True):
             yield f"              {name}: {_names([f'{x:.9g}' for x in row], MOST_NAMES)}"
     elif report["rows"]:
-        why = "radius 0 makes no promise" if report["radius"] == 0 else "no two classes were found"
+        why = "there is no promise" if report["radius"] == 0 else "no two classes were found"
         yield f"Closest pair  none: {why}"
     yield from report["problems"]
     yield "The file holds." if report["holds"] else "The file does NOT hold."
@@ -106,6 +108,27 @@ def exported(report: Report) -> Iterator[str]:
     yield from written(report)
     if report["holds_training_rows"]:
         yield "The model and its vectors hold training rows. Anyone who has them can read the rows."
+
+
+def _promised(promise: Report, indent: int, most: int | None) -> Iterator[str]:
+    yield "Promise".ljust(indent) + promise["sentence"]
+    for key, text in (("tolerance", tolerance_text), ("range", range_text)):
+        columns: dict[str, list[str]] = {}
+        for name, value in promise.get(key, {}).items():
+            columns.setdefault(text(value), []).append(name)
+        if groups := [f"{value} for {_names(names, most)}" for value, names in columns.items()]:
+            more = "; --json lists the rest" if most and len(groups) > most else ""
+            yield key.capitalize().ljust(indent) + "; ".join(groups[:most]) + more
+
+
+def _separation(apart: Report, in_tolerances: bool) -> str:
+    if apart["distance"] is None:
+        return f"Exact columns part the classes{'' if apart['exact'] else ', in a sample'}."
+    distance = f"{'' if apart['exact'] else 'at most '}{apart['distance']:.6g}"
+    between = f"between {' and '.join(apart['rows'])}"
+    if in_tolerances:
+        return f"{distance} tolerances, {between}; two readings of one input are at most 2 apart"
+    return f"{distance}, {between}"
 
 
 def _shares(tally: Report) -> list[str]:

@@ -36,6 +36,7 @@ def contents(
         "tolerance": tolerance,
     }
     described = {key: metadata[key] for key in DESCRIBED} | {
+        **{key: metadata.get(key) for key in promise.BY_COLUMN},
         "batch": batch,
         "promise": promise.describe(metadata),
         "holds_training_rows": holds_rows(metadata),

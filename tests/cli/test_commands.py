@@ -103,7 +103,7 @@ def test_npz(run):
         ("iris.csv --radius inf", "--radius must be"),
         ("iris.csv --radius wide", "not a valid float"),
         ("iris.csv", "--radius"),
-        ("iris.csv --radius 100", "no two rows are more than 7.68 apart"),
+        ("iris.csv --radius 100", "No two rows are more than 7.7 apart"),
         ("iris.csv --radius 1 --form dense --complex witness", "Leave out one"),
         ("iris.csv --radius 1 --width 3", "--net lines"),
         ("iris.csv --radius 1 --net lines --vertices all", "--net simplicial"),
