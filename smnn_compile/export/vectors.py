@@ -8,9 +8,9 @@ from smnn_compile.geometry.rounding import to_grid
 from smnn_compile.targets.onnx.runtimes import Runner
 from smnn_compile.verify.comparison import excused_rows, expect
 from smnn_compile.verify.oracle import Oracle
-from smnn_compile.verify.probes import probes
+from smnn_compile.verify.probes import at_bounds, probes
 
-PLAIN_ROWS, EDGE_ROWS, BAD_ROWS = 30, 32, 5
+PLAIN_ROWS, EDGE_ROWS, BOUND_ROWS, BAD_ROWS = 30, 32, 4, 5
 PAIRS, HALVINGS = 48, 24
 
 
@@ -38,7 +38,11 @@ def choose_vectors(oracle: Oracle, run: Runner) -> Vectors:
     fooled = run(to_grid(edges, "float16"))["label"] != run(edges)["label"]
     edges = edges[np.argsort(~fooled, kind="stable")[:EDGE_ROWS]]
 
-    X = np.vstack([plain, edges, bad[:BAD_ROWS]]).astype(dtype)
+    # Rows that are answered on a bound, if there are any, and their twins just beyond it.
+    on, beyond = at_bounds(oracle.space, pool[labels != oracle.k], rng)
+    kept = np.flatnonzero(_firm(oracle, on) & expect(oracle, on).may_answer)[:BOUND_ROWS]
+
+    X = np.vstack([plain, edges, on[kept], beyond[kept], bad[:BAD_ROWS]]).astype(dtype)
     expected = expect(oracle, X.astype(float))
     widths = (expected.high - expected.low)[expected.may_answer]
     return Vectors(X, run(X), float(widths.max(initial=0)))

@@ -31,6 +31,7 @@ def merged_by_rounding(space: Space, X: np.ndarray, y: np.ndarray) -> Merged | N
     found = None
     for block in row_blocks(len(pairs), space.d):
         a, b = pairs[block].T
+        # Infinite for rows that differ in an exact column, which no radius excuses.
         apart = space.moves.distance(X[a] - X[b])
         merged = (apart > 0) & (to_grid(X[a], space.dtype) == to_grid(X[b], space.dtype)).all(
             axis=1

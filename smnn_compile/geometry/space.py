@@ -151,6 +151,29 @@ class Space:
         """The band's greatest Euclidean width, so that span(v) ≤ widest·‖v‖₂."""
         return norms.longest(self.widths, self.norm)
 
+    @property
+    def ends(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each column's least and greatest raw value, infinite where it has none."""
+        box = self.domain.box
+        return (box.low, box.high) if box else (np.full(self.d, -np.inf), np.full(self.d, np.inf))
+
+    @property
+    def little_room(self) -> np.ndarray:
+        """[d]: an end narrows the band within this distance, in working coordinates.
+
+        These are the sides of the box that just fits in the ball of half the band's width.
+        """
+        return np.asarray(self.widths / (2 * self.d ** (1 / self.norm)))
+
+    def in_box(self, X: np.ndarray) -> np.ndarray:
+        """[N]: whether every cell of a raw row is in its column's range."""
+        low, high = self.ends
+        return np.asarray(((low <= X) & (high >= X)).all(axis=1))
+
+    def confine(self, X: np.ndarray) -> np.ndarray:
+        """The nearest raw rows in the box."""
+        return np.asarray(np.clip(X, *self.ends))
+
     def place(self, X: np.ndarray) -> np.ndarray:
         """Raw rows → working coordinates, in float64."""
         Z = np.subtract(X, self.centre, dtype=np.float64)

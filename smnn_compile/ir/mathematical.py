@@ -18,7 +18,7 @@ ON_A_FACE = 1e-9
 
 
 def _in_domain(X: np.ndarray, space: Space) -> np.ndarray:
-    return norms.length(space.place(X), 2)[:, None] < space.reach
+    return np.asarray((norms.length(space.place(X), 2) < space.reach) & space.in_box(X))[:, None]
 
 
 def _homogeneous(x: np.ndarray, space: Space) -> np.ndarray:
@@ -30,7 +30,7 @@ def _answer(shares: np.ndarray, answered: np.ndarray, k: int) -> np.ndarray:
     return np.where(answered, padded, np.eye(1, k + 1, k))
 
 
-# Whether each row is finite and inside the enclosure.
+# Whether each row is finite, inside the enclosure and within the ranges.
 in_domain = Op("in_domain", lambda X, space: rows(BOOL, 1), _in_domain)
 # The row, or the centre in place of one that is outside.
 admit = Op("admit", shapes.like_first, lambda X, inside, space: np.where(inside, X, space.centre))
@@ -55,6 +55,24 @@ def _spans(V: np.ndarray, p: np.ndarray, space: Space) -> np.ndarray:
     return np.asarray(cdist(W[p[:, 0]], W, norms.SCIPY_METRIC[norms.DUAL[space.norm]]))
 
 
+def _narrowed_spans(V: np.ndarray, p: np.ndarray, x: np.ndarray, space: Space) -> np.ndarray:
+    (low, high), W, spans = space.ends, space.place(V), np.empty((len(x), len(V)))
+    for i, row in enumerate(x):
+        v = W[p[i]] - W
+        room = np.where(v > 0, row - low, high - row) * space.weights
+        near = room < space.little_room
+        spans[i] = 2 * (np.abs(v) * np.where(near, room, 0)).sum(axis=1) + space.spans(v * ~near)
+    return spans
+
+
+def _clears_on_retest(
+    leads: np.ndarray, needed: np.ndarray, own: np.ndarray, narrowed: np.ndarray, most: int
+) -> np.ndarray:
+    failed = ~own & (leads <= needed)
+    cleared = (failed.sum(axis=1) <= most) & (~failed | (leads > narrowed)).all(axis=1)
+    return np.asarray(cleared[:, None])
+
+
 # ‖x − q‖² for each vertex q. `expanded` allows the form ‖q‖² − 2x·q + ‖x‖², which rounds more.
 squared_distances = Op(
     "squared_distances", lambda x, V, **_: rows(x.dtype, V.shape[0]), _squared_distances
@@ -71,6 +89,10 @@ excess = Op("excess", shapes.like_first, lambda x, p: x - np.take_along_axis(x, 
 shortfall = Op("shortfall", shapes.like_first, lambda x, p: np.take_along_axis(x, p, 1) - x)
 # The most that an allowed move can change ‖x − q‖² − ‖x − p‖², halved, for each vertex q.
 spans = Op("spans", lambda V, p, space: rows(V.dtype, V.shape[0]), _spans)
+# A bound on the same for the moves of x that stay within the ranges.
+narrowed_spans = Op(
+    "narrowed_spans", lambda V, *_, space: rows(V.dtype, V.shape[0]), _narrowed_spans
+)
 label_of = Op("label_of", lambda labels, p: rows(INDEX, 1), lambda labels, p: labels[p])
 # Whether the lead is above what is needed in every column that is not the row's own class.
 clears = Op(
@@ -78,6 +100,8 @@ clears = Op(
     lambda *_: rows(BOOL, 1),
     lambda leads, needed, own: (own | (leads > needed)).all(axis=1, keepdims=True),
 )
+# The same, but up to `most` columns may fail if their leads are above the narrowed need.
+clears_on_retest = Op("clears_on_retest", lambda *_, most: rows(BOOL, 1), _clears_on_retest)
 # Whether the first greatest share is that of this label.
 agrees = Op("agrees", lambda *_: rows(BOOL, 1), lambda x, c: x.argmax(axis=1, keepdims=True) == c)
 

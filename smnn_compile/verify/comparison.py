@@ -16,11 +16,11 @@ class Comparison(NamedTuple):
 
 
 def expect(oracle: Oracle, X: np.ndarray) -> Expectation:
-    """The reference on any raw rows: unknown if not finite, or outside the enclosure."""
+    """The reference on any raw rows: unknown if not finite, or outside the domain."""
     space, k = oracle.space, oracle.k
     with np.errstate(over="ignore", invalid="ignore"):
         Z = space.place(X)
-        size = norms.length(Z, 2) / space.reach
+        size = np.where(space.in_box(X), norms.length(Z, 2) / space.reach, np.inf)
     edge = space.gamma(space.d + 8)
     admitted = size <= 1 + edge
     found = oracle.expect(np.where(admitted[:, None], Z, 0))

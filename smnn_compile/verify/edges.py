@@ -16,7 +16,10 @@ def last_answered(
         rows = rows[np.linalg.norm(space.place(rows), axis=1) < space.reach]
     inner, outer = (
         np.vstack(
-            [space.unplace(ends), rows[rng.integers(len(rows), size=4 * count if len(rows) else 0)]]
+            [
+                space.confine(space.unplace(ends)),
+                rows[rng.integers(len(rows), size=4 * count if len(rows) else 0)],
+            ]
         )
         for ends in oracle.crossings(rng, count)
     )

@@ -3,7 +3,8 @@
 import numpy as np
 
 from smnn_compile.geometry import norms
-from smnn_compile.geometry.rounding import to_grid
+from smnn_compile.geometry.rounding import to_grid, underflow
+from smnn_compile.geometry.space import Space
 from smnn_compile.verify.oracle import Oracle
 
 
@@ -19,9 +20,33 @@ def probes(oracle: Oracle, rows: np.ndarray, count: int, rng: np.random.Generato
     sizes = rng.choice([0.3, 0.6, 0.9, 0.999, 1, 1.001, 2, 1e3, 1e12], (count // 10, 1))
     far = directions[: len(sizes)] * sizes * space.reach
     finite = space.unplace(np.vstack([marks, nearby, far]))
+    if space.domain.box is not None:
+        # A row outside the box tests only the box, so few are left there.
+        confined = space.confine(finite)
+        finite = np.where(rng.random((len(finite), 1)) < 0.9, confined, finite)
+        some = confined[rng.integers(len(confined), size=count // 16)]
+        finite = np.vstack([finite, *at_bounds(space, some, rng)])
 
     largest = np.finfo(space.dtype).max
     spoilt = np.repeat(finite[:3], 5, axis=0)
     cells = np.arange(len(spoilt)), rng.integers(space.d, size=len(spoilt))
     spoilt[cells] = np.resize([np.nan, np.inf, -np.inf, largest, -largest], len(spoilt))
     return rng.permutation(np.vstack([finite, spoilt, to_grid(rows, space.dtype)]))
+
+
+def at_bounds(
+    space: Space, rows: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows with one cell moved to an end of its range, and to the first float beyond it."""
+    ends = np.stack(space.ends)
+    sides, columns = np.nonzero(np.abs(ends) < np.finfo(space.dtype).max)
+    if not len(sides):
+        return rows[:0], rows[:0]
+    which = rng.integers(len(sides), size=len(rows))
+    end, outwards = ends[sides, columns][which], 2.0 * sides[which] - 1
+    beyond = np.nextafter(end.astype(space.dtype), (outwards * np.inf).astype(space.dtype))
+    # Some runtimes read a subnormal number as 0.
+    least = underflow(space.dtype)
+    beyond = np.where(np.abs(beyond) < least, outwards * least, beyond)
+    moved = np.arange(space.d) == columns[which, None]
+    return np.where(moved, end[:, None], rows), np.where(moved, beyond[:, None], rows)

@@ -31,7 +31,7 @@ def closest_pair(
 ) -> Pair | None:
     """Shrink `count` pairs to the band's edges, then keep shaking the best and shrinking again."""
     space = oracle.space
-    a, b = (space.unplace(ends) for ends in oracle.crossings(rng, count))
+    a, b = (space.confine(space.unplace(ends)) for ends in oracle.crossings(rng, count))
     rows = rows[np.isfinite(rows).all(axis=1) & (classify(rows) != oracle.k)]
     if len(rows):
         a, b = (np.vstack([ends, rows[rng.integers(len(rows), size=count)]]) for ends in (a, b))
@@ -52,6 +52,8 @@ def _distance(space: Space, pairs: np.ndarray) -> np.ndarray:
 
 def _shrink(space: Space, classify: Classifier, k: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The pairs with two classes, each end moved towards the other as far as its class lasts."""
+    # The promise says nothing of rows that differ in an exact column.
+    b = np.where(space.moves.units > 0, b, a)
     pairs = np.stack([a, b])
     labels = np.stack([classify(a), classify(b)])
     opposed = (labels[0] != labels[1]) & (labels != k).all(axis=0)
@@ -74,11 +76,14 @@ def _shake(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Slide, turn and stretch each pair a little."""
     a, b = space.place(pairs)
-    middle, half = (a + b) / 2, (a - b) / 2
+    # In these units the moves fill a ball. An exact column slides, but does not turn.
+    shape = space.allowed / space.allowed.max()
+    middle, half = (a + b) / 2, (a - b) / 2 / np.where(shape > 0, shape, 1)
     size = norms.length(half, 2)[:, None] * 10 ** rng.uniform(-2, 0, (len(a), 1))
     slide, turn = rng.standard_normal((2, *a.shape)) * size / np.sqrt(space.d)
-    half = half + turn
+    half = half + turn * (shape > 0)
     # In norms 1 and inf the shortest crossings run along an axis or a diagonal.
     corner = norms.steepest(half, space.norm) * norms.length(half, space.norm)[:, None]
-    half = np.where(rng.random((len(a), 1)) < 0.3, corner, half) * 1.3
-    return space.unplace(middle + slide + half), space.unplace(middle + slide - half)
+    half = np.where(rng.random((len(a), 1)) < 0.3, corner, half) * 1.3 * shape
+    middle += slide * np.where(shape > 0, shape, shape[shape > 0].min())
+    return space.confine(space.unplace(middle + half)), space.confine(space.unplace(middle - half))

@@ -1,12 +1,14 @@
 """The first level reads as the mathematics, and each pass keeps its values."""
 
 import re
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 
 import smnn_compile
+from smnn_compile.geometry.space import Box
 from smnn_compile.ir import interpret, mathematical, ops
 from smnn_compile.kinds import to_ir
 from smnn_compile.targets.onnx.schedule import PASSES
@@ -16,6 +18,7 @@ from tests.support import MODELS, RELEASED, stripes
 NETS = {
     "witness": (300, 6, {}),
     "witness by differences": (700, 5, {"norm": 1}),
+    "narrowed": (60, 6, {}),
     "delaunay": (400, 2, {"norm": "inf"}),
     "dense": (30, 2, {"form": "dense"}),
     "subdivided": (9, 1, {"complex": "subdivided"}),
@@ -29,7 +32,11 @@ def levels(name):
     """The graph before any pass, and after each."""
     n, d, options = NETS[name]
     options = {"radius": 0.02, "vertices": "all", "dtype": "float64"} | options
-    graphs = [to_ir(smnn_compile.build(*stripes(n, d), **options).definition.net)]
+    net = smnn_compile.build(*stripes(n, d), **options).definition.net
+    if name == "narrowed":
+        domain = replace(net.space.domain, box=Box(np.zeros(d), np.ones(d)))
+        net = replace(net, space=replace(net.space, domain=domain), retested=3)
+    graphs = [to_ir(net)]
     for step in PASSES:
         graphs.append(step(graphs[-1]))
     return graphs

@@ -33,6 +33,12 @@ class SimplicialNet:
     def has_band(self) -> bool:
         return self.space.radius > 0 and not self.subdivided and len(np.unique(self.labels)) > 1
 
+    @property
+    def narrows(self) -> bool:
+        """Whether the ranges narrow the band. Only the witness complex's can be."""
+        boxed = self.space.domain.box is not None
+        return self.retested > 0 and boxed and self.mesh is None and self.has_band
+
 
 def skeleton(net: SimplicialNet) -> Skeleton:
     return Skeleton(net.vertices, net.labels, net.mesh)

@@ -37,7 +37,12 @@ def to_ir(net: SimplicialNet) -> Graph:
         own = ops.equality_mask(labels, label, dtype="bool").named("own_class")
         leads = maths.excess(squares, p).named("leads")
         spans = maths.spans(vertices, p, space=space).named("spans")
-        conditions.append(maths.clears(leads, spans, own).named("in_G"))
+        if net.narrows:
+            narrowed = maths.narrowed_spans(vertices, p, x, space=space).named("narrowed")
+            in_g = maths.clears_on_retest(leads, spans, own, narrowed, most=net.retested)
+        else:
+            in_g = maths.clears(leads, spans, own)
+        conditions.append(in_g.named("in_G"))
         conditions.append(maths.agrees(shares, label).named("agree"))
     return Graph(answer(shares, conditions, net.k))
 

@@ -7,11 +7,13 @@ import numpy as np
 
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.meshes.mesh import Mesh, simplex_charts
+from smnn_compile.geometry.neighbours import row_blocks
 from smnn_compile.geometry.rounding import BLUR, tiny
 from smnn_compile.nets.simplicial.net import SimplicialNet
 from smnn_compile.targets.onnx.schedule.mesh.simplex_table import RANKING_ERROR
 from smnn_compile.targets.onnx.schedule.vertices.differences import difference_error
-from smnn_compile.targets.onnx.schedule.vertices.product import product_error
+from smnn_compile.targets.onnx.schedule.vertices.narrowing import narrowing_error, narrowing_loss
+from smnn_compile.targets.onnx.schedule.vertices.product import product_error, span_blur
 from smnn_compile.verify.intervals import nearby
 from smnn_compile.verify.oracle import Expectation
 from smnn_compile.verify.reference import simplicial as reference
@@ -40,7 +42,7 @@ def _expect(net: SimplicialNet, Z: np.ndarray) -> Expectation:
                 found_scores = _witness(net, squares, errors, net.labels[near])
                 probabilities[rows], low[rows], high[rows] = found_scores
             if net.has_band:
-                found_band = _band(net, V[near], net.labels[near], squares, errors)
+                found_band = _band(net, Z[rows], V[near], net.labels[near], squares, errors)
                 leader[rows], clear[rows], must[rows], may[rows], tied[rows] = found_band
 
     noise = net.space.gamma(k + 4 * net.space.d + 12)
@@ -118,22 +120,28 @@ def _witness(
 
 
 def _band(
-    net: SimplicialNet, V: np.ndarray, labels: np.ndarray, squares: np.ndarray, errors: np.ndarray
+    net: SimplicialNet,
+    Z: np.ndarray,
+    V: np.ndarray,
+    labels: np.ndarray,
+    squares: np.ndarray,
+    errors: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
     """p's class; whether x is in G(p), surely so, possibly so; whether another could be nearest."""
     rows, p = np.arange(len(squares)), squares.argmin(axis=1)
-    clear, must, may = _in_g(net, V, labels, squares, errors, p)
+    clear, must, may = _in_g(net, Z, V, labels, squares, errors, p)
     others = squares - errors <= (squares + errors)[rows, p, None]
     others[rows, p] = False
     count, other = others.sum(axis=1), others.argmax(axis=1)
     # A tie of two within one class decides nothing, if x is surely in both their sets.
     pairs = np.flatnonzero((count == 1) & must & (labels[other] == labels[p]))
-    count[pairs] -= _in_g(net, V, labels, squares[pairs], errors[pairs], other[pairs])[1]
+    count[pairs] -= _in_g(net, Z[pairs], V, labels, squares[pairs], errors[pairs], other[pairs])[1]
     return labels[p], clear, must, may, count > 0
 
 
 def _in_g(
     net: SimplicialNet,
+    Z: np.ndarray,
     V: np.ndarray,
     labels: np.ndarray,
     squares: np.ndarray,
@@ -151,11 +159,42 @@ def _in_g(
         raised = 4 * product_error(space) * (sizes + sizes[p, None])
         slack += np.sqrt(spans**2 + raised) - spans + 2 * (1 + width) * np.sqrt(space.underflow)
         slack += 2 * np.sqrt(tiny(space.dtype)) * norms.length(V, 2).max()
-    must = (margins > slack).all(axis=1)
+        blur = span_blur(space, V)
+        slack += 2 * (blur + blur[p, None])
     # The file errs only towards unknown. The other way, allow for the reference's rounding alone.
     own_error = BLUR * space.d * (squares + 4 * np.sqrt(squares) + spans + width)
-    clear, may = (np.asarray((margins > least).all(axis=1)) for least in (0, -own_error))
-    return clear, must, may
+    needs = np.zeros_like(slack), slack, -own_error
+    failed = np.stack([~(margins > least) for least in needs])
+    verdicts = failed.sum(axis=2) <= net.retested * net.narrows
+    if net.narrows:
+        row, q = np.nonzero((failed & verdicts[:, :, None]).any(axis=0))
+        for block in row_blocks(len(row), space.d):
+            i, j = row[block], q[block]
+            leads = squares[i, j] - squares[i, p[i]]
+            bounds = _narrowed_spans(net, Z[i], V[p[i]] - V[j])
+            for verdict, first, bound, least in zip(verdicts, failed, bounds, needs, strict=True):
+                verdict[i[first[i, j] & ~(leads - bound > least[i, j])]] = False
+    return tuple(verdicts)
+
+
+def _narrowed_spans(net: SimplicialNet, Z: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The narrowed span of each v at its row, and the most and the least that a file's can be."""
+    space, error = net.space, narrowing_error(net.space)
+    low, high = space.place(np.stack(space.ends))
+    rooms, limit = np.maximum(np.where(v > 0, Z - low, high - Z), 0), space.little_room
+    blur = BLUR * (1 + limit)
+    # An end at the limit may count as near or not. In norm inf both give the same span.
+    doubt = (error * limit + blur) * (space.norm != np.inf)
+    exact, most, least = (
+        reference.narrowed_spans(
+            v, rooms, rooms < limit + shift, space.widths * (rooms >= limit - shift), space.norm
+        )
+        for shift in (0, doubt, -doubt)
+    )
+    misplaced = 4 * np.abs(v) @ blur
+    floor = np.sqrt(tiny(space.dtype)) * space.widths.max() * norms.length(v, 1)
+    most = most * (1 + 2 * error) + misplaced + floor + 2 * narrowing_loss(space)
+    return exact, most, least - misplaced
 
 
 def _normalized_bounds(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -33,6 +33,16 @@ def band(
     return Band(spans, np.where(labels[p, None] == labels, np.inf, margins))
 
 
+def narrowed_spans(
+    v: np.ndarray, rooms: np.ndarray, near: np.ndarray, free: np.ndarray, norm: float
+) -> np.ndarray:
+    """2·Σ|v|·room over the columns whose end is near, plus ‖free ⊙ v‖∗ for the others' widths."""
+    cramped = 2 * (np.abs(v) * np.where(near, rooms, 0)).sum(axis=1)
+    return np.asarray(
+        cramped + cdist(v * free, np.zeros((1, v.shape[1])), _DUAL_METRIC[norm])[:, 0]
+    )
+
+
 def class_squares(squares: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:
     """[N, k+1]: d(c)²."""
     least = np.full((len(squares), k + 1), np.inf)

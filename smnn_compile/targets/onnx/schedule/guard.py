@@ -15,7 +15,7 @@ MILD_RATIO = 256
 
 
 class Admitted(NamedTuple):
-    """A batch, with finite stand-ins wherever a row is not inside the enclosure."""
+    """A batch, with finite stand-ins wherever a row is not in the domain."""
 
     x: Node  # [N, d] raw
     # [N, d+1] (z, 1), with each working coordinate within γ₂ of exact. The 1 carries biases
@@ -29,8 +29,16 @@ def admitted(X: Node, space: Space) -> Admitted:
     d, weights, dtype = space.d, space.weights, space.dtype
     centre = constant(space.centre, dtype, "centre")
     offset, far = ops.sub(X, centre), 4 / weights.min()
-    # NaN fails this test everywhere. In OpenVINO it would pass `greater`.
-    sane = ops.at_most(ops.absolute(offset), far)
+    # NaN fails these tests everywhere. In OpenVINO it would pass `greater`.
+    if space.domain.box is None:
+        sane = ops.at_most(ops.absolute(offset), far)
+    else:
+        # Raw cells and ends compare exactly. A cell outside its range counts as a bad one.
+        low, high = space.confine(space.centre + np.array([[-far], [far]]))
+        sane = ops.both(
+            ops.at_most(constant(low, dtype, "low"), X),
+            ops.at_most(X, constant(high, dtype, "high")),
+        )
     # A bad cell's stand-in is far enough out to take its row outside. The `where` also stops
     # runtimes from multiplying (X − centre)·scale out, which would lose digits.
     offset = ops.where(sane, offset, far)

@@ -13,6 +13,7 @@ from smnn_compile.targets.onnx.schedule.blocks import Blocks
 from smnn_compile.targets.onnx.schedule.descent import find_leaf
 from smnn_compile.targets.onnx.schedule.guard import Admitted
 from smnn_compile.targets.onnx.schedule.vertices.band import Terms, without_own_class
+from smnn_compile.targets.onnx.schedule.vertices.narrowing import Vertices
 
 # Differences are taken in this many groups of axes, which bounds both memory and the graph.
 AXIS_GROUPS = 32
@@ -42,15 +43,19 @@ class ByDifferences:
 
     def band(self) -> Terms:
         p, label = self.blocks.nearest(self.values, self.labels)
-        point = ops.gather(constant(self.raw, self.space.dtype, "vertices"), p)
-        spans = _spans(self.space, _split_axes(point, self.groups), self.groups)
+        points = constant(self.raw, self.space.dtype, "vertices")
+        spans = _spans(self.space, _split_axes(ops.gather(points, p), self.groups), self.groups)
 
         def rivals(margins: list[Node]) -> Node:
             return without_own_class(
                 self.blocks.minima(*margins), constant(self.blocks.labels), label
             )
 
-        return Terms(label, [(self.values, spans)], _raised(self.space, self.least), rivals)
+        columns = self.blocks.items, self.labels, np.arange(len(self.raw))
+        vertices = Vertices(self.values, *columns, p, points, self.space.weights)
+        return Terms(
+            label, [(self.values, spans)], _raised(self.space, self.least), rivals, vertices
+        )
 
 
 def listed_band(

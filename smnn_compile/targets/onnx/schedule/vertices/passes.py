@@ -12,7 +12,7 @@ from smnn_compile.geometry.space import Space
 from smnn_compile.ir import Graph, Node, ops, rewrite
 from smnn_compile.ir import mathematical as maths
 from smnn_compile.targets.onnx.schedule.guard import admitted
-from smnn_compile.targets.onnx.schedule.vertices.band import Terms, in_g
+from smnn_compile.targets.onnx.schedule.vertices.band import Retest, Terms, in_g
 from smnn_compile.targets.onnx.schedule.vertices.differences import ByDifferences, listed_band
 from smnn_compile.targets.onnx.schedule.vertices.product import ByProduct, most_folded
 
@@ -57,6 +57,10 @@ def schedule_vertices(graph: Graph) -> Graph:
             return band(old).label
         if node.op is maths.clears and node.inputs[0].op is maths.excess:
             return in_g(band(old.inputs[2].inputs[1]))
+        if node.op is maths.clears_on_retest:
+            space = node.inputs[3].attrs["space"]
+            retest = Retest(space, admitted(graph.input, space).x, node.attrs["most"])
+            return in_g(band(old.inputs[2].inputs[1]), retest)
         if node.op is maths.agrees:
             leader = ops.argmax(node.inputs[0], axis=1, keep=True)
             return ops.equality_mask(leader, node.inputs[1], dtype="bool").named(node.name)
@@ -78,6 +82,9 @@ def _witness_scores(distances: ByProduct | ByDifferences, classes: int, tau: flo
 
 def drop_agreement(graph: Graph) -> Graph:
     """both(a, agrees(…)) → a, where the band leaves rounding no way to change the leading score."""
+    # A narrowed span may be as small as 0.
+    if any(node.op is maths.narrowed_spans for node in graph.nodes):
+        return graph
 
     def rule(node: Node, _: Node) -> Node:
         idle = node.op is ops.both and node.inputs[1].op is maths.agrees
