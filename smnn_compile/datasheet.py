@@ -36,7 +36,7 @@ class Datasheet:
         )
 
     def space(self, dataset: data.Dataset, options: Options) -> Space:
-        X, dtype, box = dataset.X, options.dtype, self._box(dataset, options.dtype)
+        X, dtype, box = dataset.X, options.dtype, self.box(dataset, options.dtype)
         if self.tolerance is not None:
             moves = Moves.within(np.array([self.tolerance[name] for name in dataset.features]))
             return Space.of(X, moves, dtype, box)
@@ -45,7 +45,8 @@ class Datasheet:
         space = Space.around(X, options.scale, float(options.radius), float(options.norm), dtype)
         return replace(space, domain=replace(space.domain, box=box))
 
-    def _box(self, dataset: data.Dataset, dtype: str) -> Box | None:
+    def box(self, dataset: data.Dataset, dtype: str) -> Box | None:
+        """The ranges in the file's type. They must hold every row."""
         if self.range is None:
             return None
         ends = np.array([self.range.get(name, OPEN) for name in dataset.features], float)

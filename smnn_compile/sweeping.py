@@ -1,4 +1,4 @@
-"""Which radius costs how much accuracy."""
+"""What a larger radius, or a smaller net, costs in accuracy."""
 
 import math
 from dataclasses import replace
@@ -9,6 +9,7 @@ import numpy as np
 from smnn_compile import data
 from smnn_compile.compiler import compile_dataset
 from smnn_compile.construct.training.rows import folds_by_class, sample_by_class
+from smnn_compile.datasheet import Datasheet
 from smnn_compile.errors import InputError
 from smnn_compile.errstate import default_errstate
 from smnn_compile.evaluation import Tally
@@ -22,12 +23,14 @@ MOST_ROWS = 12_000
 EFFORT = 0.2
 # Scaling is tried too if one column's standard deviation is this many times another's.
 UNEVEN = 10
+MOST_SIZES, WIDTHS = 7, (1, 2, 4, 8)
 
 
 @default_errstate
 def sweep(X: Any, y: Any = None, **options: Any) -> dict[str, Any]:
     """Build at a range of radii, and count each model's answers on held-out rows.
 
+    Given a radius or a tolerance, it varies the number of vertices or the line net's width instead.
     It takes the data and the options of `build`, and returns what `sweep --json` prints.
     """
     selection, rest = data.split_selection(options)
@@ -35,6 +38,12 @@ def sweep(X: Any, y: Any = None, **options: Any) -> dict[str, Any]:
 
 
 def sweep_dataset(dataset: data.Dataset, options: Options) -> dict[str, Any]:
+    varied = {"simplicial": "vertices", "lines": "width"}[options.net]
+    varied = varied if options.has_promise else "radius"
+    if getattr(options, varied) != getattr(Options, varied):
+        raise InputError(f"With --radius or --tolerance, a sweep varies --{varied}. Leave it out.")
+    # A held-out row outside its range would stop a build, so it stops a sweep.
+    Datasheet.of(dataset.features, options).box(dataset, options.dtype)
     rng = np.random.default_rng(options.seed)
     rows = sample_by_class(dataset.y, MOST_ROWS, rng)
     held = folds_by_class(dataset.y[rows], 4, rng) == 3
@@ -42,16 +51,8 @@ def sweep_dataset(dataset: data.Dataset, options: Options) -> dict[str, Any]:
         raise InputError("A sweep needs two classes, and enough rows to hold a quarter out.")
     training, X, y = dataset.take(rows[~held]), dataset.X[rows[held]], dataset.y[rows[held]]
 
-    # Columns that hardly ever vary, such as an image's corners, gain nothing from scaling.
-    spreads = training.X.std(axis=0)[
-        np.ptp(np.quantile(training.X, [0.25, 0.75], axis=0), axis=0) > 0
-    ]
-    uneven = options.scale == "none" and len(spreads) > 0 and spreads.max() > UNEVEN * spreads.min()
-    plan = [
-        replace(options, scale=scale, radius=radius, effort=EFFORT * options.effort)
-        for scale in ([options.scale, "standard"] if uneven else [options.scale])
-        for radius in _radii(training, replace(options, scale=scale))
-    ]
+    options = replace(options, effort=EFFORT * options.effort)
+    plan = (_by_radius if varied == "radius" else _by_size)(training, options)
     results, failure = [], None
     for trial in track(plan, "sweeping"):
         try:
@@ -62,22 +63,44 @@ def sweep_dataset(dataset: data.Dataset, options: Options) -> dict[str, Any]:
         tally = Tally.of(model.run(X).label, y, len(dataset.classes))
         results.append(
             {
-                "scale": trial.scale,
-                "radius": trial.radius,
+                **{key: model.metadata[key] for key in ("scale", "radius", varied)},
                 **tally.as_dict(),
                 "bytes": len(model.content),
             }
         )
-    if failure and not any(result["radius"] for result in results):
+    if failure and not any(result[varied] for result in results):
         raise failure
-    skipped = [f"{len(plan) - len(results)} radii were skipped. {failure}"] if failure else []
+    skipped = [f"{len(plan) - len(results)} models were skipped. {failure}"] if failure else []
     notes = [*dataset.notes, *skipped]
     return {
+        "varied": varied,
         "training_rows": len(training.y),
         "held_out_rows": len(y),
         "results": results,
         "notes": notes,
     }
+
+
+def _by_radius(dataset: data.Dataset, options: Options) -> list[Options]:
+    # Columns that hardly ever vary, such as an image's corners, gain nothing from scaling.
+    varying = np.ptp(np.quantile(dataset.X, [0.25, 0.75], axis=0), axis=0) > 0
+    spreads = dataset.X.std(axis=0)[varying]
+    uneven = options.scale == "none" and varying.any() and spreads.max() > UNEVEN * spreads.min()
+    return [
+        replace(options, scale=scale, radius=radius)
+        for scale in ([options.scale, "standard"] if uneven else [options.scale])
+        for radius in _radii(dataset, replace(options, scale=scale))
+    ]
+
+
+def _by_size(dataset: data.Dataset, options: Options) -> list[Options]:
+    """Vertices go from one a class to one for every 8 rows, at least doubling each time."""
+    if options.net == "lines":
+        return [replace(options, width=width) for width in WIDTHS]
+    k = len(dataset.classes)
+    most = max(2, len(dataset.y) / (8 * k))
+    each = np.geomspace(1, most, min(MOST_SIZES, int(math.log2(most)) + 1))
+    return [replace(options, vertices=k * round(count)) for count in each.tolist()]
 
 
 def _radii(dataset: data.Dataset, options: Options) -> list[float]:

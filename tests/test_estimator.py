@@ -3,6 +3,7 @@ import dataclasses
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from smnn_compile.estimator import RobustClassifier
@@ -46,3 +47,10 @@ def test_a_frames_columns_are_all_kept_by_name():
     estimator = RobustClassifier(unknown="?").fit(frame, np.arange(30) // 15)
     assert estimator.model_.features == ("id", "size")
     assert estimator.predict(frame * 100)[-1] == "?"
+
+
+def test_a_tolerance_may_be_given_alone():
+    estimator = clone(RobustClassifier(tolerance=0.25, range=(0, None), vertices="all"))
+    estimator.fit([[0], [2]], [0, 1])
+    assert estimator.predict([[0.7], [0.8], [1.3]]).tolist() == [0, -1, 1]
+    assert list(estimator.model_.range.values()) == [(0, None)]

@@ -128,7 +128,10 @@ def inspect(model_path: Path, ir: bool, scheduled: bool, as_json: bool) -> None:
 @flags.net
 @flags.as_json
 def sweep(data_path: str, output: Path | None, as_json: bool, **given: Any) -> None:
-    """Show which radius costs how much accuracy, on rows held out of DATA."""
+    """Show which radius costs how much accuracy, on rows held out of DATA.
+
+    With --tolerance or --radius, show what a smaller file costs instead.
+    """
     from smnn_compile.plot import curve, figures
     from smnn_compile.sweeping import sweep_dataset
 

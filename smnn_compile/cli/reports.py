@@ -85,18 +85,20 @@ def evaluated(report: Report) -> Iterator[str]:
 def swept(report: Report) -> Iterator[str]:
     yield f"Built on {report['training_rows']:,} rows, tested on {report['held_out_rows']:,} more."
     yield from report["notes"]
-    best = {}
-    for scale, group in itertools.groupby(report["results"], key=lambda result: result["scale"]):
-        results = list(group)
-        best[scale] = max(result["right"] / result["rows"] for result in results)
-        yield from ["", f"With --scale {scale}, the radius is in {UNITS[scale]}:"]
-        rows = [[f"{r['radius']:g}", *_shares(r), _size(r["bytes"])] for r in results]
-        yield from _table([["radius", *OUTCOMES, "file"], *rows])
-    if len(best) > 1:
+    varied = report["varied"]
+    scales = itertools.groupby(report["results"], key=lambda result: result["scale"])
+    for scale, results in scales:
+        yield ""
+        if varied == "radius":
+            yield f"With --scale {scale}, the radius is in {UNITS[scale]}:"
+        rows = [[f"{r[varied]:g}", *_shares(r), _size(r["bytes"])] for r in results]
+        yield from _table([[varied, *OUTCOMES, "file"], *rows])
+    if len({result["scale"] for result in report["results"]}) > 1:
         yield ""
         yield (
-            "The columns' ranges differ widely. Scaling them takes the best share right from "
-            f"{best['none']:.1%} to {best['standard']:.1%}."
+            "The columns' spreads differ widely, so one radius in the data's units is large for "
+            "some and small for others. --scale standard states the promise in standard "
+            "deviations, and --tolerance states it for each column."
         )
 
 

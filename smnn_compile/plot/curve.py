@@ -11,18 +11,21 @@ OUTCOMES = {"right": figures.PALETTE[0], "unknown": "0.55", "wrong": figures.PAL
 
 
 def draw(report: Mapping[str, Any], path: Path) -> None:
+    varied = report["varied"]
     groups = [
         list(group) for _, group in itertools.groupby(report["results"], lambda r: r["scale"])
     ]
     with figures.drawing(path, (1.5 + 4.5 * len(groups), 4)) as figure:
         plots = figure.subplots(1, len(groups), sharey=True, squeeze=False)[0]
         for plot, results in zip(plots, groups, strict=True):
-            # The radii grow by steps of 2 or so from 0, so they are spaced evenly.
-            radii = [f"{result['radius']:g}" for result in results]
+            # Radii and sizes grow by factors, so they are spaced evenly.
+            places = range(len(results))
+            plot.set_xticks(places, [f"{result[varied]:g}" for result in results])
             for outcome, colour in OUTCOMES.items():
                 shares = [100 * result[outcome] / result["rows"] for result in results]
-                plot.plot(radii, shares, "o-", color=colour, label=outcome)
-            plot.set(xlabel=f"radius, with --scale {results[0]['scale']}", ylim=(-2, 102))
+                plot.plot(places, shares, "o-", color=colour, label=outcome)
+            units = f", with --scale {results[0]['scale']}" if varied == "radius" else ""
+            plot.set(xlabel=varied + units, ylim=(-2, 102))
             plot.grid(alpha=0.3)
         plots[0].set_ylabel("% of held-out rows")
         plots[0].legend(frameon=False)

@@ -69,8 +69,14 @@ def draw(
         handles = [plot.fill([], [], color=palette[c])[0] for c in named]
         names = [_short(model.metadata["classes"][c]) for c in named]
         if space.radius:
-            handles.append(_draw_ball(plot, space, columns, extent, np.array(places)))
-            names.append(f"radius {space.radius:g}")
+            # A tolerance's box holds the readings of one input, so it reaches half the radius.
+            in_tolerances = "tolerance" in model.metadata
+            reach = 1 if in_tolerances else space.radius
+            handles.append(_draw_ball(plot, space, reach, columns, extent, np.array(places)))
+            names.append("tolerance" if in_tolerances else f"radius {space.radius:g}")
+        if ends := _draw_ranges(plot, space, columns, extent):
+            handles.append(ends[0])
+            names.append("end of a range")
         # Labels are set afterwards, as a legend may skip one that starts with an underscore.
         legend = plot.legend(
             handles, ["."] * len(names), loc=2, bbox_to_anchor=(1, 1), frameon=False
@@ -105,7 +111,12 @@ def _extent(space: Space, X: np.ndarray, columns: list[int]) -> np.ndarray:
         low, high = X[:, columns].min(axis=0), X[:, columns].max(axis=0)
         middle, half = (low + high) / 2, np.where(high > low, 0.6 * (high - low), half)
     half = np.maximum(half, 1.5 * space.radius * space.moves.units[columns])
-    return np.vstack([np.column_stack([middle - half, middle + half]), [-1, 1]])[:2]
+    ends = np.column_stack([middle - half, middle + half])
+    if (box := space.domain.box) is not None:
+        # Take in the ends of the ranges, unless that would leave the rows too small to see.
+        bounds = np.column_stack([box.low[columns] - half / 10, box.high[columns] + half / 10])
+        ends = np.where(np.abs(bounds - middle[:, None]) < 2.5 * half[:, None], bounds, ends)
+    return np.vstack([ends, [-1, 1]])[:2]
 
 
 def _answers(
@@ -142,12 +153,17 @@ def _draw_complex(
 
 
 def _draw_ball(
-    plot: Any, space: Space, columns: list[int], extent: np.ndarray, places: np.ndarray
+    plot: Any,
+    space: Space,
+    radius: float,
+    columns: list[int],
+    extent: np.ndarray,
+    places: np.ndarray,
 ) -> Any:
-    """The ball of the radius, in the promise's norm, in the corner farthest from any row."""
+    """A ball of the promise, in the corner farthest from any row. An exact axis flattens it."""
     angles = np.linspace(0, 2 * np.pi, 97)
     unit = np.column_stack([np.cos(angles), np.sin(angles)])
-    half = np.append(space.radius * space.moves.units[columns], 0.08)[:2]
+    half = np.append(radius * space.moves.units[columns], 0.08)[:2]
     span = np.ptp(extent, axis=1)
     corners = itertools.product(*extent + np.outer(half + 0.02 * span, [1, -1]))
     middle = max(corners, key=lambda c: norms.length((places.T - c) / span, 2).min(initial=9))
@@ -155,6 +171,18 @@ def _draw_ball(
     plot.plot(*middle, "+", color="black", ms=4, zorder=6)
     return plot.fill(*outline.T, facecolor="white", edgecolor="black", lw=1, alpha=0.85, zorder=5)[
         0
+    ]
+
+
+def _draw_ranges(plot: Any, space: Space, columns: list[int], extent: np.ndarray) -> list[Any]:
+    """A line at each end of a range that is in view."""
+    if (box := space.domain.box) is None:
+        return []
+    return [
+        line(end, color="black", ls="--", lw=1, zorder=2)
+        for line, j, (low, high) in zip((plot.axvline, plot.axhline), columns, extent, strict=False)
+        for end in (box.low[j], box.high[j])
+        if low <= end <= high
     ]
 
 
@@ -167,7 +195,8 @@ def _label_axes(
         plot.set_yticks([])
         return
     plot.set_ylabel(names[1])
-    scale = model.space.weights[columns]
+    units = model.space.moves.units[columns]
+    scale = 1 / units if units.all() else model.space.weights[columns]
     # Where the two axes are of a like size, show distances truly.
     width, height = np.ptp(extent, axis=1) * scale
     if 1 / 4 < width / height < 4:

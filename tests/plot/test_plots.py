@@ -37,3 +37,12 @@ def test_names_stay_text(tmp_path):
     model.plot(tmp_path / "p.svg")
     text = (tmp_path / "p.svg").read_text()
     assert all(name in text for name in ("$\\bad$", "_a", "$\\worse{$\\x1b"))
+
+
+def test_the_legend_has_the_tolerance_and_the_ranges_in_view(tmp_path):
+    rows, path = [[0, 0], [1, 1], [0, 1], [1, 0]], tmp_path / "p.svg"
+    for ends, in_view in [("0:1.5", True), ("-90:90", False)]:
+        model = smnn_compile.build(rows, [0, 1, 0, 1], tolerance=0.1, range=ends, vertices="all")
+        model.plot(path)
+        assert "tolerance" in path.read_text()
+        assert ("end of a range" in path.read_text()) == in_view
