@@ -1,4 +1,4 @@
-"""MNIST, unscaled, with default options, through the command."""
+"""MNIST, unscaled, through the command."""
 
 import tempfile
 from pathlib import Path
@@ -9,18 +9,22 @@ import smnn_compile
 from benchmarks.datasets import Source
 from benchmarks.measure import heading, process, row
 
-CASES = [("simplicial", 153), ("simplicial", 805.8), ("lines", 0), ("lines", 153)]
+CASES = [
+    "--radius 153 --range 0:255",
+    "--radius 805.8 --range 0:255",
+    "--tolerance 25.5 --range 0:255",
+    "--net lines --radius 0",
+    "--net lines --radius 153",
+]
 
 
 def run(source: Source) -> None:
     split = source.mnist()
-    heading("MNIST", "Net", "Radius", "Right %", "Build s", "Peak MB", "File MB")
+    heading("MNIST", "Options", "Right %", "Build s", "Peak MB", "File MB")
     with tempfile.TemporaryDirectory() as folder:
         rows, path = Path(folder, "rows.npz"), Path(folder, "model.onnx")
         np.savez(rows, X=split.X, y=split.y)
-        for net, radius in CASES:
-            costs = process(
-                "-m", "smnn_compile", "build", rows, "--net", net, "--radius", radius, "-o", path
-            )
+        for case in CASES:
+            costs = process("-m", "smnn_compile", "build", rows, *case.split(), "-o", path)
             right = smnn_compile.load(path).evaluate(split.X_test, split.y_test).accuracy
-            row(net, str(radius), f"{100 * right:.2f}", *costs, path.stat().st_size / 1e6)
+            row(f"`{case}`", f"{100 * right:.2f}", *costs, path.stat().st_size / 1e6)
