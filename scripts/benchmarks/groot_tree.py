@@ -14,7 +14,7 @@ from groot.model import GrootTreeClassifier
 def always_right(node: Any, low: np.ndarray, high: np.ndarray, y: int) -> bool:
     """Exact: it visits each leaf that the box reaches."""
     if node.is_leaf():
-        return bool(np.argmax(node.value) == y)
+        return np.argmax(node.value) == y
     j, cut = node.feature, node.threshold
     left, right = high.copy(), low.copy()
     left[j], right[j] = min(high[j], cut), max(low[j], np.nextafter(cut, np.inf))
@@ -33,7 +33,7 @@ def main(path: str) -> None:
     tree = GrootTreeClassifier(max_depth=4, attack_model=t.tolist(), random_state=0)
     root = tree.fit(X, rows["y"]).root_
     cases = zip(X_test, rows["y_test"], strict=True)
-    print(json.dumps([always_right(root, x - t, x + t, y) for x, y in cases]))
+    print(json.dumps([bool(always_right(root, x - t, x + t, y)) for x, y in cases]))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from benchmarks.measure import heading, row, timed
 DEVIATIONS = 0.05
 MOST_ATTACKED = 1000
 GROOT = Path(__file__).parents[2] / ".runtimes" / "groot"
-GROOT_NEEDS = ("groot-trees", "numpy<2", "scikit-learn<1.6")
+GROOT_NEEDS = ("groot-trees==0.0.17", "numpy<2", "scikit-learn<1.6")
 
 
 @cache
