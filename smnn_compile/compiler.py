@@ -200,8 +200,7 @@ def _report(
     tally: Tally,
 ) -> dict[str, Any]:
     apart = separation and {
-        # JSON has no infinity, which is how far an exact column puts two rows apart.
-        "distance": separation.distance if math.isfinite(separation.distance) else None,
+        "distance": separation.distance,
         "exact": separation.exact,
         "rows": [dataset.place(i) for i in separation.rows],
     }

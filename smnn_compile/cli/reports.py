@@ -65,7 +65,7 @@ def verified(report: Report) -> Iterator[str]:
         for name, row in zip(pair["classes"], pair["inputs"], strict=True):
             yield f"              {name}: {_names([f'{x:.9g}' for x in row], MOST_NAMES)}"
     elif report["rows"]:
-        why = "there is no promise" if report["radius"] == 0 else "no two classes were found"
+        why = "there is no promise" if report["radius"] == 0 else "the search found none"
         yield f"Closest pair  none: {why}"
     yield from report["problems"]
     yield "The file holds." if report["holds"] else "The file does NOT hold."
@@ -124,8 +124,6 @@ def _promised(promise: Report, indent: int, most: int | None) -> Iterator[str]:
 
 
 def _separation(apart: Report, in_tolerances: bool) -> str:
-    if apart["distance"] is None:
-        return f"Exact columns part the classes{'' if apart['exact'] else ', in a sample'}."
     distance = f"{'' if apart['exact'] else 'at most '}{apart['distance']:.6g}"
     between = f"between {' and '.join(apart['rows'])}"
     if in_tolerances:
