@@ -24,6 +24,9 @@ import numpy as np
 import smnn_compile
 from smnn_compile.verify.checks import QUICK, check
 
+OFFSET = 10_000
+RANGE = {"range": (OFFSET, OFFSET + 1)}
+TOLERANCES = {"tolerance": {"x1": 0.02, "x2": 0, "x3": 0.05}}
 HOME = Path(__file__).resolve().parent.parent / ".runtimes"
 # Rows, features and options. Between them they reach every op and every way of lowering.
 KINDS = {
@@ -36,6 +39,10 @@ KINDS = {
     "witness, wide": (2500, 40, {"vertices": "all"}),
     "witness, norm 1": (700, 8, {"vertices": "all", "norm": 1}),
     "witness, norm inf": (200, 8, {"vertices": 20, "norm": "inf"}),
+    "delaunay, tolerances and ranges": (300, 3, {"vertices": "all", **TOLERANCES, **RANGE}),
+    "witness, narrowed": (600, 12, {"vertices": 30, "radius": 0.5, **RANGE}),
+    "witness, narrowed, norm 1": (600, 12, {"vertices": 6, "radius": 0.6, "norm": 1, **RANGE}),
+    "witness, narrowed, tolerance": (600, 12, {"vertices": 30, "tolerance": 0.1, **RANGE}),
     "subdivided": (20, 2, {"vertices": "all", "complex": "subdivided"}),
     "subdivided, norm 1": (9, 1, {"vertices": "all", "complex": "subdivided", "norm": 1}),
     "subdivided, dense, norm inf": (
@@ -46,8 +53,12 @@ KINDS = {
     "lines": (200, 6, {"net": "lines", "parallels": True, "epochs": 100}),
     "lines, norm 1": (200, 3, {"net": "lines", "norm": 1, "epochs": 100}),
     "lines, norm inf": (200, 10, {"net": "lines", "norm": "inf", "epochs": 100}),
+    "lines, tolerances and ranges": (
+        200,
+        3,
+        {"net": "lines", "epochs": 100, **TOLERANCES, **RANGE},
+    ),
 }
-OFFSET = 10_000
 # Runs an export's vectors in whichever onnxruntime a Python has.
 PYTHON_CALLER = """
 import json, sys, numpy as np, onnxruntime
@@ -229,7 +240,11 @@ def build(rows: int, d: int, options: dict) -> smnn_compile.Model:
     rng = np.random.default_rng(0)
     X = rng.random((rows, d))
     y = (2.7 * X[:, 0] + 0.3 * rng.random(rows)).astype(int)
-    return smnn_compile.build(X + OFFSET, y, radius=0.03, **options)
+    if "range" in options:
+        # Readings that saturate, so that many are on a bound and narrowing the band gains.
+        X = np.clip(3 * X - 1, 0, 1)
+    promise = {} if "tolerance" in options else {"radius": 0.03}
+    return smnn_compile.build(X + OFFSET, y, **promise | options)
 
 
 @click.command(help=__doc__)

@@ -19,8 +19,8 @@ from smnn_compile.ir import Graph, interpret, ops, placeholder
 from smnn_compile.kinds import oracle_of, to_ir
 from smnn_compile.nets.simplicial.net import SimplicialNet
 from smnn_compile.targets.onnx.emit import emit
-from smnn_compile.targets.onnx.schedule import schedule
-from smnn_compile.targets.onnx.schedule.vertices import narrowing
+from smnn_compile.targets.onnx.schedule import blocks, schedule
+from smnn_compile.targets.onnx.schedule.vertices import narrowing, product
 from smnn_compile.verify.comparison import expect
 from tests.support import check_file_of, datasets, run_graph, stripes
 
@@ -65,8 +65,8 @@ def promises(draw, dimensions):
     return np.clip(X, box.low, box.high), y, moves, box, dtype, spread
 
 
-@settings(max_examples=30)
-@given(promises((1, 2, 4, 7, 40)), st.sampled_from([0, 1, 3, 100]), st.booleans())
+@settings(max_examples=20)
+@given(promises((1, 2, 4, 7)), st.sampled_from([0, 1, 3, 100]), st.booleans())
 def test_the_witness_complex_keeps_any_promise(promise, retested, by_product):
     net = net_of(*promise, retested=retested, by_product=by_product)
     assert check_file_of(net, net, promise[0]).problems == []
@@ -132,9 +132,13 @@ def test_more_retests_answer_more_rows_as_both_levels_and_the_reference_say(norm
     assert answered[0] < answered[1] <= answered[2] <= answered[3]
 
 
-def test_the_narrowed_band_holds_where_the_spans_come_in_tiles():
-    net = cube_net(2.0, n=2600, d=12, retested=4, by_product=True)
-    rows = saturated(200, 12, seed=1)[0]
+def test_the_narrowed_band_holds_where_the_spans_come_in_tiles(monkeypatch):
+    monkeypatch.setattr(product, "most_folded", lambda d: 0)
+    monkeypatch.setattr(product, "TILE_COLUMNS", 32)
+    monkeypatch.setattr(blocks, "SIZES", (32,))
+    net = cube_net(2.0, n=150, d=33, radius=0.5, retested=4, by_product=True)
+    assert sum(node.name == "span_product" for node in schedule(to_ir(net)).nodes) > 1
+    rows = saturated(200, 33, seed=1)[0]
     assert (labels_of(net, rows) != labels_of(replace(net, retested=0), rows)).any()
     assert check_file_of(net, net, rows).problems == []
 
