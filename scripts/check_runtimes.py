@@ -41,7 +41,7 @@ KINDS = {
     "witness, norm inf": (200, 8, {"vertices": 20, "norm": "inf"}),
     "delaunay, tolerances and ranges": (300, 3, {"vertices": "all", **TOLERANCES, **RANGE}),
     "witness, narrowed": (600, 12, {"vertices": 30, "radius": 0.5, **RANGE}),
-    "witness, narrowed, norm 1": (600, 12, {"vertices": 6, "radius": 0.6, "norm": 1, **RANGE}),
+    "witness, narrowed, norm 1": (600, 12, {"vertices": 6, "radius": 1.3, "norm": 1, **RANGE}),
     "witness, narrowed, tolerance": (600, 12, {"vertices": 30, "tolerance": 0.1, **RANGE}),
     "subdivided": (20, 2, {"vertices": "all", "complex": "subdivided"}),
     "subdivided, norm 1": (9, 1, {"vertices": "all", "complex": "subdivided", "norm": 1}),
