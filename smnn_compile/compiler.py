@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from smnn_compile import data, definition, kinds
-from smnn_compile.construct.result import Construction
+from smnn_compile import data, definition, kinds, report
+from smnn_compile.construct.problem import Construction, Examples, Problem
 from smnn_compile.datasheet import Datasheet
 from smnn_compile.errors import InputError, TooLargeError, VerificationError
 from smnn_compile.errstate import default_errstate
 from smnn_compile.evaluation import Tally
 from smnn_compile.geometry.neighbours import row_blocks
 from smnn_compile.geometry.resolution import merged_by_rounding
-from smnn_compile.geometry.separation import Separation, separation_of
+from smnn_compile.geometry.separation import separation_of
 from smnn_compile.geometry.space import NumberFormat, Space
 from smnn_compile.ir import Graph
 from smnn_compile.model import Model
@@ -58,7 +58,8 @@ def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
     _require_sensible_radius(space, X, k, options)
     with step("measuring the separation"):
         separation = separation_of(space, X, y)
-    built = kinds.KINDS[options.net].construct(space, X, y, k, options, separation)
+    examples = Examples(X, y, _weights(dataset, options.balance))
+    built = kinds.KINDS[options.net].construct(Problem(space, examples, k, options, separation))
     with step("building the graph"):
         graph = schedule(kinds.to_ir(built.net))
         if graph.constant_bytes > MAX_FILE_BYTES:
@@ -89,9 +90,14 @@ def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
         lost = int(rows[(labels != y[rows]).argmax()])
         raise _too_coarse(space, f"keep the label of {dataset.place(lost)} with this promise")
     _require_cheap_rounding(built.net, dataset, rows[labels == k], len(rows))
-    model.report = _report(dataset, model, built, separation, tally)
-    model.report["notes"] += notes + _warnings(space, X, options, tally, labels, k)
+    model.report = report.report(dataset, model, built, separation, tally)
+    model.report["notes"] += notes + report.warnings(space, X, options, tally, labels, k)
     return model
+
+
+def _weights(dataset: data.Dataset, balance: bool) -> np.ndarray:
+    weights = np.ones(len(dataset.y)) if dataset.weights is None else dataset.weights
+    return weights / np.bincount(dataset.y, weights)[dataset.y] if balance else weights
 
 
 def _check_resolution(dataset: data.Dataset, space: Space) -> list[str]:
@@ -127,48 +133,15 @@ def _too_coarse(space: Space, what: str) -> InputError:
 
 
 def _require_sensible_radius(space: Space, X: np.ndarray, k: int, options: Options) -> None:
-    if math.isinf(_across(space, X)):
+    if math.isinf(report.across(space, X)):
         return  # an exact column may still part the classes
     # In the promise's own metric, the enclosure's radius is at least the data's Euclidean diameter.
     across = space.domain.enclosure * (math.sqrt(space.d) if space.norm == 1 else 1)
     if space.radius > across * (1 if k > 1 else 1e12):
         promised = "this tolerance" if options.radius is None else f"radius {space.radius:g}"
         raise InputError(
-            f"At {promised} almost nothing can be answered. {_way_out(space, X, options)}"
+            f"At {promised} almost nothing can be answered. {report.way_out(space, X, options)}"
         )
-
-
-def _across(space: Space, X: np.ndarray) -> float:
-    """A bound on the promise's distance between two rows."""
-    return float(space.moves.distance(np.ptp(X, axis=0)))
-
-
-def _way_out(space: Space, X: np.ndarray, options: Options) -> str:
-    if options.radius is None:
-        widest = _across(space, X * (space.moves.units > 0))
-        return (
-            f"No column spans more than {widest:.3g} times its tolerance. Check that each "
-            "tolerance is in its column's units."
-        )
-    return (
-        f"No two rows are more than {_across(space, X):.3g} apart. Use a smaller radius; "
-        "`smnn-compile sweep` compares some."
-    )
-
-
-def _warnings(
-    space: Space, X: np.ndarray, options: Options, tally: Tally, labels: np.ndarray, k: int
-) -> list[str]:
-    one_answer = k > 1 and len(np.setdiff1d(labels, [k])) <= 1
-    if space.radius == 0 or not (one_answer or tally.unknown > 0.8 * tally.rows):
-        return []
-    what = (
-        "only one class is ever answered"
-        if one_answer and tally.right
-        else "almost nothing is answered"
-    )
-    promised = "tolerance" if options.radius is None else "radius"
-    return [f"The {promised} is too large for this data: {what}. {_way_out(space, X, options)}"]
 
 
 def _metadata(
@@ -190,25 +163,3 @@ def _metadata(
         "definition": definition.net_digest(built.net),
     }
     return metadata.encode(values)
-
-
-def _report(
-    dataset: data.Dataset,
-    model: Model,
-    built: Construction,
-    separation: Separation | None,
-    tally: Tally,
-) -> dict[str, Any]:
-    apart = separation and {
-        "distance": separation.distance,
-        "exact": separation.exact,
-        "rows": [dataset.place(i) for i in separation.rows],
-    }
-    return model.inspect() | {
-        "rows": len(dataset.X),
-        "label": dataset.label,
-        "reasons": built.reasons,
-        "separation": apart,
-        "training": tally.as_dict(),
-        "notes": list(dataset.notes),
-    }

@@ -46,6 +46,8 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         width: int | None = None,
         parallels: bool = False,
         epochs: int | None = None,
+        balance: bool = False,
+        explain: bool = False,
         effort: float = 1.0,
         unknown: Any = None,
     ) -> None:

@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from smnn_compile.construct.lines import construction as lines
-from smnn_compile.construct.result import Construction
+from smnn_compile.construct.problem import Construction, Problem
 from smnn_compile.construct.simplicial import construction as simplicial
 from smnn_compile.ir import Graph
 from smnn_compile.nets.lines import to_ir as lines_ir
@@ -26,7 +26,7 @@ from smnn_compile.verify.oracle import Oracle
 class Kind(NamedTuple):
     name: str
     definition: type
-    construct: Callable[..., Construction]
+    construct: Callable[[Problem], Construction]
     to_ir: Callable[[Any], Graph]
     checks: tuple[ModuleType, ModuleType, ModuleType]  # from intervals/, exact/ and landmarks/
     skeleton: Callable[[Any], Skeleton | None] = lambda net: None

@@ -41,6 +41,8 @@ class Options:
     width: int | None = None
     parallels: bool = False
     epochs: int | None = None
+    balance: bool = False
+    explain: bool = False
     effort: float = 1.0  # scales the default amount of fitting or training
 
     @classmethod

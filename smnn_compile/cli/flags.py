@@ -92,6 +92,7 @@ net = _together(
     click.option("--width", type=int, help="The values that a line gives, for --net lines."),
     click.option("--parallels", is_flag=True, help="An output for each family of parallel lines."),
     click.option("--epochs", type=int, help="Passes over the rows, for --net lines."),
+    click.option("--balance", is_flag=True, help="Count each class alike, however rare."),
     click.option(
         "--seed", type=int, default=0, show_default=True, help="Fixes every random choice."
     ),

@@ -36,10 +36,12 @@ class Dataset:
     layout: dict[str, Any] = field(default_factory=dict)  # plain JSON, for `read_rows`
     places: np.ndarray | None = None  # where each row stood in the source
     unit: str = "row"
+    weights: np.ndarray | None = None  # [n] positive: how much each row counts in the fit
 
     def take(self, rows: np.ndarray) -> "Dataset":
         places = rows + 1 if self.places is None else self.places[rows]
-        return replace(self, X=self.X[rows], y=self.y[rows], places=places)
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, X=self.X[rows], y=self.y[rows], places=places, weights=weights)
 
     def place(self, i: int) -> str:
         """Row `i` as the user would count it, such as "line 17"."""

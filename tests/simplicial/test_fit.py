@@ -10,37 +10,46 @@ from scipy.special import expit
 import smnn_compile
 from smnn_compile.construct.simplicial import sizes
 from smnn_compile.construct.simplicial.fit import agreement, search
-from smnn_compile.construct.simplicial.fit.margins import Objective, Vertices, margins
-from smnn_compile.geometry.space import Space
+from smnn_compile.construct.simplicial.fit.margins import Band, Objective, Vertices, margins
+from smnn_compile.geometry.space import Box, Space
 from tests.support import assert_holds, datasets, iris, moons, stripes
 
 RNG = np.random.default_rng(0)
+AXES = np.array([0.1, 0.0, 0.3, 0.2])
 LABELS = np.array([0, 0, 1, 1, 1, 2])
 
 
+@pytest.mark.parametrize("bounded", [0, 1])
 @pytest.mark.parametrize(
-    ("norm", "dual"),
+    ("band", "half_span"),
     [
-        (2, lambda v: anp.sqrt(v @ v)),
-        (np.inf, lambda v: anp.abs(v).sum()),
-        (1, lambda v: anp.abs(v).max()),
+        (Band(np.full(4, 0.1), 2), lambda v, z: 0.1 * anp.sqrt(v @ v)),
+        (Band(AXES, 2), lambda v, z: anp.sqrt((v * AXES) @ (v * AXES))),
+        (Band(AXES, np.inf), lambda v, z: anp.abs(v) @ AXES),
+        (Band(AXES, 1), lambda v, z: anp.abs(v * AXES).max()),
+        (
+            Band(AXES, np.inf, Box(-np.ones(4), np.ones(4))),
+            lambda v, z: anp.abs(v) @ anp.minimum(AXES, 1 + anp.sign(v) * z),
+        ),
     ],
 )
-def test_the_margins_gradient(norm, dual):
+def test_the_margins_gradient(band, half_span, bounded):
     # One rival, so that every norm ranks the bisectors alike.
-    P, Z = RNG.normal(size=(3, 4)), RNG.normal(size=(9, 4))
+    P, Z = RNG.normal(size=(3, 4)), RNG.normal(size=(9, 4)).clip(-1, 1)
     vertices, y = Vertices(P, np.array([0, 0, 1])), np.zeros(9, int)
 
     def margin(P, z):
         p = P[np.argmin(((vertices.points[:2] - z) ** 2).sum(axis=1))]
-        return (((z - P[2]) ** 2).sum() - ((z - p) ** 2).sum()) / (2 * dual(p - P[2]))
+        v = p - P[2]
+        return (v @ (z - (p + P[2]) / 2) - half_span(v, z)) / anp.sqrt(v @ v)
 
-    np.testing.assert_allclose(margins(vertices, Z, y, norm)[0], [margin(P, z) for z in Z])
-    expected = autograd.grad(
-        lambda P: sum(1 / (1 + anp.exp((margin(P, z) - 0.1) / 0.5)) for z in Z)
-    )(P)
+    def loss(m):
+        return 1 / (1 + anp.exp(m / 0.5)) if bounded else anp.log1p(anp.exp(-m / 0.5))
+
+    np.testing.assert_allclose(margins(vertices, Z, y, band, 1)[0], [margin(P, z) for z in Z])
+    expected = autograd.grad(lambda P: sum(loss(margin(P, z)) for z in Z))(P)
     np.testing.assert_allclose(
-        Objective(norm, 0.1, 0.5, 0.05).gradient(vertices, Z, y)[0], expected
+        Objective(band, 0.5, 0.05, bounded).gradient(vertices, Z, y)[0], expected
     )
 
 
@@ -165,9 +174,30 @@ def test_the_report_says_where_all_rows_would_do_better():
 def test_too_few_vertices_and_too_large_a_radius():
     with pytest.raises(smnn_compile.InputError, match="fewer than the 3 classes"):
         smnn_compile.build(*iris(), radius=0.1, vertices=2)
-    note = smnn_compile.build(*iris(), radius=6).report["notes"][-1]
-    assert "too large" in note
-    assert "within 3.84 of their centre" in note
+
+
+@pytest.mark.parametrize("options", [{}, {"net": "lines", "epochs": 40}], ids=str)
+def test_no_model_is_clearly_worse_than_the_constant_answer(options):
+    X, y = RNG.random((400, 3)), 1 * (np.arange(400) % 5 < 3)
+    model = smnn_compile.build(X, y, tolerance=0.3, effort=0.01, **options)
+    assert model.evaluate(X, y).accuracy >= 0.55
+    assert_holds(model, X)
+
+
+@pytest.mark.parametrize("options", [{}, {"net": "lines"}], ids=str)
+def test_accuracy_ignores_the_units(options):
+    (X, y), units = stripes(500, 3, noise=0), [1e-3, 1, 1e3]
+    model = smnn_compile.build(X[:300] * units, y[:300], radius=1e-6, effort=0.3, **options)
+    assert model.evaluate(X[300:] * units, y[300:]).accuracy > 0.9
+    assert assert_holds(model, X * units).closest_pair.distance > 1e-6
+
+
+def test_wide_tolerances_on_columns_that_say_nothing_cost_nothing():
+    X = np.random.default_rng(0).standard_normal((800, 20))
+    y = 1 * (X[:, 0] > 0)
+    X[:, 0] += 2 * y
+    model = smnn_compile.build(X[:400], y[:400], tolerance=0.9)
+    assert model.evaluate(X[400:], y[400:]).accuracy > 0.9
 
 
 @pytest.mark.parametrize(

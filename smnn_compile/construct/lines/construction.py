@@ -7,12 +7,19 @@ import numpy as np
 
 from smnn_compile.construct.lines import losses, training
 from smnn_compile.construct.lines.training import Shape, Weights
-from smnn_compile.construct.result import Construction
-from smnn_compile.construct.training.rows import Batches, Similarity, rows_to_train_on
+from smnn_compile.construct.problem import CONSTANT, Construction, Examples, HeldOut, Problem
+from smnn_compile.construct.training.metrics import candidate_spaces
+from smnn_compile.construct.training.rows import (
+    MOST_ROWS,
+    Batches,
+    Similarity,
+    held_out_folds,
+    rows_to_train_on,
+    sample_by_class,
+)
 from smnn_compile.errors import InputError, TooLargeError
 from smnn_compile.geometry import norms
-from smnn_compile.geometry.separation import Separation
-from smnn_compile.geometry.space import Space, column_spread
+from smnn_compile.geometry.space import Space
 from smnn_compile.nets.lines import plane
 from smnn_compile.nets.lines.net import LineNet
 from smnn_compile.nets.lines.stack import Stack
@@ -24,34 +31,87 @@ MAX_PARAMETERS = 50_000_000
 WIDTH, LINE_UNITS, LEAST_UNITS, MOST_UNITS = 8, 32, 32, 128
 # Unless told otherwise, the output nets' first layers hold between these numbers of weights.
 FEW_WEIGHTS, MANY_WEIGHTS = 100_000, 4_000_000
+# As shares of the steps: the trial of each metric, and those before the held-out rows join in.
+TRIAL_SHARE, BEFORE_TEST = 0.1, 0.7
 
 
-def construct(
-    space: Space, X: np.ndarray, y: np.ndarray, k: int, options: Options, _: Separation | None
-) -> Construction:
-    space = space.covering_inputs(np.abs(space.centre))
+def construct(problem: Problem) -> Construction:
+    space, examples, k, options, _ = problem
     shape, rng = shape_for(space.d, k, options), np.random.default_rng(options.seed)
-    placement = plane.place_features(space.d, rng)
-    steps = _steps(shape, len(X), space.d, options)
+    steps = _steps(shape, len(examples.y), space, options)
+    sample = sample_by_class(examples.y, MOST_ROWS, rng)
+    held = held_out_folds(examples.y[sample], rng) == 0
+    # With no promise the metric costs nothing, so the columns are simply evened out.
+    spaces = candidate_spaces(space, examples.X) if space.radius and held.any() else [space]
+    runs = [
+        _Run(candidate, shape, examples.take(sample), held, options.seed) for candidate in spaces
+    ]
+    if len(runs) > 1:
+        runs = [max(runs, key=lambda run: run.trial(max(50, int(TRIAL_SHARE * steps))))]
 
-    # With no promise there is no metric to keep, so the columns can be evened out.
-    spread = column_spread(X, options.scale) if space.radius else _even_spread(X)
-    T, labels, similarity = rows_to_train_on(X, y, spread, rng)
-    T *= math.sqrt(space.d)
-    batches, similarity = Batches(T, labels, rng), similarity.times(math.sqrt(space.d))
-    target = (
-        norms.longest(np.ones(space.d), space.norm) * space.radius / 2 / similarity.size * (k > 1)
-    )
-    weights = training.initial_weights(shape, placement, rng)
-    weights = training.train(weights, placement, batches, steps, float(np.float32(target)))
-
-    Z, labels = batches.draw(1000, training.JITTER)
-    Z = space.place(similarity.undo(Z))
-    net = _in_working_coordinates(space, similarity, placement, weights)
-    net = _calibrated(net, Z, labels) if target else net
-    _require_precision(net, Z, labels)
+    [run], held_out, reasons = runs, None, []
+    if run.held.any():
+        net = run.train(run.batches.without(run.held), math.ceil(BEFORE_TEST * steps), start=0)
+        held_out = HeldOut(sample[run.rows[run.held]], run.answers(net))
+        net = run.train(run.batches, math.ceil((1 - BEFORE_TEST) * steps), start=BEFORE_TEST)
+    else:
+        net = run.train(run.batches, steps, start=0)
+    if held_out and held_out.loses_to_constant(examples):
+        net, held_out, reasons = (
+            _constant(net, examples),
+            held_out.as_constant(examples),
+            [CONSTANT],
+        )
+    _require_precision(net, *run.placed_batch())
     facts = {"order": shape.order, "width": shape.width, "parallels": shape.parallels}
-    return Construction(net, facts, [])
+    return Construction(net, facts, reasons, held_out)
+
+
+class _Run:
+    """One net's training, in one metric."""
+
+    def __init__(
+        self, space: Space, shape: Shape, examples: Examples, held: np.ndarray, seed: int
+    ) -> None:
+        X, y, weights = examples
+        self.space, rng = space.covering_inputs(np.abs(space.centre)), np.random.default_rng(seed)
+        spread = 1 / space.metric.scale if space.radius else _even_spread(X)
+        Z, self.rows, similarity = rows_to_train_on(X, y, spread)
+        Z *= math.sqrt(space.d)
+        self.similarity, self.held = similarity.times(math.sqrt(space.d)), held[self.rows]
+        self.batches = Batches(Z, y[self.rows], rng, weights[self.rows])
+        self.placement = plane.place_features(space.d, rng)
+        self.weights = training.initial_weights(shape, self.placement, rng)
+        axes = space.radius / 2 * space.moves.units * self.similarity.factors
+        self.target = float(np.float32(norms.longest(axes, space.norm))) * (shape.k > 1)
+
+    def trial(self, steps: int) -> float:
+        """The share of the held-out rows that a short training answers correctly."""
+        right = (
+            self.answers(self.train(self.batches.without(self.held), steps, 0))
+            == self.batches.y[self.held]
+        )
+        return float(np.average(right, weights=self.batches.weights[self.held]))
+
+    def train(self, batches: Batches, steps: int, start: float) -> LineNet:
+        weights = training.train(self.weights, self.placement, batches, steps, self.target, start)
+        net = _in_working_coordinates(self.space, self.similarity, self.placement, weights)
+        return _calibrated(net, *self.placed_batch()) if self.target else net
+
+    def placed_batch(self) -> tuple[np.ndarray, np.ndarray]:
+        Z, y = self.batches.draw(1000, training.JITTER)
+        return self.space.place(self.similarity.undo(Z)), y
+
+    def answers(self, net: LineNet) -> np.ndarray:
+        Z = self.space.place(self.similarity.undo(self.batches.Z[self.held]))
+        return np.asarray(expectations(net)(Z).probabilities.argmax(axis=1))
+
+
+def _constant(net: LineNet, examples: Examples) -> LineNet:
+    """The same shape, with no evidence but the classes' shares."""
+    offset = np.log(np.bincount(examples.y, examples.weights) / examples.weights.sum())
+    offset[examples.commonest] += 0.01  # a tie would be unknown
+    return replace(_scaled(net, 0.0), offset=offset.astype(net.space.dtype))
 
 
 def shape_for(d: int, k: int, options: Options) -> Shape:
@@ -72,12 +132,12 @@ def shape_for(d: int, k: int, options: Options) -> Shape:
     return shape
 
 
-def _steps(shape: Shape, n: int, d: int, options: Options) -> int:
+def _steps(shape: Shape, n: int, space: Space, options: Options) -> int:
     batch = training.batch_size(n)
     if options.epochs is not None:
         return -(-options.epochs * n // batch)
     # The multiply-adds to spend: more for more data, up to a limit. Ordinary training needs fewer.
-    work = min(1.2e11 + 160 * n * d**2, 6e12 if options.radius else 3e12) * options.effort
+    work = min(1.2e11 + 160 * n * space.d**2, 6e12 if space.radius else 3e12) * options.effort
     return int(
         max(200, min(work / (batch * (shape.parameters + 20_000)), (n + 500) * options.effort))
     )
@@ -119,12 +179,14 @@ def _calibrated(net: LineNet, Z: np.ndarray, y: np.ndarray) -> LineNet:
     leads = np.diff(np.sort(evidence, axis=1)[:, -2:], axis=1)
     scales = np.geomspace(0.1, 30, 60) / max(float(np.median(leads)), 1e-12)
     scale = float(min(scales, key=lambda s: losses.cross_entropy(s * evidence, y)[0]))
+    return _scaled(net, scale)
 
-    def scaled(head: Stack) -> Stack:
-        return replace(head, outer=head.outer * scale)
 
-    families = net.families and scaled(net.families)
-    return replace(net, points=scaled(net.points), families=families, offset=net.offset * scale)
+def _scaled(net: LineNet, scale: float) -> LineNet:
+    points, *families = (replace(head, outer=head.outer * scale) for head, _ in net.heads)
+    return replace(
+        net, points=points, families=next(iter(families), None), offset=net.offset * scale
+    )
 
 
 def _require_precision(net: LineNet, Z: np.ndarray, y: np.ndarray) -> None:

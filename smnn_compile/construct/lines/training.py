@@ -78,17 +78,25 @@ def initial_weights(shape: Shape, placement: np.ndarray, rng: np.random.Generato
 
 
 def train(
-    weights: Weights, placement: np.ndarray, batches: Batches, steps: int, target: float
+    weights: Weights,
+    placement: np.ndarray,
+    batches: Batches,
+    steps: int,
+    target: float,
+    start: float,
 ) -> Weights:
-    """`target` is the Euclidean distance to certify, or 0 for ordinary training."""
+    """`target` is the Euclidean distance to certify, or 0 for ordinary training.
+
+    The weights change in place, and training can be taken up again from a later `start`, in 0..1.
+    """
     threads = min(MOST_THREADS, os.cpu_count() or 1)
     # The products are too small for BLAS to share out, so whole pieces go to threads instead.
     with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
         network = Network(placement, weights.lines, weights.heads)
         network.each = pool.map if len(network.heads) > 4 else map
-        trainer = _Trainer(network, weights, batches, steps, target)
+        trainer = _Trainer(network, weights, batches, steps, target, 1 - start)
         for step in track(range(steps), "training"):
-            if not np.isfinite(trainer.step(step / steps)):
+            if not np.isfinite(trainer.step(start + (1 - start) * step / steps)):
                 raise InputError(
                     f"Training diverged at step {step + 1}. Remove outliers, or try --scale "
                     "standard or another --seed."
@@ -108,7 +116,13 @@ def train(
 
 class _Trainer:
     def __init__(
-        self, network: Network, weights: Weights, batches: Batches, steps: int, target: float
+        self,
+        network: Network,
+        weights: Weights,
+        batches: Batches,
+        steps: int,
+        target: float,
+        pace: float,
     ) -> None:
         self.network, self.weights, self.batches, self.target = network, weights, batches, target
         P, heads = weights.lines.inner.shape[2], weights.heads
@@ -119,7 +133,7 @@ class _Trainer:
         self.cold = max(COLD * batches.spread(), COLD_OF_TARGET * target)
         self.hot = max(HOT * batches.Z.shape[1] ** 0.5, self.cold)
         self.pairs = np.zeros((len(weights.offset),) * 2, np.float32)
-        rate = BOUNDED_RATE if target else ORDINARY_RATE
+        rate = pace * (BOUNDED_RATE if target else ORDINARY_RATE)
         self.optimizers = {
             piece: [Adam([a], rate / np.sqrt(max(a.shape[1:])), steps) for a in piece.stack.arrays]
             for piece in network.lines + network.heads

@@ -5,60 +5,91 @@ from typing import Any
 
 import numpy as np
 
-from smnn_compile.construct.result import Construction
+from smnn_compile.construct.problem import CONSTANT, Construction, Examples, HeldOut, Problem
 from smnn_compile.construct.simplicial import vertices
 from smnn_compile.construct.simplicial.complexes import net_on
 from smnn_compile.construct.simplicial.fit import search
+from smnn_compile.construct.simplicial.fit.fitter import Request
 from smnn_compile.construct.simplicial.fit.margins import Vertices
 from smnn_compile.construct.simplicial.fit.privacy import off_the_rows
 from smnn_compile.construct.simplicial.sizes import AUTO_DELAUNAY_FEATURES, AUTO_FILE_BYTES, Sizes
+from smnn_compile.construct.training.rows import held_out_folds
 from smnn_compile.errors import InputError
 from smnn_compile.geometry.neighbours import distinct_rows
 from smnn_compile.geometry.rounding import to_grid
 from smnn_compile.geometry.separation import Separation
-from smnn_compile.geometry.space import Space, column_spread
+from smnn_compile.geometry.space import Space
 from smnn_compile.nets.simplicial.net import KEPT_SHARE, SimplicialNet
-from smnn_compile.options import Options
 from smnn_compile.verify.intervals.simplicial import expectations
 
 NEARLY = 1e-6  # so that a radius computed as that very share counts
 # A table of this few rows is more likely a list of cases than a sample.
 FEW_ROWS = 30
+# A mesh up to this size is built again and again to fit its scores, or once more to test it.
+MOST_REBUILT_SIMPLICES = 20_000
+LEFT_OUT_WORK = 3e8  # the multiply-adds to spend on that test
 HOLDS_ROWS = "The vertices are all the rows. The file contains those rows."
 ALL_ROWS = "with --vertices all, but the file would then hold the rows."
 
 
-def construct(
-    space: Space,
-    X: np.ndarray,
-    y: np.ndarray,
-    k: int,
-    options: Options,
-    separation: Separation | None,
-) -> Construction:
+def construct(problem: Problem) -> Construction:
+    space, (X, y, _), k, options, separation = problem
     sizes = Sizes(space, k, options)
-
-    def keep_their_labels(share: float = 1.0) -> bool:
-        return vertices.keep_their_labels(space, X, y, separation, space.radius / share)
-
-    papers = options.vertices == "auto" and sizes.must_triangulate and keep_their_labels()
+    papers = options.vertices == "auto" and sizes.must_triangulate and _keep_their_labels(problem)
     if papers or options.vertices == "all":
         merged = vertices.with_majority_labels(to_grid(X, space.dtype), y, k)
         if not papers or _all_rows_are_few(sizes, len(merged[0])):
             net = net_on(merged, sizes, (X, y), _least_gap(space, separation))
-            guaranteed = not net.subdivided and keep_their_labels(KEPT_SHARE * (1 + NEARLY))
-            return Construction(net, _facts(net, fitted=False), [HOLDS_ROWS], guaranteed)
+            keeps = not net.subdivided and _keep_their_labels(problem, KEPT_SHARE * (1 + NEARLY))
+            return Construction(
+                net, _facts(net, False), [HOLDS_ROWS], _left_out(net, sizes, problem), keeps
+            )
+    return _fitted(problem, replace(sizes, fitted=True))
 
-    sizes = replace(sizes, fitted=True)
-    found, rows_do_better = _fit(sizes, X, y)
-    points = to_grid(off_the_rows(found.points, X, space.metric.scale), space.dtype)
-    net = net_on(vertices.with_majority_labels(points, found.labels, k), sizes, (X, y))
-    reasons = []
-    if rows_do_better:
+
+def _fitted(problem: Problem, sizes: Sizes) -> Construction:
+    space, examples, k = problem.space, problem.examples, problem.k
+    X, y, _ = examples
+    found, reasons = _fit(sizes, examples), []
+    if found.held_out and found.held_out.loses_to_constant(examples):
+        one = Vertices(found.space.centre[None], np.array([examples.commonest]))
+        found = found._replace(vertices=one, held_out=found.held_out.as_constant(examples))
+        reasons.append(CONSTANT)
+    points, labels = found.vertices
+    points = off_the_rows(points, X, found.space.metric.scale, space.metric.scale)
+    chosen = vertices.with_majority_labels(to_grid(points, space.dtype), labels, k)
+    net = net_on(chosen, replace(sizes, space=found.space), (X, y))
+    net = replace(net, retested=found.retested)
+    if found.rows_do_better:
         reasons.append(f"Clearly more held-out rows would be right {ALL_ROWS}")
-    elif _lists_its_cases(X) and _loses_a_row(net, X, y) and keep_their_labels():
+    elif _lists_its_cases(X) and _loses_a_row(net, X, y) and _keep_their_labels(problem):
         reasons.append(f"If the table lists its cases exactly, each would be right {ALL_ROWS}")
-    return Construction(net, _facts(net, fitted=True), reasons)
+    # A table of one distinct row has nowhere else to put its vertex.
+    is_the_row = not np.ptp(X, axis=0).any()
+    return Construction(net, _facts(net, fitted=not is_the_row), reasons, found.held_out)
+
+
+def _keep_their_labels(problem: Problem, share: float = 1.0) -> bool:
+    space, (X, y, _) = problem.space, problem.examples
+    return vertices.keep_their_labels(space, X, y, problem.separation, space.radius / share)
+
+
+def _left_out(net: SimplicialNet, sizes: Sizes, problem: Problem) -> HeldOut | None:
+    """What the same net answers for some rows, without those rows among its vertices."""
+    (X, y, _), space, rng = problem.examples, net.space, np.random.default_rng(problem.options.seed)
+    held = rng.permutation(np.flatnonzero(held_out_folds(y, rng) == 0))
+    held = held[: max(int(LEFT_OUT_WORK / net.vertices.size), 100)][:1000]
+    if not len(held):
+        return None
+    rest = np.delete(np.arange(len(y)), held)
+    others = vertices.with_majority_labels(to_grid(X[rest], space.dtype), y[rest], net.k)
+    if net.mesh is not None and len(net.mesh.simplices) <= MOST_REBUILT_SIMPLICES:
+        without = net_on(others, sizes, (X, y))
+    else:
+        # The band decides nearly every answer, and it needs no complex.
+        without = SimplicialNet(space, net.k, *others)
+    expected = expectations(without)(without.space.place(X[held]))
+    return HeldOut(held, expected.probabilities.argmax(axis=1))
 
 
 def _least_gap(space: Space, separation: Separation | None) -> float:
@@ -93,7 +124,7 @@ def _loses_a_row(net: SimplicialNet, X: np.ndarray, y: np.ndarray) -> bool:
     )
 
 
-def _fit(sizes: Sizes, X: np.ndarray, y: np.ndarray) -> tuple[Vertices, bool]:
+def _fit(sizes: Sizes, examples: Examples) -> search.Fit:
     space, options, k = sizes.space, sizes.options, sizes.k
     count = None if isinstance(options.vertices, str) else int(options.vertices)
     if count is not None and count < k:
@@ -101,15 +132,19 @@ def _fit(sizes: Sizes, X: np.ndarray, y: np.ndarray) -> tuple[Vertices, bool]:
             f"--vertices {count} is fewer than the {k} classes, and each class needs a vertex. "
             f"Use at least {k}, or --vertices fit."
         )
-    sizes.require_room(min(count or k, len(X)))
+    sizes.require_room(min(count or k, len(examples.y)))
     if k == 1:
-        return Vertices(space.centre[None], np.zeros(1, np.int64)), False
+        return search.Fit(
+            space, Vertices(space.centre[None], np.zeros(1, np.int64)), 0, None, False
+        )
     # The scores are fitted too, where triangulating again and again is cheap enough.
     triangulated = sizes.triangulates and space.d > 1 and options.complex != "subdivided"
-    triangulated &= sizes.simplices(count or k) <= search.MOST_SIMPLICES
-    most = sizes.most_fitted(len(X))
-    request = search.Request(space, count, most, triangulated, options.seed, options.effort)
-    return search.fit(X, y, column_spread(X, options.scale), request)
+    triangulated &= sizes.simplices(count or k) <= MOST_REBUILT_SIMPLICES
+    most = sizes.most_fitted(len(examples.y))
+    request = Request(
+        count, most, not sizes.triangulates, triangulated, options.seed, options.effort
+    )
+    return search.fit(space, examples, request)
 
 
 def _facts(net: SimplicialNet, fitted: bool) -> dict[str, Any]:

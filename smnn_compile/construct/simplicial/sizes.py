@@ -12,7 +12,11 @@ from smnn_compile.geometry.space import Space
 from smnn_compile.options import Options
 from smnn_compile.targets.onnx.emit import MAX_FILE_BYTES
 from smnn_compile.targets.onnx.schedule.vertices.passes import FEW_VERTICES
-from smnn_compile.targets.onnx.schedule.vertices.product import most_folded, most_tabled
+from smnn_compile.targets.onnx.schedule.vertices.product import (
+    most_folded,
+    most_tabled,
+    stores_table,
+)
 
 AUTO_DELAUNAY_FEATURES = 4
 AUTO_FILE_BYTES = 32_000_000
@@ -72,7 +76,7 @@ class Sizes:
             total += self.simplices(n) * self._simplex_bytes
         if space.radius > 0 and self.triangulates and n > FEW_VERTICES:
             return total + n * vertex_lists.WIDTHS.get(space.d, 0) * 3 * (space.d + 1) * size
-        tabled = space.radius > 0 and space.norm != 2 and n <= most_tabled(space)
+        tabled = stores_table(space, n) and n <= most_tabled(space)
         return total + tabled * (1.1 * n) ** 2 * size
 
     def most_fitted(self, rows: int) -> int:

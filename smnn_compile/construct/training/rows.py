@@ -1,5 +1,6 @@
 """Rows made ready for gradient descent, alike whatever their units."""
 
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,8 @@ import numpy as np
 from smnn_compile.geometry.neighbours import RivalSearch, distance_keys
 
 MOST_ROWS, MOST_SIZE = 200_000, 1e9
-NEIGHBOURHOOD_ROWS = 7000
+NEIGHBOURHOOD_ROWS = 2000
+FOLDS, LEAST_HELD_OUT, MOST_HELD_OUT = 5, 750, 5000
 
 
 def sample_by_class(y: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
@@ -19,11 +21,9 @@ def sample_by_class(y: np.ndarray, most: int, rng: np.random.Generator) -> np.nd
 
 
 def rows_to_train_on(
-    X: np.ndarray, y: np.ndarray, spread: np.ndarray, rng: np.random.Generator
+    X: np.ndarray, y: np.ndarray, spread: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, "Similarity"]:
-    """A sample without wild outliers, at about unit size; and the map that took it there."""
-    if len(rows := sample_by_class(y, MOST_ROWS, rng)) < len(y):
-        X, y = X[rows], y[rows]
+    """The rows without wild outliers, at about unit size; which they are; and the map to there."""
     origin = np.median(X[:: len(X) // 5000 + 1], axis=0)
     Z = X - origin
     Z /= spread
@@ -38,7 +38,11 @@ def rows_to_train_on(
     Z /= size
     Z[~tame] = 0
     # Rounding makes the same data in other units the same numbers, and so the same model.
-    return Z.astype(np.float32)[tame], y[tame], Similarity(origin, 1 / (spread * size), size)
+    return (
+        Z.astype(np.float32)[tame],
+        np.flatnonzero(tame),
+        Similarity(origin, 1 / (spread * size), size),
+    )
 
 
 def folds_by_class(y: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
@@ -47,6 +51,12 @@ def folds_by_class(y: np.ndarray, folds: int, rng: np.random.Generator) -> np.nd
     fold = np.empty(len(y), np.int64)
     fold[order] = np.arange(len(y)) % folds
     return np.where(np.bincount(y)[y] > 1, fold, -1)
+
+
+def held_out_folds(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One fold of a large table, or as many as give enough rows of a small one. The rest are -1."""
+    fold = folds_by_class(y, max(FOLDS, len(y) // MOST_HELD_OUT), rng)
+    return np.where(fold < -(-LEAST_HELD_OUT * FOLDS // len(y)), fold, -1)
 
 
 class Similarity(NamedTuple):
@@ -69,14 +79,22 @@ class Similarity(NamedTuple):
 
 
 class Batches:
-    """Random rows, each jittered along the differences between its neighbours of the same class.
+    """Rows drawn by weight, each jittered along differences between neighbours of its class.
 
     Those differences follow the class's own shape, so they give plausible new rows with no
     knowledge of what the features mean.
     """
 
-    def __init__(self, Z: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        Z: np.ndarray,
+        y: np.ndarray,
+        rng: np.random.Generator,
+        weights: np.ndarray | None = None,
+    ) -> None:
         self.Z, self.y, self.rng = Z, y, rng
+        self.weights = np.ones(len(y)) if weights is None else weights
+        self._draw_from(np.arange(len(y)))
         # A shape in more dimensions takes more neighbours, and more differences, to describe.
         wanted, self.differences = (
             int(np.clip(2 * Z.shape[1], 12, 100)),
@@ -87,7 +105,7 @@ class Batches:
         while groups:
             rows = groups.pop()
             A = Z[rows] - np.median(Z[rows[:100]], axis=0)
-            if len(rows) > NEIGHBOURHOOD_ROWS:
+            if len(rows) > NEIGHBOURHOOD_ROWS * self.differences**2 / 3:
                 # Searching within halves keeps the work linear in the rows.
                 groups += np.array_split(rows[np.argsort(A[:, A.var(axis=0).argmax()])], 2)
                 continue
@@ -95,6 +113,32 @@ class Batches:
             count = min(wanted, len(rows) // 4 + 1)
             nearest = np.argpartition(distance_keys(A, A), count - 1, axis=1)[:, :count]
             self.neighbours[rows] = rows[nearest[:, np.arange(wanted) % count]]
+
+    def _draw_from(self, rows: np.ndarray) -> None:
+        self.drawable = rows[np.argsort(self.y[rows], kind="stable")]
+        self._ends = np.cumsum(self.weights[self.drawable])
+
+    @property
+    def rows(self) -> tuple[np.ndarray, np.ndarray]:
+        everything = len(self.drawable) == len(self.y)
+        return (self.Z, self.y) if everything else (self.Z[self.drawable], self.y[self.drawable])
+
+    def without(self, held: np.ndarray) -> "Batches":
+        """The same, with these rows neither drawn nor anyone's neighbour."""
+        rest = copy(self)
+        rest._draw_from(np.flatnonzero(~held))
+        rest.neighbours = self.neighbours.copy()
+        own = np.arange(len(held), dtype=np.int32)[:, None]
+        # Another neighbour stands in for one that is held out, or else the row itself.
+        for stand_in in (np.roll(self.neighbours, 1, axis=1), own):
+            np.copyto(rest.neighbours, stand_in, where=held[rest.neighbours])
+        return rest
+
+    def over(self, Z: np.ndarray) -> "Batches":
+        """The same rows and neighbours, in other coordinates."""
+        other = copy(self)
+        other.Z = Z
+        return other
 
     def spread(self) -> float:
         """The usual distance from a row to the nearest of another class."""
@@ -105,8 +149,9 @@ class Batches:
         return float(np.median(gaps)) if len(gaps) else 1.0
 
     def draw(self, count: int, jitter: float) -> tuple[np.ndarray, np.ndarray]:
+        """In order of class, so that every n-th row makes a batch too."""
         rng, dtype = self.rng, self.Z.dtype
-        rows = rng.integers(len(self.Z), size=count)
+        rows = self.drawable[self._ends.searchsorted(np.sort(rng.random(count)) * self._ends[-1])]
         if not jitter:
             return self.Z[rows], self.y[rows]
         picks = rng.integers(self.neighbours.shape[1], size=(count, 1 + 2 * self.differences))

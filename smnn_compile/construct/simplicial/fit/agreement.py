@@ -4,8 +4,8 @@ import numpy as np
 from scipy.spatial import Delaunay
 from scipy.special import expit
 
-from smnn_compile.construct.simplicial.fit.descend import COLD, RATE, Goal
-from smnn_compile.construct.simplicial.fit.margins import Vertices, margins
+from smnn_compile.construct.simplicial.fit.descend import COLD, RATE, SOFTNESS
+from smnn_compile.construct.simplicial.fit.margins import Band, Objective, Vertices, margins
 from smnn_compile.construct.training.adam import Adam
 from smnn_compile.construct.training.rows import Batches
 from smnn_compile.geometry.meshes.delaunay import enclosing_simplex
@@ -58,16 +58,19 @@ class Scores:
 
 
 def reconcile(
-    space: Space, vertices: Vertices, batches: Batches, goal: Goal, scale: float, rounds: int
+    space: Space, vertices: Vertices, batches: Batches, band: Band, scale: float, rounds: int
 ) -> Vertices:
     """Descend on the band's loss and the scores' together, and return the best vertices met."""
     Z, y = batches.draw(4 * BATCH, jitter=0)
-    steps, objective = rounds * STEPS_PER_TRIANGULATION, goal.at(COLD * scale)
+    steps, objective = (
+        rounds * STEPS_PER_TRIANGULATION,
+        Objective(band, COLD * scale, SOFTNESS * COLD * scale),
+    )
     optimizer = Adam([vertices.points], 2 * RATE * scale, steps, by_row=True)
     best, most = vertices, -1.0
     for round_ in range(rounds + 1):
         scores = Scores(space, vertices)
-        clear = margins(vertices, Z, y, goal.norm)[0] > goal.target
+        clear = margins(vertices, Z, y, band)[0] > 0
         if (right := float(np.mean(clear & (scores.leads(Z, y) > 0)))) > most:
             best, most = Vertices(vertices.points.copy(), vertices.labels), right
         if round_ == rounds or (round_ == 0 and right >= np.mean(clear) - 0.001):
@@ -76,6 +79,6 @@ def reconcile(
             batch = batches.draw(BATCH, jitter=1)
             # At radius 0 there is no band, and the scores alone decide.
             gradient, cleared = objective.gradient(vertices, *batch)
-            gradient += scores.gradient(*batch, cleared if goal.target else np.ones(BATCH))
+            gradient += scores.gradient(*batch, cleared if band.axes.any() else np.ones(BATCH))
             optimizer.step([gradient])
     return best

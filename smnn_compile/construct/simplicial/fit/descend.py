@@ -1,12 +1,13 @@
 """Place a given number of vertices: k-means by class, then gradient descent on the margins."""
 
 import warnings
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.vq import kmeans2
 
-from smnn_compile.construct.simplicial.fit.margins import Objective, Vertices, margins
+from smnn_compile.construct.simplicial.fit.margins import Band, Objective, Vertices, margins
 from smnn_compile.construct.training.adam import Adam
 from smnn_compile.construct.training.rows import Batches
 from smnn_compile.geometry.neighbours import distinct_rows
@@ -16,14 +17,19 @@ BATCH, AT_ONCE = 256, 8  # several batches are drawn at once, which is faster
 # As shares of the typical margin: the step, and the loss's temperature at the start and the end.
 RATE, HOT, COLD = 0.12, 0.3, 0.09
 SOFTNESS = 0.1  # as a share of the temperature
+JITTER = 1.0
+# The band grows to its full width, and the loss turns from convex to bounded, by these shares.
+RAMP, CONVEX = 0.3, 0.3
 
 
-class Goal(NamedTuple):
-    target: float  # r/2
-    norm: float
+class Stage(NamedTuple):
+    """A part of the descent, from and to these shares of the way from hot and convex to cold."""
 
-    def at(self, temperature: float) -> Objective:
-        return Objective(self.norm, self.target, temperature, SOFTNESS * temperature)
+    start: float
+    rate: float  # as a share of the full one
+
+
+FIRST, RESTART, POLISH = Stage(0.0, 1.0), Stage(0.4, 0.7), Stage(0.8, 0.4)
 
 
 def shares(y: np.ndarray, n: int) -> np.ndarray:
@@ -45,49 +51,61 @@ def k_means(Z: np.ndarray, y: np.ndarray, n: int, rng: np.random.Generator) -> V
     return Vertices(np.concatenate(centres), labels)
 
 
-def typical_margin(vertices: Vertices, batches: Batches, goal: Goal) -> float:
-    sizes = np.abs(margins(vertices, *batches.draw(2000, jitter=0), goal.norm)[0])
+def typical_margin(vertices: Vertices, batches: Batches, band: Band) -> float:
+    """The usual distance from a row to its bisector, or the band's half width if that is more."""
+    Z, y = batches.draw(2000, jitter=0)
+    sizes = np.abs(margins(vertices, Z, y, Band(0 * band.axes, 2))[0])
     sizes = sizes[sizes > 0]
-    return max(float(np.median(sizes)) if len(sizes) else 1.0, goal.target)
+    width = float(np.sqrt(np.mean(band.axes**2)))
+    return max(float(np.median(sizes)) if len(sizes) else 1.0, width)
 
 
-def descend(vertices: Vertices, batches: Batches, goal: Goal, steps: int, doing: str) -> float:
-    """Move the vertices in place. Returns the typical margin, which set the scale."""
-    scale = typical_margin(vertices, batches, goal)
-    optimizer = Adam([vertices.points], RATE * scale, steps, by_row=True)
+def descend(
+    vertices: Vertices,
+    batches: Batches,
+    band: Band,
+    scale: float,
+    steps: int,
+    stage: Stage,
+    doing: str,
+) -> None:
+    """Move the vertices in place. `scale` is the typical margin."""
+    optimizer = Adam([vertices.points], RATE * stage.rate * scale, steps, by_row=True)
     revivals = {steps * tenth // 10 for tenth in range(1, 7)}
     for step in track(range(steps), doing):
         if step % AT_ONCE == 0:
-            drawn = zip(
-                *(np.split(a, AT_ONCE) for a in batches.draw(AT_ONCE * BATCH, 1)), strict=True
-            )
-        objective = goal.at(scale * HOT * (COLD / HOT) ** (step / steps))
-        gradient, _ = objective.gradient(vertices, *next(drawn))
-        optimizer.step([gradient])
+            Z, y = batches.draw(AT_ONCE * BATCH, JITTER)
+            Z = Z if band.box is None else np.clip(Z, band.box.low, band.box.high)
+            drawn = iter([(Z[i::AT_ONCE], y[i::AT_ONCE]) for i in range(AT_ONCE)])
+            progress = stage.start + (1 - stage.start) * step / steps
+            temperature = scale * HOT * (COLD / HOT) ** progress
+            # A wide band from the start would leave every row hopeless.
+            growing = replace(band, axes=band.axes * min(1.0, (progress + 0.01) / RAMP))
+            bounded = min(1.0, progress / CONVEX)
+            objective = Objective(growing, temperature, SOFTNESS * temperature, bounded)
+        optimizer.step([objective.gradient(vertices, *next(drawn))[0]])
         if step in revivals:
-            _revive(vertices, batches, goal)
-    return scale
+            _revive(vertices, batches, growing)
 
 
-def _revive(vertices: Vertices, batches: Batches, goal: Goal) -> None:
+def _revive(vertices: Vertices, batches: Batches, band: Band) -> None:
     """Move each idle vertex halfway from a lost row of its class to that row's own vertex."""
-    count = min(len(batches.y), 20 * len(vertices.labels) + 2000)
-    rows = batches.rng.permutation(len(batches.y))[:count]
+    rows = batches.rng.permutation(batches.drawable)[: 20 * len(vertices.labels) + 2000]
     Z, y = batches.Z[rows], batches.y[rows]
-    margin, p = margins(vertices, Z, y, goal.norm)
-    idle = np.bincount(p, margin > goal.target, len(vertices.labels)) < 2
+    margin, p = margins(vertices, Z, y, band, len(vertices.labels) // 100 + 8)
+    idle = np.bincount(p, margin > 0, len(vertices.labels)) < 2
     # A class's only busy vertex, or its only hope, stays.
     idle &= np.bincount(vertices.labels, ~idle)[vertices.labels] > 0
     for label in np.unique(vertices.labels[idle]):
-        lost = np.flatnonzero((y == label) & (margin <= goal.target))
+        lost = np.flatnonzero((y == label) & (margin <= 0))
         moved = np.flatnonzero(idle & (vertices.labels == label))[: len(lost)]
         lost = lost[: len(moved)]
         vertices.points[moved] = (vertices.points[p[lost]] + Z[lost]) / 2
 
 
-def without_idle(vertices: Vertices, Z: np.ndarray, y: np.ndarray, norm: float) -> Vertices:
+def without_idle(vertices: Vertices, Z: np.ndarray, y: np.ndarray, band: Band) -> Vertices:
     """Drop each vertex that wins no row, for it can only lose some. Every class keeps one."""
-    margin, p = margins(vertices, Z, y, norm)
+    margin, p = margins(vertices, Z, y, Band(0 * band.axes, 2))
     wins = np.bincount(p, margin > 0, len(vertices.labels))
     kept = wins > 0
     busiest_first = np.lexsort((-wins, vertices.labels))

@@ -1,5 +1,11 @@
-"""A row's margin: its distance inside the worst bisector of its own class's nearest vertex."""
+"""The band, as the fit sees it.
 
+A row's margin is the Euclidean distance from its worst allowed move to a bisector of p, its class's
+nearest vertex, and a rival q. The band answers the row correctly if every margin is positive.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,105 +14,172 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from smnn_compile.geometry import norms
-from smnn_compile.geometry.neighbours import row_blocks
+from smnn_compile.geometry.neighbours import distance_keys, row_blocks
+from smnn_compile.geometry.space import Box
 
-FAR = 1e30
-MOST_RIVALS = 12
+FAR = 1e27
+MOST_RIVALS = 4  # for each row of a batch, on average
 
 
 class Vertices(NamedTuple):
     points: np.ndarray  # [n, d]
-    labels: np.ndarray  # [n]
+    labels: np.ndarray  # [n], ascending
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    """A row must withstand every move in a ball, which is half that of the allowed moves."""
+
+    axes: np.ndarray  # [d] the ball's semi-axes
+    norm: float
+    box: Box | None = None  # ranges that narrow the band
+
+    @cached_property
+    def is_round(self) -> bool:
+        """Whether it is equally wide in every direction, so that the nearest bisector is worst."""
+        even = np.ptp(self.axes) <= 1e-4 * self.axes.max()
+        return bool(even and (self.norm == 2 or not self.axes.any()))
+
+    @cached_property
+    def near_a_bound(self) -> np.ndarray:
+        """[d]: a column with less room than this moves to its bound, and leaves the ball free."""
+        return np.asarray(self.axes / len(self.axes) ** (1 / self.norm))
+
+    def worst_move(self, v: np.ndarray, Z: np.ndarray | None = None) -> np.ndarray:
+        """The move δ that makes v·δ greatest, where the rows Z go to Z − δ."""
+        if self.box is None or Z is None:
+            return np.asarray(norms.steepest(v * self.axes, self.norm) * self.axes)
+        if self.norm == np.inf:
+            moved = Z - np.copysign(self.axes, v)
+            np.minimum(np.maximum(moved, self.box.low, out=moved), self.box.high, out=moved)
+            return np.subtract(Z, moved, out=moved)
+        to_bound = Z - np.where(v > 0, self.box.low, self.box.high)
+        pinned = np.abs(to_bound) < self.near_a_bound
+        return np.where(pinned, to_bound, self.worst_move(v * ~pinned))
 
 
 def margins(
-    vertices: Vertices, Z: np.ndarray, y: np.ndarray, norm: float
+    vertices: Vertices, Z: np.ndarray, y: np.ndarray, band: Band, retested: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's margin and its p. The band answers it correctly if the margin is above r/2."""
+    """Each row's least margin, and its p. The ranges count against the worst few rivals."""
     P = vertices.points
     least, own = np.empty(len(Z), P.dtype), np.empty(len(Z), np.int64)
-    for block in row_blocks(len(Z), 4 * len(P)):
-        own[block], doubled = _doubled_margins(vertices, Z[block], y[block], norm)
-        least[block] = doubled.min(axis=1) / 2
+    count = min(retested, len(P) - 1) * (band.box is not None)
+    used = np.zeros(len(P), bool)
+    table = None if band.is_round else np.empty((len(P), len(P)), P.dtype)
+    order, sizes = np.argsort(y), np.einsum("ij,ij->i", P, P)
+    for block in (order[b] for b in row_blocks(len(Z), 4 * len(P) + 4 * count * Z.shape[1])):
+        p, nearest, found = _squares(vertices, Z[block], y[block])
+        lengths = distance_keys(P[p], P)
+        # Raised by its rounding bound, so that no square comes out negative.
+        lengths += sizes[p, None] * (1 + 4 * (P.shape[1] + 2) * np.finfo(P.dtype).eps) + 1e-16
+        np.sqrt(lengths, out=lengths)
+        found -= nearest[:, None]
+        found /= 2 * lengths
+        if table is None:
+            found -= band.axes[0]
+        else:
+            new = np.unique(p[~used[p]])
+            metric = norms.SCIPY_METRIC[norms.DUAL[band.norm]]
+            table[new], used[new] = cdist(P[new] * band.axes, P * band.axes, metric), True
+            found -= table[p] / lengths
+        if count:
+            row = np.repeat(np.arange(len(p)), count)
+            q = np.argpartition(found, count - 1, axis=1)[:, :count].ravel()
+            narrowed = _pair_margins(P[p[row]], P[q], Z[block][row], band)[0]
+            found[row, q] = np.maximum(found[row, q], narrowed)
+        own[block], least[block] = p, found.min(axis=1)
     return least, own
 
 
 class Objective(NamedTuple):
-    """The loss of a row is sigmoid((target − margin)/temperature): bounded, so that rows that
-    cannot be won are let go. Its margin is a soft minimum over the nearest few bisectors.
+    """A row's loss falls with its margin, which is a soft minimum over the nearest few bisectors.
+
+    With `bounded` at 0 the loss is logistic, and pulls on every row. At 1 it is a sigmoid, so that
+    rows that cannot be won are let go.
     """
 
-    norm: float
-    target: float
+    band: Band
     temperature: float
     softness: float
+    bounded: float = 1.0
 
     def gradient(
         self, vertices: Vertices, Z: np.ndarray, y: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The gradient of the summed loss, and 1 − each row's loss."""
+        """The gradient of the summed loss, and how nearly each row is won. y ascends."""
         P = vertices.points
-        own, doubled = _doubled_margins(vertices, Z, y, 2)
-        row, q = self._nearest_bisectors(doubled)
+        own, nearest, squares = _squares(vertices, Z, y)
+        row, q = self._near_rivals(P, own, nearest, squares)
         p = own[row]
-        Pp, Pq = P[p], P[q]
-        v = Pp - Pq
-        steepest = norms.steepest(v, self.norm).astype(P.dtype, copy=False)
-        span = np.einsum("ij,ij->i", v, steepest) + 1e-12
-        margin = np.einsum("ij,ij->i", v, 2 * Z[row] - Pp - Pq) / (2 * span)
+        margin, feet, length = _pair_margins(P.take(p, 0), P.take(q, 0), Z.take(row, 0), self.band)
 
-        starts = np.flatnonzero(np.diff(row, prepend=-1))
+        starts = np.searchsorted(row, np.arange(len(Z)))
         least = np.minimum.reduceat(margin, starts)
-        share = np.exp((least[row] - margin) / self.softness)
-        share /= np.add.reduceat(share, starts)[row]
-        # Clipped clear of subnormal numbers, on which arithmetic crawls.
-        won = expit(np.clip((least - self.target) / self.temperature, -30, 30))
-        weight = share * (won * (1 - won) / self.temperature)[row] / span
+        # Both are clipped clear of subnormal numbers, on which arithmetic crawls.
+        share = np.exp(np.maximum((least[row] - margin) / self.softness, -20))
+        won = expit(np.clip(least / self.temperature, -30, 30))
+        pull = won**self.bounded * (1 - won) / (self.temperature * np.add.reduceat(share, starts))
+        weight = share * pull[row] / length
 
-        # With f the foot of x on the bisector, ∂margin/∂p = (f − p)/span and ∂/∂q = (q − f)/span.
-        feet = Z[row] - margin[:, None] * steepest
-        ends = np.column_stack([q, p]).ravel(), np.arange(0, 2 * len(row) + 1, 2)
-        signed = np.column_stack([weight, -weight]).ravel()
+        # ∂margin/∂p = (foot − p)/length, and ∂margin/∂q = (q − foot)/length.
+        ends = (
+            np.array([q, p], np.int32).T.ravel(),
+            np.arange(0, 2 * len(row) + 1, 2, dtype=np.int32),
+        )
+        signed = np.array([weight, -weight]).T.ravel()
         gradient = sparse.csc_array((signed, *ends), (len(P), len(row))) @ feet
         gradient -= np.bincount(ends[0], signed, len(P)).astype(P.dtype)[:, None] * P
         return gradient, won
 
-    def _nearest_bisectors(self, doubled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(row, vertex) pairs, at least one for each row. They are ranked in norm 2."""
-        least = doubled.min(axis=1, keepdims=True)
-        window = 6 * self.softness if self.norm == 2 else 6 * self.softness + np.abs(least)
-        while len(pairs := np.flatnonzero(doubled <= least + window)) > MOST_RIVALS * len(least):
-            if np.max(window) < self.softness / 64:
-                return np.arange(len(least)), doubled.argmin(axis=1)
-            window = window / 2
-        return np.divmod(pairs, doubled.shape[1])
+    def _near_rivals(
+        self, P: np.ndarray, p: np.ndarray, nearest: np.ndarray, squares: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(row, vertex) pairs: each row's nearest rival, and others that may be worse."""
+        band, q = self.band, squares.argmin(axis=1)
+        least = squares[np.arange(len(q)), q]
+        # A rival farther from p has a nearer bisector, and one in another direction a wider band.
+        reach = 3 * self.softness + norms.longest(band.axes, band.norm) * (not band.is_round) / 2
+        v = P.take(p, 0) - P.take(q, 0)
+        window = (
+            2 * reach * np.sqrt(np.einsum("ij,ij->i", v, v)) + np.abs(least - nearest) / 2 + 1e-20
+        )
+        pairs = np.flatnonzero(squares <= (least + window)[:, None])
+        row = pairs // len(P)
+        if len(pairs) > (most := MOST_RIVALS * len(q)):
+            depth = (squares.take(pairs) - least[row]) / window[row]
+            kept = (depth < np.partition(depth, most)[most]) | (pairs - row * len(P) == q[row])
+            pairs, row = pairs[kept], row[kept]
+        return row, pairs - row * len(P)
 
 
-def _doubled_margins(
-    vertices: Vertices, Z: np.ndarray, y: np.ndarray, norm: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's p, and twice its distance inside the bisector with each q. Labels ascend."""
+def _pair_margins(
+    p: np.ndarray, q: np.ndarray, Z: np.ndarray, band: Band
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each margin; the foot, on the bisector, of the row's worst move; and ‖p − q‖."""
+    v = p - q
+    length = np.sqrt(np.einsum("ij,ij->i", v, v)) + 1e-12
+    # A move along v has the same foot as no move.
+    straight = band.is_round and band.box is None
+    moved = Z if straight else Z - band.worst_move(v, Z)
+    distance = np.einsum("ij,ij->i", v, moved - q) / length - length / 2
+    v *= (distance / length)[:, None]
+    return distance - band.axes[0] * straight, moved - v, length
+
+
+def _squares(vertices: Vertices, Z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each row's p; ‖x−p‖² − ‖x‖²; and the same for each q, but `FAR` in its class. y ascends."""
     P, labels = vertices
-    # (z, 1, ‖z‖²)·(−2q, ‖q‖², 1) = ‖z − q‖², in one product with no further pass.
-    sizes, ones = np.einsum("ij,ij->i", P, P), np.ones(len(Z), P.dtype)
-    lifted = np.vstack([-2 * P.T, sizes, np.ones_like(sizes)])
-    gaps = np.column_stack([Z, ones]) @ lifted[:-1]
-    # A row's own class is a run of columns. Index just those, padded with its last.
-    first, last = np.searchsorted(labels, y), np.searchsorted(labels, y, "right") - 1
-    rows = np.arange(len(Z))
-    own = np.minimum(first[:, None] + np.arange((last - first).max() + 1), last[:, None])
-    own += rows[:, None] * len(P)
-    p = first + gaps.take(own).argmin(axis=1)
-    if norm == 2:
-        # Raised by its rounding bound, so that no square comes out negative.
-        raised = sizes[p] * (1 + 4 * len(lifted) * np.finfo(P.dtype).eps) + 1e-20
-        between = np.column_stack([P[p], ones, raised]) @ lifted
-        np.sqrt(between, out=between)
-    else:
-        distinct, which = np.unique(p, return_inverse=True)
-        spans = cdist(P[distinct], P, norms.SCIPY_METRIC[norms.DUAL[norm]])
-        between = spans.astype(P.dtype)[which] + 1e-12
-    gaps -= gaps[rows, p][:, None]
-    gaps /= between
-    gaps.put(own, FAR)
-    return p, gaps
+    lifted = np.empty((len(P), P.shape[1] + 1), P.dtype)
+    np.multiply(P, -2, out=lifted[:, :-1])
+    np.einsum("ij,ij->i", P, P, out=lifted[:, -1])
+    squares = np.concatenate([Z, np.ones((len(Z), 1), P.dtype)], axis=1) @ lifted.T
+    p, nearest = np.empty(len(Z), np.int64), np.empty(len(Z), P.dtype)
+    classes = np.arange(labels[-1] + 2)
+    rows, columns = y.searchsorted(classes), labels.searchsorted(classes)
+    for c in np.flatnonzero(rows[1:] > rows[:-1]).tolist():
+        some = slice(rows[c], rows[c + 1])
+        own = squares[some, columns[c] : columns[c + 1]]
+        p[some], nearest[some] = own.argmin(axis=1), own.min(axis=1)
+        own.fill(FAR)
+    return p + columns[y], nearest, squares

@@ -10,20 +10,37 @@ from smnn_compile.geometry.neighbours import TREE_DIMENSIONS, distance_keys, row
 TOO_NEAR, CLEAR = 0.125, 0.2
 
 
-def off_the_rows(points: np.ndarray, X: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """Move each point that is almost a row a little past it, away from the next nearest row.
+def off_the_rows(
+    points: np.ndarray, X: np.ndarray, own: np.ndarray, promised: np.ndarray
+) -> np.ndarray:
+    """Move each point that is almost a row, in the net's own metric or in the promise's.
 
-    A row's spacing is at most its distance to that one, in any metric.
+    A row's spacing is at most its distance to any other row, in any metric.
     """
     # Equal rows have equal projections, and sorting those is much faster than sorting rows.
-    direction = np.random.default_rng(0).standard_normal(X.shape[1]) * scale
+    direction = np.random.default_rng(0).standard_normal(X.shape[1]) * own
     keys = [((X[block] - X[0]) * direction).sum(axis=1) for block in row_blocks(*X.shape)]
     rows = np.unique(np.concatenate(keys), return_index=True)[1]
     if len(rows) < 2:
         return points
-    first, second = X[_two_nearest(points, X, rows, scale).T]
-    away, spacing = (norms.length((first - other) * scale, 2) for other in (points, second))
-    return np.where((away < TOO_NEAR * spacing)[:, None], first + CLEAR * (first - second), points)
+
+    def too_near(
+        points: np.ndarray, scale: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        first, second = X[_two_nearest(points, X, rows, scale).T]
+        away, spacing = (norms.length((first - other) * scale, 2) for other in (points, second))
+        near = away < TOO_NEAR * spacing
+        return near, first[near], (first - second)[near]
+
+    points = points.copy()
+    near, row, outwards = too_near(points, own)
+    points[near] = row + CLEAR * outwards
+    if not np.array_equal(own, promised):
+        # These may be far from the row in the net's metric, so only its least felt column moves.
+        near, row, outwards = too_near(points, promised)
+        j = int(np.argmax(promised / own))
+        points[near, j] = row[:, j] + CLEAR * norms.length(outwards * promised, 2) / promised[j]
+    return points
 
 
 def _two_nearest(

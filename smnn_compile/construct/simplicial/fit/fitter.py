@@ -1,0 +1,229 @@
+"""Fit vertices in one metric, in coordinates of about unit size."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import pdist
+from scipy.special import expit
+
+from smnn_compile.construct.problem import Examples
+from smnn_compile.construct.simplicial.fit import agreement, descend
+from smnn_compile.construct.simplicial.fit.margins import Band, Vertices, margins
+from smnn_compile.construct.training.rows import MOST_SIZE, Batches, rows_to_train_on
+from smnn_compile.geometry import norms
+from smnn_compile.geometry.neighbours import distance_keys, row_blocks
+from smnn_compile.geometry.space import Box, Domain, Space
+
+MOST_DIMENSIONS = 150
+# The multiply-adds to spend on a fit: a few seconds' worth on a small table, and more for each
+# further row. Wide rows take more steps to learn from, so a cell's share grows with the width.
+BASE_WORK, SMALL_TABLE_ROWS, WORK_PER_ROW, WORK_PER_CELL, MOST_WORK = (
+    3.3e11,
+    20_000,
+    3e6,
+    300,
+    1.2e13,
+)
+# In a step, passes over the margins cost as much as this many features more, and the rest as much
+# as this many vertices more: many more where each pair's worst move has to be found.
+PASS_FEATURES, STEP_VERTICES, MOVE_VERTICES = 150, 200, 2000
+TRIAL_SHARE = 1 / 6
+# Ranges are worth fitting for if at least this share of the cells is near a bound.
+BOUNDED_CELLS = 0.02
+MOST_RETESTED = 16
+
+
+@dataclass(frozen=True)
+class Request:
+    count: int | None  # the number of vertices, or None to choose it
+    most: int  # the most that may be chosen
+    witness: bool  # the complex will be the witness complex, whose band the ranges can narrow
+    triangulated: bool  # the scores of a Delaunay complex are fitted too
+    seed: int
+    effort: float
+
+
+class Trial(NamedTuple):
+    vertices: Vertices
+    scale: float  # the typical margin
+
+
+class Fitter:
+    def __init__(
+        self, space: Space, examples: Examples, fold: np.ndarray, request: Request
+    ) -> None:
+        """Each fold from 0 up is held out in turn."""
+        self.space, self.request, self.rng = space, request, np.random.default_rng(request.seed)
+        X, y, weights = examples
+        Z, self.rows, self.similarity = rows_to_train_on(X, y, 1 / space.metric.scale)
+        self.full = Z if _float32_resolves(Z) else Z.astype(float)
+        self.y, self.weights, self.fold = y[self.rows], weights[self.rows], fold[self.rows]
+        self.full_band = self._band(self.full)
+        self.basis = _basis(Z, self.y) if self.full_band.is_round else None
+        self.Z, self.band = self.full, self.full_band
+        if self.basis is not None:
+            self.Z = self.full @ self.basis
+            self.band = Band(self.band.axes[: self.Z.shape[1]] * self._narrowing(self.basis), 2)
+        more_rows = WORK_PER_ROW * max(0, len(Z) - SMALL_TABLE_ROWS)
+        self.work = min(BASE_WORK + more_rows + WORK_PER_CELL * Z.size * space.d, MOST_WORK)
+
+    @cached_property
+    def batches(self) -> Batches:
+        return Batches(self.Z, self.y, self.rng, self.weights)
+
+    @cached_property
+    def splits(self) -> list[tuple[Batches, np.ndarray]]:
+        """For each fold, the rows to train on and the positions of the rest."""
+        masks = (self.fold == fold for fold in range(self.fold.max() + 1))
+        return [(self.batches.without(held), np.flatnonzero(held)) for held in masks if held.any()]
+
+    @cached_property
+    def held(self) -> np.ndarray:
+        return np.concatenate([rows for _, rows in self.splits])
+
+    def trials(self, count: int) -> list[Trial]:
+        """A short fit for each split."""
+        share = TRIAL_SHARE / len(self.splits)
+        return [
+            self.start(batches, count, share, f"trying {count:,} vertices")
+            for batches, _ in self.splits
+        ]
+
+    def start(self, batches: Batches, count: int, share: float, doing: str) -> Trial:
+        vertices = descend.k_means(*batches.rows, count, self.rng)
+        trial = Trial(vertices, descend.typical_margin(vertices, batches, self.band))
+        return self._train(trial, batches, self.band, share, descend.FIRST, doing)
+
+    def resume(self, trial: Trial, batches: Batches, share: float) -> Trial:
+        return self._train(trial, batches, self.band, share, descend.RESTART, "fitting vertices")
+
+    def finish(self, trial: Trial, batches: Batches) -> Trial:
+        """Leave the subspace. Only a band that the ranges narrow gains from more descent there."""
+        if self.basis is None:
+            return trial
+        points = trial.vertices.points @ self.basis.T
+        trial = trial._replace(vertices=trial.vertices._replace(points=points))
+        if self.full_band.box is None:
+            return trial
+        batches = batches.over(self.full)
+        return self._train(
+            trial, batches, self.full_band, 0.5, descend.POLISH, "fitting the ranges"
+        )
+
+    def score(self, trials: list[Trial]) -> float:
+        """The share of the held-out rows that is answered correctly, smoothed, to be less noisy."""
+        wins = []
+        for (vertices, scale), (_, held) in zip(trials, self.splits, strict=True):
+            Z, y = self.Z[held], self.y[held]
+            margin = margins(vertices, Z, y, self.band, MOST_RETESTED)[0]
+            wins.append(expit(margin / (descend.COLD * scale / 2)) * self._agrees(vertices, Z, y))
+        return float(np.average(np.concatenate(wins), weights=self.weights[self.held]))
+
+    def answers(self, vertices: Vertices, rows: np.ndarray, retested: int) -> np.ndarray:
+        """The label of each of these rows, with -1 for unknown."""
+        inside = vertices.points.shape[1] == self.Z.shape[1]
+        Z, band = (self.Z[rows], self.band) if inside else (self.full[rows], self.full_band)
+        blocks = row_blocks(len(Z) or 1, len(vertices.labels))
+        nearest = np.concatenate(
+            [distance_keys(Z[b], vertices.points).argmin(axis=1) for b in blocks]
+        )
+        guess = vertices.labels[nearest]
+        clear = margins(vertices, Z, guess, band, retested)[0] > 0
+        return np.where(clear & self._agrees(vertices, Z, guess), guess, -1)
+
+    def raw(self, vertices: Vertices) -> Vertices:
+        return Vertices(self.similarity.undo(vertices.points), vertices.labels)
+
+    def _train(
+        self,
+        trial: Trial,
+        batches: Batches,
+        band: Band,
+        share: float,
+        stage: descend.Stage,
+        doing: str,
+    ) -> Trial:
+        vertices = Vertices(trial.vertices.points.copy(), trial.vertices.labels)
+        count, d = vertices.points.shape
+        moves = (
+            MOVE_VERTICES * d / (d + PASS_FEATURES) * (not band.is_round or band.box is not None)
+        )
+        affordable = self.work / (
+            descend.BATCH * (count + STEP_VERTICES + moves) * (d + PASS_FEATURES)
+        )
+        useful = min(len(self.Z) + 300, 3000 + 20 * count)
+        steps = max(150, int(min(affordable, useful) * self.request.effort * share))
+        descend.descend(vertices, batches, band, trial.scale, steps, stage, doing)
+        if self.request.count is None:
+            vertices = descend.without_idle(vertices, *batches.rows, band)
+        if self.request.triangulated:
+            rounds = max(6, int(60 * share))
+            vertices = agreement.reconcile(
+                self._own_space, vertices, batches, band, trial.scale, rounds
+            )
+        return trial._replace(vertices=vertices)
+
+    def _agrees(self, vertices: Vertices, Z: np.ndarray, y: np.ndarray) -> np.ndarray | bool:
+        return (
+            not self.request.triangulated
+            or agreement.Scores(self._own_space, vertices).leads(Z, y) > 0
+        )
+
+    @cached_property
+    def _own_space(self) -> Space:
+        """Only its enclosure matters, which places the corners of a Delaunay complex."""
+        own = Space.around(self.Z.astype(float), "none", 0.0, 2.0, "float64")
+        # An outlier that was left out still pushes the corners away. Far is far enough.
+        near = own.domain.enclosure
+        far = float(np.float32(min(self.space.domain.enclosure / self.similarity.size, 30 * near)))
+        return replace(own, domain=Domain(far)) if far > 1.5 * near else own
+
+    def _band(self, Z: np.ndarray) -> Band:
+        moves, box = self.space.moves, self.space.domain.box
+        axes = np.minimum(moves.radius / 2 * moves.units * self.similarity.factors, MOST_SIZE)
+        # Rounded, like the rows, so that other units give the same numbers.
+        band = Band(axes.astype(np.float32).astype(Z.dtype), moves.norm)
+        if box is None or not self.request.witness:
+            return band
+        low, high = (
+            self.similarity.apply(end).clip(-1e30, 1e30).astype(np.float32)
+            for end in (box.low, box.high)
+        )
+        some = Z[:: len(Z) // 1000 + 1]
+        near = np.minimum(some - low, high - some) < band.near_a_bound
+        return replace(band, box=Box(low, high)) if near.mean() > BOUNDED_CELLS else band
+
+    def _narrowing(self, basis: np.ndarray) -> float:
+        """The usual share of the band that the ranges leave, between two rows."""
+        band = self.full_band
+        if band.box is None:
+            return 1.0
+        a, b = self.rng.integers(len(self.y), size=(2, 500))
+        v = (self.Z[a] - self.Z[b]) @ basis.T
+        narrowed, plain = (np.sum(v * band.worst_move(v, Z)) for Z in (self.full[a], None))
+        return float(narrowed / plain)
+
+
+def _basis(Z: np.ndarray, y: np.ndarray) -> np.ndarray | None:
+    """Orthonormal directions that hold most of the variance and all class means, if few do.
+
+    With every vertex in their span, a row's Euclidean margins are those of its projection.
+    """
+    if not 1.5 * MOST_DIMENSIONS < Z.shape[1] <= 4096:
+        return None
+    variances, directions = (part[..., ::-1] for part in np.linalg.eigh(Z.T @ Z))
+    count = max(MOST_DIMENSIONS, np.searchsorted(np.cumsum(variances), 0.93 * variances.sum()))
+    means = [Z[np.flatnonzero(y == label)[:2000]].mean(axis=0) for label in range(y.max() + 1)]
+    if count + len(means) > Z.shape[1] / 1.5:
+        return None
+    return np.asarray(np.linalg.qr(np.column_stack([directions[:, :count], *means]))[0])
+
+
+def _float32_resolves(Z: np.ndarray) -> bool:
+    """Whether products of rows keep the digits that tell near neighbours apart."""
+    some = Z[:: len(Z) // 300 + 1].astype(float)
+    gaps = pdist(some)
+    nearby = np.quantile(gaps[gaps > 0], 0.01) if gaps.any() else 1.0
+    return bool(norms.length(Z, 2).max() < 300 * nearby)
