@@ -87,7 +87,7 @@ def _left_out(net: SimplicialNet, sizes: Sizes, problem: Problem) -> HeldOut | N
         without = net_on(others, sizes, (X, y))
     else:
         # The band decides nearly every answer, and it needs no complex.
-        without = SimplicialNet(space, net.k, *others)
+        without = SimplicialNet(space, net.k, *others, tau=2.0)
     expected = expectations(without)(without.space.place(X[held]))
     return HeldOut(held, expected.probabilities.argmax(axis=1))
 
