@@ -27,7 +27,7 @@ from smnn_compile.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    X: np.ndarray  # float64 [n, d], finite, in C order
+    X: np.ndarray  # float64 [n, d], in C order, NaN for gaps and never infinite
     y: np.ndarray  # int64 [n], indices into `classes`
     classes: tuple[str, ...]
     features: tuple[str, ...]
@@ -37,6 +37,8 @@ class Dataset:
     places: np.ndarray | None = None  # where each row stood in the source
     unit: str = "row"
     weights: np.ndarray | None = None  # [n] positive: how much each row counts in the fit
+    # The sorted words of each categorical feature, by its name. X holds indices into them.
+    categories: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def take(self, rows: np.ndarray) -> "Dataset":
         places = rows + 1 if self.places is None else self.places[rows]

@@ -30,6 +30,7 @@ def read_rows(
     selection: Selection = DEFAULTS,
     *,
     labelled: bool = False,
+    categories: Mapping[str, Sequence[str]] | None = None,
 ) -> Iterator[Rows]:
     """Stream a file in blocks. `features` and `layout` are those of the model's dataset.
 
@@ -56,7 +57,9 @@ def read_rows(
 
 
 @np.errstate(all="ignore")
-def as_rows(X: Any, features: Sequence[str]) -> np.ndarray:
+def as_rows(
+    X: Any, features: Sequence[str], categories: Mapping[str, Sequence[str]] | None = None
+) -> np.ndarray:
     """Floats of shape [m, d]. A frame's columns are matched by name; a flat list is one row."""
     d = len(features)
     if not arrays.is_frame(X):
