@@ -43,6 +43,10 @@ KINDS = {
     "witness, narrowed": (600, 12, {"vertices": 30, "radius": 0.5, **RANGE}),
     "witness, narrowed, norm 1": (600, 12, {"vertices": 6, "radius": 1.3, "norm": 1, **RANGE}),
     "witness, narrowed, tolerance": (600, 12, {"vertices": 30, "tolerance": 0.1, **RANGE}),
+    "witness, mixed": (400, 5, {"vertices": 20, "mixed": True}),
+    "witness, mixed, tolerance": (400, 30, {"vertices": 20, "mixed": True, "tolerance": 0.01}),
+    "delaunay, gaps": (60, 1, {"vertices": "all", "complex": "delaunay", "mixed": "gaps"}),
+    "lines, mixed": (200, 4, {"net": "lines", "epochs": 100, "mixed": True}),
     "subdivided": (20, 2, {"vertices": "all", "complex": "subdivided"}),
     "subdivided, norm 1": (9, 1, {"vertices": "all", "complex": "subdivided", "norm": 1}),
     "subdivided, dense, norm inf": (
@@ -99,6 +103,7 @@ def in_python(runtime: str, package: str, *install: str) -> tuple[str, Trial]:
             return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
         rows = oracle.space.unplace(oracle.landmarks(np.random.default_rng(1), 200))[-67:]
+        rows = oracle.space.decode(rows)
         runners = {"a batch": run, "batches of 1": one_by_one}
         if problems := check(model.content, oracle, runners, [rows], QUICK).problems:
             raise RuntimeError(problems[0])
@@ -244,7 +249,14 @@ def build(rows: int, d: int, options: dict) -> smnn_compile.Model:
         # Readings that saturate, so that many are on a bound and narrowing the band gains.
         X = np.clip(3 * X - 1, 0, 1)
     promise = {} if "tolerance" in options else {"radius": 0.03}
-    return smnn_compile.build(X + OFFSET, y, **promise | options)
+    options, X = promise | options, X + OFFSET
+    if mixed := options.pop("mixed", False):
+        X[::7, 0] = np.nan
+    if mixed is True:
+        X = X.astype(object)
+        X[:, 1] = rng.choice(np.array(["oak", "ash", "elm", None]), rows)
+        X[:, 2] = rng.choice(["wet", "dry"], rows)
+    return smnn_compile.build(X, y, **options)
 
 
 @click.command(help=__doc__)

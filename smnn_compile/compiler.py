@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -47,14 +48,15 @@ def build(X: Any, y: Any = None, **options: Any) -> Model:
 
 
 def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
-    X, y, k = dataset.X, dataset.y, len(dataset.classes)
-    sheet = Datasheet.of(dataset.features, options)
+    sheet = Datasheet.of(dataset.features, options, dataset.categories)
     space = sheet.space(dataset, options)
+    encoded = replace(dataset, X=space.encode(dataset.X))
+    X, y, k = encoded.X, dataset.y, len(dataset.classes)
     if options.subdivisions is not None and space.radius == 0:
         raise InputError(
             "--subdivisions needs a radius or a tolerance above 0: at 0 the net is the plain one."
         )
-    notes = _check_resolution(dataset, space)
+    notes = _check_resolution(encoded, space)
     _require_sensible_radius(space, X, k, options)
     with step("measuring the separation"):
         separation = separation_of(space, X, y)
@@ -76,7 +78,7 @@ def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
         content,
         kinds.oracle_of(built.net),
         {"onnxruntime": model.runner()},
-        [X[order[:128]]],
+        [dataset.X[order[:128]]],
         QUICK,
     )
     if not result.holds:
@@ -84,14 +86,17 @@ def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
     with step("answering the rows"):
         rows = np.sort(order[: int(TALLY_WORK / graph.row_work) + 1])
         blocks = row_blocks(len(rows), k + space.d)
-        labels = np.concatenate([model.run(X[rows[block]]).label for block in blocks])
+        labels = np.concatenate(
+            [model.runner()(dataset.X[rows[block]])["label"] for block in blocks]
+        )
     tally = Tally.of(labels, y[rows], k)
     if built.keeps_labels and tally.right < tally.rows:
         lost = int(rows[(labels != y[rows]).argmax()])
         raise _too_coarse(space, f"keep the label of {dataset.place(lost)} with this promise")
-    _require_cheap_rounding(built.net, dataset, rows[labels == k], len(rows))
+    _require_cheap_rounding(built.net, encoded, rows[labels == k], len(rows))
     model.report = report.report(dataset, model, built, separation, tally)
-    model.report["notes"] += notes + report.warnings(space, X, options, tally, labels, k)
+    numbers = X * ~space.indicators if space.columns else X
+    model.report["notes"] += notes + report.warnings(space, numbers, options, tally, labels, k)
     return model
 
 
@@ -148,13 +153,15 @@ def _metadata(
     dataset: data.Dataset, options: Options, sheet: Datasheet, built: Construction, graph: Graph
 ) -> dict[str, str]:
     space = built.net.space
+    gaps = list(compress(dataset.features, space.columns.gaps)) if space.columns else []
+    by_column = vars(sheet) | {"categories": dataset.categories, "gaps": gaps}
     values = {
         "classes": metadata.with_unknown(dataset.classes),
         "features": dataset.features,
         "radius": space.radius,
         "norm": "inf" if space.norm == math.inf else int(space.norm),
         "scale": options.scale,
-        **{key: by_column for key, by_column in vars(sheet).items() if by_column},
+        **{key: stated for key, stated in by_column.items() if stated},
         "dtype": space.dtype,
         "net": options.net,
         **built.facts,

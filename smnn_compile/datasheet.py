@@ -1,7 +1,7 @@
 """Each column's tolerance and range: as a user states them, and as the space that they give."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -11,10 +11,11 @@ import numpy as np
 from smnn_compile import data
 from smnn_compile.data.display import listing, quoted
 from smnn_compile.errors import InputError
+from smnn_compile.geometry.columns import GAP, Columns
 from smnn_compile.geometry.moves import Moves
 from smnn_compile.geometry.neighbours import row_blocks
 from smnn_compile.geometry.rounding import to_grid
-from smnn_compile.geometry.space import Box, Space
+from smnn_compile.geometry.space import Box, Space, radius_units
 from smnn_compile.options import Options
 from smnn_compile.promise import Range, range_text
 
@@ -25,25 +26,45 @@ OPEN: Range = (None, None)
 class Datasheet:
     """Both are by feature name, and None where the user gave none."""
 
-    tolerance: dict[str, float] | None  # every feature
+    tolerance: dict[str, float] | None  # every numeric column
     range: dict[str, Range] | None  # the features that have an end
 
     @classmethod
-    def of(cls, features: Sequence[str], options: Options) -> "Datasheet":
+    def of(
+        cls, features: Sequence[str], options: Options, categorical: Collection[str] = ()
+    ) -> "Datasheet":
+        columns = features, categorical
         return cls(
-            None if options.tolerance is None else tolerances(options.tolerance, features),
-            None if options.range is None else ranges(options.range, features) or None,
+            None if options.tolerance is None else tolerances(options.tolerance, *columns),
+            None if options.range is None else ranges(options.range, *columns) or None,
         )
 
     def space(self, dataset: data.Dataset, options: Options) -> Space:
         X, dtype, box = dataset.X, options.dtype, self.box(dataset, options.dtype)
-        if self.tolerance is not None:
-            moves = Moves.within(np.array([self.tolerance[name] for name in dataset.features]))
-            return Space.of(X, moves, dtype, box)
+        sizes = [len(dataset.categories.get(name, ())) for name in dataset.features]
+        columns = Columns.of(X, sizes, dtype)
+        if columns is None:
+            return Space.of(X, self._moves(dataset, options, None), dtype, box)
+        if box is not None:
+            # A column of nothing but gaps has no median, and 0 may be outside its range.
+            columns = replace(columns, fill=np.clip(columns.fill, box.low, box.high))
+            low, high = box.low[columns.source], box.high[columns.source]
+            low[columns.codes == GAP], high[columns.codes == GAP] = -np.inf, np.inf
+            box = Box(low, high)
+        moves = self._moves(dataset, options, columns)
+        moves = replace(moves, units=moves.units[columns.source] * ~columns.indicators)
+        return Space.of(columns.encode(X), moves, dtype, box, columns)
+
+    def _moves(self, dataset: data.Dataset, options: Options, columns: Columns | None) -> Moves:
+        """With a unit for each of the user's columns."""
+        if self.tolerance is not None or (columns and columns.sizes.all()):
+            given = self.tolerance or {}
+            return Moves.within(np.array([given.get(name, 0.0) for name in dataset.features]))
         if options.radius is None:
             raise InputError("Give --tolerance or --radius, to say what the promise covers.")
-        space = Space.around(X, options.scale, float(options.radius), float(options.norm), dtype)
-        return replace(space, domain=replace(space.domain, box=box))
+        parts = [dataset.X] if columns is None else map(_present, dataset.X.T)
+        units = np.concatenate([radius_units(X, options.scale, options.dtype) for X in parts])
+        return Moves(float(options.norm), float(options.radius), units)
 
     def box(self, dataset: data.Dataset, dtype: str) -> Box | None:
         """The ranges in the file's type. They must hold every row."""
@@ -65,10 +86,18 @@ class Datasheet:
         return Box(low, high)
 
 
-def tolerances(given: Any, features: Sequence[str]) -> dict[str, float]:
+def _present(column: np.ndarray) -> np.ndarray:
+    """[m, 1]: a column without its gaps, or a constant if it has nothing else."""
+    values = column[~np.isnan(column), None]
+    return values if len(values) else np.zeros((1, 1))
+
+
+def tolerances(
+    given: Any, features: Sequence[str], categorical: Collection[str] = ()
+) -> dict[str, float]:
     """From one number, a dictionary by column, or text such as "0.1,temp=0.5"."""
-    found = _by_column(given, features, "--tolerance", _tolerance)
-    if missing := [name for name in features if name not in found]:
+    found = _by_column(given, features, categorical, "--tolerance", _tolerance)
+    if missing := [name for name in features if name not in found and name not in categorical]:
         raise InputError(
             f"--tolerance leaves out {listing(map(quoted, missing))}. Name every column, or start "
             "with a bare number for the rest. 0 means exact."
@@ -76,14 +105,20 @@ def tolerances(given: Any, features: Sequence[str]) -> dict[str, float]:
     return found
 
 
-def ranges(given: Any, features: Sequence[str]) -> dict[str, Range]:
+def ranges(
+    given: Any, features: Sequence[str], categorical: Collection[str] = ()
+) -> dict[str, Range]:
     """From one pair, a dictionary by column, or text such as "0:,temp=-40:125"."""
-    found = _by_column(given, features, "--range", _range)
+    found = _by_column(given, features, categorical, "--range", _range)
     return {name: ends for name, ends in found.items() if ends != OPEN}
 
 
 def _by_column(
-    given: Any, features: Sequence[str], option: str, read: Callable[[Any, str], Any]
+    given: Any,
+    features: Sequence[str],
+    categorical: Collection[str],
+    option: str,
+    read: Callable[[Any, str], Any],
 ) -> dict[str, Any]:
     if len(set(features)) < len(features):
         twice = next(name for name in features if features.count(name) > 1)
@@ -95,10 +130,16 @@ def _by_column(
     rest, found = None if bare is None else read(bare, option), {}
     for key, value in named:
         name = features[data.feature_number(features, str(key).strip(), option)]
+        if name in categorical:
+            raise InputError(
+                f"{option} names {quoted(name)}, which holds categories, not numbers. Leave it "
+                "out: the promise is between rows with the same categories."
+            )
         if name in found:
             raise InputError(f"{option} names {quoted(name)} twice. Give it once.")
         found[name] = read(value, f"{option} for {quoted(name)}")
-    return {name: found.get(name, rest) for name in features if name in found or rest is not None}
+    numeric = (name for name in features if name not in categorical)
+    return {name: found.get(name, rest) for name in numeric if name in found or rest is not None}
 
 
 def _split(text: str, option: str) -> tuple[str | None, list[tuple[str, str]]]:

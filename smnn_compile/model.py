@@ -71,6 +71,11 @@ class Model:
         self.range: dict[str, promise.Range] | None = ranges and {
             name: (low, high) for name, (low, high) in ranges.items()
         }
+        # The words of each categorical column, in the order of their indices.
+        self.categories: dict[str, tuple[str, ...]] = {
+            name: tuple(words) for name, words in self.metadata.get("categories", {}).items()
+        }
+        self.gaps: tuple[str, ...] = tuple(self.metadata.get("gaps", ()))  # these accept NaN
         self.dtype: str = self.metadata["dtype"]
         self.outputs = tuple(output.name for output in self._session.get_outputs())
         # What `build` found out about the data. It is not stored.
@@ -79,7 +84,7 @@ class Model:
     @default_errstate
     def run(self, X: Any) -> Outputs:
         """The file's own outputs, for an array or a data frame."""
-        return Outputs(**self._run(data.as_rows(X, self.features)))
+        return Outputs(**self._run(self._rows(X)))
 
     def predict(self, X: Any) -> np.ndarray:
         """The name of each row's class, or `classes[-1]` for unknown."""
@@ -91,7 +96,7 @@ class Model:
     @default_errstate
     def evaluate(self, X: Any, y: Any) -> evaluation.Evaluation:
         """Count right, unknown and wrong. `y` is the labels, or the name of their column."""
-        rows = data.as_rows(X, self.features)
+        rows = self._rows(X)
         return self.evaluate_blocks([data.Rows(rows, self._labels(X, y, rows))])
 
     @default_errstate
@@ -105,14 +110,14 @@ class Model:
         """Stream a file's rows, with their columns matched to the model's features."""
         layout = self.metadata["layout"]
         blocks = default_errstate(data.read_rows)(
-            path, self.features, layout, selection, labelled=labelled
+            path, self.features, layout, selection, labelled=labelled, categories=self.categories
         )
         return iter(default_errstate(lambda: next(blocks, None)), None)
 
     @default_errstate
     def verify(self, X: Any = None, *, runtime: str = "onnxruntime") -> "Verification":
         """Check the file against its definition, on X and on probes, and attack its promise."""
-        return self.verify_blocks([] if X is None else [data.as_rows(X, self.features)], runtime)
+        return self.verify_blocks([] if X is None else [self._rows(X)], runtime)
 
     @default_errstate
     def verify_blocks(self, blocks: Iterable[np.ndarray], runtime: str) -> "Verification":
@@ -195,7 +200,7 @@ class Model:
 
         figures.check_can_draw(Path(path))
         net = self._own_net()
-        rows = None if X is None else data.as_rows(X, self.features)
+        rows = None if X is None else self._rows(X)
         if y is not None:
             number = evaluation.class_numbers(self.classes)
             y = np.array(
@@ -208,6 +213,9 @@ class Model:
             y,
             axes,
         )
+
+    def _rows(self, X: Any) -> np.ndarray:
+        return data.as_rows(X, self.features, self.categories)
 
     def _labels(self, X: Any, y: Any, rows: np.ndarray | None) -> np.ndarray:
         labels = data.as_labels(y, X)

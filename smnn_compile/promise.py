@@ -6,6 +6,8 @@ from typing import Any
 PARAMETERS = ("radius", "norm", "scale", "dtype")
 # The metadata has these only if the build was given them.
 BY_COLUMN = ("tolerance", "range")
+# And these only if the table had them. The promise is between rows that agree in both.
+EXACT = ("categories", "gaps")
 UNITS = {"none": "the data's units", "standard": "standard deviations", "minmax": "column ranges"}
 MOST_NAMED = 6
 
@@ -28,24 +30,28 @@ def range_text(ends: Sequence[float | None]) -> str:
 
 def _sentence(metadata: Mapping[str, Any]) -> str:
     tolerance = metadata.get("tolerance")
+    same = " and ".join(f"the same {key}" for key in EXACT if key in metadata)
+    alike = f" with {same}" if same else ""
+    if len(metadata.get("categories", ())) == len(metadata["features"]):
+        return "None: every column holds categories, so no input can move a little."
     if metadata["radius"] == 0:
         return f"None: {'tolerance' if tolerance else 'radius'} 0 gives the plain network."
     if tolerance:
         return (
-            f"Two readings of one true input, each within {_within(tolerance)}, never get two "
-            "different classes."
+            f"Two readings of one true input{alike}, each within "
+            f"{_within(tolerance, 'categories' in metadata)}, never get two different classes."
         )
     # Format 1 leaves no slack for rounding an input to the file's type.
     inputs = f"{metadata['dtype']} inputs" if metadata["format"] == 1 else "inputs"
     return (
-        f"Two {inputs} at most {metadata['radius']:.15g} apart (norm {metadata['norm']}, in "
+        f"Two {inputs}{alike} at most {metadata['radius']:.15g} apart (norm {metadata['norm']}, in "
         f"{UNITS[metadata['scale']]}) never get two different classes."
     )
 
 
-def _within(tolerance: Mapping[str, float]) -> str:
+def _within(tolerance: Mapping[str, float], mixed: bool) -> str:
     if len(values := set(tolerance.values())) == 1:
-        return f"{tolerance_text(*values)} in every column"
+        return f"{tolerance_text(*values)} in every {'numeric ' * mixed}column"
     if len(tolerance) > MOST_NAMED:
         return f"the tolerances of the {len(tolerance):,} columns"
     listed = ", ".join(f"{name} {tolerance_text(t)}" for name, t in tolerance.items())

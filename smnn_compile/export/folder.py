@@ -27,7 +27,7 @@ def check_batch(batch: int | None) -> None:
 def contents(
     content: bytes, metadata: Mapping[str, Any], vectors: Vectors, batch: int | None
 ) -> dict[str, bytes]:
-    """Each file's name and bytes. No name of the user's gets into code: callers are fixed."""
+    """Each file's name and bytes. The callers are fixed, and categories are escaped."""
     X, outputs, tolerance = vectors
     listed = {
         "X": [[x if math.isfinite(x) else json.dumps(x) for x in row] for row in X.tolist()],
@@ -37,6 +37,8 @@ def contents(
     }
     described = {key: metadata[key] for key in DESCRIBED} | {
         **{key: metadata.get(key) for key in promise.BY_COLUMN},
+        "categories": metadata.get("categories", {}),
+        "gaps": metadata.get("gaps", []),
         "batch": batch,
         "promise": promise.describe(metadata),
         "holds_training_rows": holds_rows(metadata),
@@ -45,7 +47,7 @@ def contents(
         "model.onnx": content,
         "model.json": json.dumps(described, indent=2).encode(),
         "vectors.json": json.dumps(listed).encode(),
-        "vectors.h": _c_header(vectors, batch, metadata["dtype"]).encode(),
+        "vectors.h": (_c_header(vectors, batch, metadata["dtype"]) + _c_lists(metadata)).encode(),
     }
     size = batch or len(X)
     for number, start in enumerate(range(0, len(X), size)):
@@ -56,6 +58,36 @@ def contents(
             result[f"test_data_set_{number}/output_{i}.pb"] = emit.tensor_bytes(values[rows], name)
     callers = resources.files("smnn_compile.export") / "callers"
     return result | {file.name: file.read_bytes() for file in sorted(callers.iterdir(), key=str)}
+
+
+def _c_lists(metadata: Mapping[str, Any]) -> str:
+    """Each column's categories, and the function that finds a word's index."""
+    if not (categories := metadata.get("categories")):
+        return ""
+
+    def text(word: str) -> str:
+        cells = word.encode(errors="replace")
+        return "".join(chr(b) if bytes([b]).isalnum() else f"\\{b:03o}" for b in cells)
+
+    entries = "".join(
+        f'  {{{column}, {index}, "{text(word)}"}},\n'
+        for column, name in enumerate(metadata["features"])
+        for index, word in enumerate(categories.get(name, ()))
+    )
+    return f"""
+#include <string.h>
+
+static const struct {{ int column, index; const char *word; }} CATEGORIES[] = {{
+{entries}}};
+
+/* The cell for a word, in UTF-8, in a column counted from 0. An unseen word gives unknown. */
+static inline real category(int column, const char *word) {{
+  for (size_t i = 0; i < sizeof CATEGORIES / sizeof *CATEGORIES; i++)
+    if (CATEGORIES[i].column == column && !strcmp(CATEGORIES[i].word, word))
+      return (real)CATEGORIES[i].index;
+  return -1;
+}}
+"""
 
 
 def _c_header(vectors: Vectors, batch: int | None, dtype: str) -> str:

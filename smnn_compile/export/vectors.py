@@ -8,9 +8,9 @@ from smnn_compile.geometry.rounding import to_grid
 from smnn_compile.targets.onnx.runtimes import Runner
 from smnn_compile.verify.comparison import excused_rows, expect
 from smnn_compile.verify.oracle import Oracle
-from smnn_compile.verify.probes import at_bounds, probes
+from smnn_compile.verify.probes import at_bounds, odd_cells, probes
 
-PLAIN_ROWS, EDGE_ROWS, BOUND_ROWS, BAD_ROWS = 30, 32, 4, 5
+PLAIN_ROWS, EDGE_ROWS, BOUND_ROWS, BAD_ROWS, ODD_ROWS = 30, 32, 4, 5, 16
 PAIRS, HALVINGS = 48, 24
 
 
@@ -21,9 +21,9 @@ class Vectors(NamedTuple):
 
 
 def choose_vectors(oracle: Oracle, run: Runner) -> Vectors:
-    rng, dtype = np.random.default_rng(0), oracle.space.dtype
+    rng, space = np.random.default_rng(0), oracle.space
     pool = probes(oracle, np.empty((0, oracle.space.d)), 600, rng)
-    finite = np.isfinite(pool).all(axis=1)
+    finite = np.isfinite(space.encode(pool)).all(axis=1)
     pool, bad = pool[finite], pool[~finite]
     pool = pool[_firm(oracle, pool)]
     labels = run(pool)["label"]
@@ -39,10 +39,14 @@ def choose_vectors(oracle: Oracle, run: Runner) -> Vectors:
     edges = edges[np.argsort(~fooled, kind="stable")[:EDGE_ROWS]]
 
     # Rows that are answered on a bound, if there are any, and their twins just beyond it.
-    on, beyond = at_bounds(oracle.space, pool[labels != oracle.k], rng)
+    answered = pool[labels != oracle.k]
+    on, beyond = map(space.decode, at_bounds(space, space.encode(answered), rng))
     kept = np.flatnonzero(_firm(oracle, on) & expect(oracle, on).may_answer)[:BOUND_ROWS]
 
-    X = np.vstack([plain, edges, on[kept], beyond[kept], bad[:BAD_ROWS]]).astype(dtype)
+    odd = odd_cells(space, answered, ODD_ROWS, rng)
+    odd = odd[_firm(oracle, odd)] if len(odd) else odd
+
+    X = np.vstack([plain, edges, on[kept], beyond[kept], odd, bad[:BAD_ROWS]]).astype(space.dtype)
     expected = expect(oracle, X.astype(float))
     widths = (expected.high - expected.low)[expected.may_answer]
     return Vectors(X, run(X), float(widths.max(initial=0)))
@@ -65,7 +69,10 @@ def _beside_edges(
         return pool[:0]
     first = rng.choice(answered, PAIRS)
     second = [rng.choice(np.flatnonzero(labels != label)) for label in labels[first]]
-    ends = np.stack([pool[first], np.clip(pool[second], -1e37, 1e37)])
+    inner, outer = oracle.space.encode(pool[first]), oracle.space.encode(pool[second])
+    # With the same categories and gaps at both ends, every midpoint has them too.
+    outer = oracle.space.settle(np.clip(outer, -1e37, 1e37), like=inner)
+    ends = np.stack([pool[first], oracle.space.decode(outer)])
     nearest, each = ends.copy(), np.arange(PAIRS)
     steps = []
     for _ in range(HALVINGS):
@@ -76,5 +83,5 @@ def _beside_edges(
     firm = _firm(oracle, np.vstack([middle for _, middle in steps])).reshape(HALVINGS, PAIRS)
     for (side, middle), good in zip(steps, firm, strict=True):
         nearest[side[good], each[good]] = middle[good]
-    rows = nearest.swapaxes(0, 1).reshape(-1, oracle.space.d)
+    rows = nearest.swapaxes(0, 1).reshape(-1, oracle.space.inputs)
     return np.asarray(rows[_firm(oracle, rows)])

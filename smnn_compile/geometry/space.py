@@ -8,6 +8,7 @@ import numpy as np
 
 from smnn_compile.errors import InputError
 from smnn_compile.geometry import norms, rounding
+from smnn_compile.geometry.columns import Columns
 from smnn_compile.geometry.moves import Moves, enclosing_ball
 from smnn_compile.geometry.neighbours import row_blocks
 
@@ -47,32 +48,42 @@ class NumberFormat:
 class Space:
     """Nets compute in *working coordinates*, (x − centre)·scale·unit. The unit is a power of two
     that gives the enclosure a radius in [1, 2), so that squares neither overflow nor vanish.
+
+    Here x is a row of features. Only `encode` and `decode` know the user's own columns.
     """
 
     metric: Metric
     moves: Moves
     domain: Domain
     number_format: NumberFormat
+    columns: Columns | None = None  # None if every column is a plain number, and so a feature
 
     @classmethod
     def around(cls, X: np.ndarray, scaling: str, radius: float, norm: float, dtype: str) -> "Space":
         """For a radius, in the metric that `--scale` gives."""
-        _require_size(np.array([X.min(), X.max()]), dtype, least=0.0)
-        # Rounded up, so that the promise also holds under the exact spread.
-        error = rounding.gamma(len(X) + 8, "float64") * (scaling != "none")
-        return cls.of(X, Moves(norm, radius, column_spread(X, scaling) * (1 + error)), dtype)
+        return cls.of(X, Moves(norm, radius, radius_units(X, scaling, dtype)), dtype)
 
     @classmethod
-    def of(cls, X: np.ndarray, moves: Moves, dtype: str, box: Box | None = None) -> "Space":
-        """In the promise's own metric. An exact column weighs as much as a typical other one."""
+    def of(
+        cls,
+        X: np.ndarray,
+        moves: Moves,
+        dtype: str,
+        box: Box | None = None,
+        columns: Columns | None = None,
+    ) -> "Space":
+        """In the promise's own metric. An exact column weighs as much as a typical other one, and
+        an indicator's change as much as one standard deviation of that.
+        """
         _require_size(np.array([X.min(), X.max()]), dtype, least=0.0)
         spread = moves.units
         if not (moving := spread > 0).all():
             deviations = column_spread(X, "standard")
             ratio = np.median((spread / deviations)[moving]) if moving.any() else 1.0
+            deviations = np.where(columns.indicators, 1, deviations) if columns else deviations
             spread = np.where(moving, spread, ratio * deviations)
         metric, enclosure = _metric(X, spread, dtype)
-        return cls(metric, moves, Domain(enclosure, box), NumberFormat(dtype))
+        return cls(metric, moves, Domain(enclosure, box), NumberFormat(dtype), columns)
 
     def measured_in(self, spread: np.ndarray, X: np.ndarray) -> "Space":
         """The same promise, for a net whose own metric divides each column by its spread."""
@@ -91,6 +102,37 @@ class Space:
     @property
     def d(self) -> int:
         return len(self.centre)
+
+    @property
+    def indicators(self) -> np.ndarray:
+        """[d]: whether each feature stands for a category or a gap."""
+        return self.columns.indicators if self.columns else np.zeros(self.d, bool)
+
+    @property
+    def source(self) -> np.ndarray:
+        """[d]: the user's column that each feature comes from."""
+        return self.columns.source if self.columns else np.arange(self.d)
+
+    @property
+    def inputs(self) -> int:
+        """The number of the user's columns."""
+        return int(self.source[-1]) + 1
+
+    def encode(self, X: np.ndarray) -> np.ndarray:
+        """Rows as the file takes them → features. Those of a bad cell are not finite."""
+        return self.columns.encode(X) if self.columns else X
+
+    def decode(self, X: np.ndarray) -> np.ndarray:
+        """Features → the nearest rows as the file takes them."""
+        return self.columns.decode(X) if self.columns else X
+
+    def settle(self, X: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
+        """The nearest features that some row has, with the categories and gaps of `like`."""
+        return self.encode(self.decode(X if like is None else np.where(self.indicators, like, X)))
+
+    def rows_at(self, Z: np.ndarray) -> np.ndarray:
+        """Working coordinates → the nearest features that some row in the box has."""
+        return self.settle(self.confine(self.unplace(Z)))
 
     @property
     def centre(self) -> np.ndarray:
@@ -204,6 +246,13 @@ def _metric(X: np.ndarray, spread: np.ndarray, dtype: str) -> tuple[Metric, floa
     offsets = (rounding.to_grid(X[rows], dtype) - centre for rows in row_blocks(*X.shape))
     farthest = max(np.linalg.norm(offset * scale, axis=1).max() for offset in offsets)
     return Metric(centre, scale), 2 * float(farthest or widest)
+
+
+def radius_units(X: np.ndarray, scaling: str, dtype: str) -> np.ndarray:
+    """Each column's spread, rounded up so that the promise also holds under the exact one."""
+    _require_size(np.array([X.min(), X.max()]), dtype, least=0.0)
+    error = rounding.gamma(len(X) + 8, "float64") * (scaling != "none")
+    return column_spread(X, scaling) * (1 + error)
 
 
 def column_spread(X: np.ndarray, scaling: str) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from smnn_compile.geometry import norms
+from smnn_compile.geometry.columns import Columns
 from smnn_compile.geometry.meshes.mesh import Mesh, charts_of
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import shapes
@@ -15,6 +16,10 @@ from smnn_compile.ir.shapes import BOOL, INDEX, rows
 
 # On a face that two simplices share, float64 may put a point this far outside both.
 ON_A_FACE = 1e-9
+
+
+def _encode(X: np.ndarray, columns: Columns) -> np.ndarray:
+    return columns.encode(X).astype(X.dtype)
 
 
 def _in_domain(X: np.ndarray, space: Space) -> np.ndarray:
@@ -30,6 +35,8 @@ def _answer(shares: np.ndarray, answered: np.ndarray, k: int) -> np.ndarray:
     return np.where(answered, padded, np.eye(1, k + 1, k))
 
 
+# A row's numbers, and indicators of its categories and gaps. A bad cell gives NaN.
+encode = Op("encode", lambda X, columns: rows(X.dtype, len(columns.source)), _encode)
 # Whether each row is finite, inside the enclosure and within the ranges.
 in_domain = Op("in_domain", lambda X, space: rows(BOOL, 1), _in_domain)
 # The row, or the centre in place of one that is outside.

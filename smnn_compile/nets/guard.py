@@ -8,7 +8,9 @@ from smnn_compile.ir import Node, mathematical, ops, placeholder
 
 def admit(space: Space) -> tuple[Node, Node]:
     """The rows to compute on, and whether each is in the domain."""
-    X = placeholder("X", space.dtype, space.d)
+    X = placeholder("X", space.dtype, space.inputs)
+    if space.columns:
+        X = mathematical.encode(X, columns=space.columns).named("features")
     inside = mathematical.in_domain(X, space=space).named("inside")
     return mathematical.admit(X, inside, space=space).named("x"), inside
 

@@ -76,7 +76,7 @@ def _is_whole(values: Mapping[str, Any]) -> bool:
         and values["scale"] in promise.UNITS
         and values["dtype"] in ("float32", "float64")
         and values["row_bytes"] > 0
-        and not any(key in values for key in promise.BY_COLUMN)
+        and not any(key in values for key in (*promise.BY_COLUMN, *promise.EXACT))
         and (not values["layout"] or _is_whole_layout(values["layout"]))
     )
 

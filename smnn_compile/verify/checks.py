@@ -56,7 +56,8 @@ class Verification:
         pair = self.closest_pair
         closest = pair and {
             "distance": pair.distance,
-            "inputs": pair.inputs.tolist(),
+            # JSON has no NaN, so a gap is null.
+            "inputs": np.where(np.isnan(pair.inputs), None, pair.inputs).tolist(),  # type: ignore[call-overload]
             "classes": [classes[label] for label in pair.labels],
         }
         return {"holds": self.holds} | vars(self) | {"closest_pair": closest}
@@ -77,6 +78,9 @@ def check(
     run = next(iter(runners.values()))
     failed: dict[str, str] = {}
 
+    def classify(features: np.ndarray) -> np.ndarray:
+        return run(space.decode(features))["label"]
+
     def compare_on(X: np.ndarray, among: Mapping[str, Runner]) -> None:
         first, inverse = distinct_rows(X)
         expected = expect(oracle, X[first])
@@ -93,6 +97,7 @@ def check(
         for block in data:
             X = to_grid(block, space.dtype)
             compare_on(X, dict([next(iter(runners.items()))]))
+            X = space.encode(X)
             pool = np.vstack([sample, X[np.isfinite(X).all(axis=1)]])
             sample = pool[rng.permutation(len(pool))[:SAMPLE_ROWS]]
         generated = probes(oracle, sample[: effort.probes // 16], effort.probes, rng)
@@ -100,20 +105,19 @@ def check(
     result.problems += failed.values()
 
     if space.radius > 0:
-        starts = np.vstack([sample, generated])
+        starts = np.vstack([sample, space.encode(generated)])
         count = min(effort.edges, max(4, effort.edges * EXACT_FEATURES // space.d))
-        edges = last_answered(oracle, lambda X: run(X)["label"], starts, count, rng)
+        edges = last_answered(oracle, classify, starts, count, rng)
         result.exact_rows = len(edges)
-        if len(edges) and (i := oracle.first_unproved(edges, run(edges)["label"])) is not None:
-            row = ", ".join(map(repr, edges[i, :12].tolist())) + ", ..." * (space.d > 12)
+        if len(edges) and (i := oracle.first_unproved(edges, classify(edges))) is not None:
+            cells = space.decode(edges)[i].tolist()
+            row = ", ".join(map(repr, cells[:12])) + ", ..." * (len(cells) > 12)
             result.problems.append(
                 f"The exact check fails: ({row}) is answered, but a real number that rounds to it "
                 "is in the band."
             )
-        pair = closest_pair(
-            oracle, lambda X: run(X)["label"], starts, effort.pairs, effort.rounds, rng
-        )
-        result.closest_pair = pair
+        pair = closest_pair(oracle, classify, starts, effort.pairs, effort.rounds, rng)
+        result.closest_pair = pair and pair._replace(inputs=space.decode(pair.inputs))
         if pair is not None and pair.distance <= space.radius:
             result.problems.append(
                 f"The promise is broken: inputs {pair.distance:.6g} apart get different classes."

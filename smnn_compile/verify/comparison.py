@@ -16,8 +16,9 @@ class Comparison(NamedTuple):
 
 
 def expect(oracle: Oracle, X: np.ndarray) -> Expectation:
-    """The reference on any raw rows: unknown if not finite, or outside the domain."""
+    """The reference on any raw rows: unknown with a bad cell, or outside the domain."""
     space, k = oracle.space, oracle.k
+    X = space.encode(X)
     with np.errstate(over="ignore", invalid="ignore"):
         Z = space.place(X)
         size = np.where(space.in_box(X), norms.length(Z, 2) / space.reach, np.inf)

@@ -17,12 +17,13 @@ def last_answered(
     inner, outer = (
         np.vstack(
             [
-                space.confine(space.unplace(ends)),
+                space.rows_at(ends),
                 rows[rng.integers(len(rows), size=4 * count if len(rows) else 0)],
             ]
         )
         for ends in oracle.crossings(rng, count)
     )
+    outer = space.settle(outer, like=inner)
     labels = classify(inner)
     kept = np.flatnonzero((labels != oracle.k) & (labels != classify(outer)))[:count]
     inner, outer, labels = inner[kept], outer[kept], labels[kept]

@@ -9,7 +9,7 @@ from smnn_compile.verify.oracle import Oracle
 
 
 def probes(oracle: Oracle, rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """About `count` raw rows, shuffled so that good and bad rows share batches."""
+    """About `count` raw rows, some near these features, shuffled so that good and bad mix."""
     space = oracle.space
     marks = oracle.landmarks(rng, count * 2 // 3)
     seeds = np.vstack([marks, space.place(rows)])
@@ -27,11 +27,27 @@ def probes(oracle: Oracle, rows: np.ndarray, count: int, rng: np.random.Generato
         some = confined[rng.integers(len(confined), size=count // 16)]
         finite = np.vstack([finite, *at_bounds(space, some, rng)])
 
+    finite, rows = space.decode(finite), space.decode(to_grid(rows, space.dtype))
     largest = np.finfo(space.dtype).max
     spoilt = np.repeat(finite[:3], 5, axis=0)
-    cells = np.arange(len(spoilt)), rng.integers(space.d, size=len(spoilt))
+    cells = np.arange(len(spoilt)), rng.integers(space.inputs, size=len(spoilt))
     spoilt[cells] = np.resize([np.nan, np.inf, -np.inf, largest, -largest], len(spoilt))
-    return rng.permutation(np.vstack([finite, spoilt, to_grid(rows, space.dtype)]))
+    odd = odd_cells(space, np.vstack([rows, finite[:16]]), count // 8, rng)
+    return rng.permutation(np.vstack([finite, spoilt, rows, odd]))
+
+
+def odd_cells(space: Space, rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Raw rows with one cell changed: to a gap, to some category, or to nearly an index."""
+    if space.columns is None or not len(rows):
+        return rows[:0]
+    special = np.flatnonzero(space.columns.gaps | (space.columns.sizes > 0))
+    changed, which = rows[rng.integers(len(rows), size=count)], rng.choice(special, count)
+    sizes = space.columns.sizes[which]
+    index = rng.integers(np.maximum(sizes, 1))
+    above = np.maximum(index * (1 + np.finfo(space.dtype).eps), underflow(space.dtype))
+    values = np.broadcast_arrays(np.nan, -1, sizes, index + 0.5, above, np.inf, -np.inf, index)
+    changed[np.arange(count), which] = np.choose(np.arange(count) % len(values), values)
+    return to_grid(changed, space.dtype)
 
 
 def at_bounds(

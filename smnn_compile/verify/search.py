@@ -11,6 +11,7 @@ from smnn_compile.geometry.space import Space
 from smnn_compile.progress import track
 from smnn_compile.verify.oracle import Oracle
 
+# It takes features, and only those that some row has.
 Classifier = Callable[[np.ndarray], np.ndarray]
 HALVINGS = 14
 
@@ -31,8 +32,9 @@ def closest_pair(
 ) -> Pair | None:
     """Shrink `count` pairs to the band's edges, then keep shaking the best and shrinking again."""
     space = oracle.space
-    a, b = (space.confine(space.unplace(ends)) for ends in oracle.crossings(rng, count))
-    rows = rows[np.isfinite(rows).all(axis=1) & (classify(rows) != oracle.k)]
+    a, b = (space.rows_at(ends) for ends in oracle.crossings(rng, count))
+    rows = rows[np.isfinite(rows).all(axis=1)]
+    rows = rows[classify(rows) != oracle.k] if len(rows) else rows
     if len(rows):
         a, b = (np.vstack([ends, rows[rng.integers(len(rows), size=count)]]) for ends in (a, b))
     best = np.empty((2, 0, space.d))
@@ -53,7 +55,7 @@ def _distance(space: Space, pairs: np.ndarray) -> np.ndarray:
 def _shrink(space: Space, classify: Classifier, k: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The pairs with two classes, each end moved towards the other as far as its class lasts."""
     # The promise says nothing of rows that differ in an exact column.
-    b = np.where(space.moves.units > 0, b, a)
+    b = space.settle(np.where(space.moves.units > 0, b, a))
     pairs = np.stack([a, b])
     labels = np.stack([classify(a), classify(b)])
     opposed = (labels[0] != labels[1]) & (labels != k).all(axis=0)
@@ -86,4 +88,4 @@ def _shake(
     corner = norms.steepest(half, space.norm) * norms.length(half, space.norm)[:, None]
     half = np.where(rng.random((len(a), 1)) < 0.3, corner, half) * 1.3 * shape
     middle += slide * np.where(shape > 0, shape, shape[shape > 0].min())
-    return space.confine(space.unplace(middle + half)), space.confine(space.unplace(middle - half))
+    return space.rows_at(middle + half), space.rows_at(middle - half)

@@ -1,3 +1,11 @@
+// The cells of X for a row of numbers and words, with null for a gap. `model` is model.json.
+export function encode(model, row) {
+  return model.features.map((name, j) => {
+    if (row[j] === null) return NaN;
+    return Object.hasOwn(model.categories, name) ? model.categories[name].indexOf(row[j]) : row[j];
+  });
+}
+
 // Runs the test vectors in onnxruntime-web. `read` gives a file's bytes by name.
 export async function check(ort, read) {
   const json = async (name) => JSON.parse(new TextDecoder().decode(await read(name)));

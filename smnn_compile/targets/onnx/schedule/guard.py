@@ -7,6 +7,7 @@ import numpy as np
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import Graph, Node, constant, ops, rewrite
 from smnn_compile.ir import mathematical as maths
+from smnn_compile.targets.onnx.schedule.encoding import encoded
 
 # Up to this many features, one product both scales a row and appends its 1.
 FEW_FEATURES = 32
@@ -17,16 +18,17 @@ MILD_RATIO = 256
 class Admitted(NamedTuple):
     """A batch, with finite stand-ins wherever a row is not in the domain."""
 
-    x: Node  # [N, d] raw
+    x: Node  # [N, d] the features
     # [N, d+1] (z, 1), with each working coordinate within γ₂ of exact. The 1 carries biases
     # through a product, which is much faster than adding them.
     lifted: Node
-    square: Node  # [N, 1] ‖z‖²
+    square: Node  # [N, 1] ‖z‖², for a row that is inside
     inside: Node  # [N, 1] bool
 
 
 def admitted(X: Node, space: Space) -> Admitted:
     d, weights, dtype = space.d, space.weights, space.dtype
+    X, unlisted = encoded(X, space.columns) if space.columns else (X, None)
     centre = constant(space.centre, dtype, "centre")
     offset, far = ops.sub(X, centre), 4 / weights.min()
     # NaN fails these tests everywhere. In OpenVINO it would pass `greater`.
@@ -50,6 +52,9 @@ def admitted(X: Node, space: Space) -> Admitted:
     mild = weights.max() <= MILD_RATIO * weights.min()
     z = (z if mild else ops.clip(z, limit=4.0)).named("z")
     square = ops.matmul(ops.mul(z, z), 1.0 * (np.arange(z.shape[1]) < d)[:, None]).named("square")
+    if unlisted is not None:
+        # The enclosure's radius is below 2, so one bad category takes its row outside.
+        square = ops.add(square, ops.mul(unlisted, 4.0))
     inside = ops.greater(space.reach**2, square).named("inside")
     lifted = z if d <= FEW_FEATURES else ops.concat(z, ops.cast(inside, dtype=dtype), axis=1)
     tame = sane if mild else ops.greater(np.full(d, space.reach**2), square)

@@ -1,0 +1,87 @@
+"""From the user's columns, with their categories and gaps, to the features that a net sees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from smnn_compile.geometry.rounding import to_grid
+
+# A feature is a column's value, or is 1 where the column has a gap, or a given category's index.
+VALUE, GAP = -2, -1
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """A *raw row* holds numbers, indices of categories, and NaN for gaps."""
+
+    sizes: np.ndarray  # [c] how many categories a column lists; 0 for a numeric one
+    gaps: np.ndarray  # [c] whether it accepts NaN
+    fill: np.ndarray  # [c] a numeric column's value in a gap, exact in the file's type
+
+    @classmethod
+    def of(cls, X: np.ndarray, sizes: Sequence[int], dtype: str) -> "Columns | None":
+        """None where every column is a plain number."""
+        gaps, fill = np.isnan(X.min(axis=0)), np.zeros(X.shape[1])
+        if not (gaps.any() or any(sizes)):
+            return None
+        for j in np.flatnonzero(gaps & np.equal(sizes, 0)):
+            present = X[~np.isnan(X[:, j]), j]
+            fill[j] = np.median(present) if len(present) else 0
+        return cls(np.array(sizes, np.int64), gaps, to_grid(fill, dtype))
+
+    def levels(self, column: int) -> list[int]:
+        """A categorical column's indices. A gap is one more category."""
+        return [*range(self.sizes[column]), *[GAP] * int(self.gaps[column])]
+
+    @cached_property
+    def _features(self) -> np.ndarray:
+        features = []
+        for j, size in enumerate(self.sizes):
+            codes = self.levels(j) if size else [VALUE, *[GAP] * int(self.gaps[j])]
+            # Of two categories, the second's indicator says all.
+            features += [(j, code) for code in codes[int(size > 0 and len(codes) == 2) :]]
+        return np.array(features).T
+
+    @property
+    def source(self) -> np.ndarray:
+        """[d]: the column of each feature, ascending."""
+        return np.asarray(self._features[0])
+
+    @property
+    def codes(self) -> np.ndarray:
+        """[d]: `VALUE`, `GAP` or a category's index."""
+        return np.asarray(self._features[1])
+
+    @property
+    def indicators(self) -> np.ndarray:
+        return np.asarray(self.codes != VALUE)
+
+    def accepts(self, X: np.ndarray) -> np.ndarray:
+        """[N, c]: whether each raw cell is one that its column can hold."""
+        listed = (X >= 0) & (self.sizes > X) & (np.floor(X) == X)
+        return np.where(np.isnan(X), self.gaps, np.where(self.sizes > 0, listed, np.isfinite(X)))
+
+    def encode(self, X: np.ndarray) -> np.ndarray:
+        """Raw rows → features. Those of a bad cell are NaN."""
+        features, codes = np.asarray(X, np.float64).take(self.source, axis=1), self.codes
+        absent = np.isnan(features)
+        hits = np.where(codes == GAP, absent, features == codes)
+        np.copyto(features, self.fill[self.source], where=absent)
+        np.copyto(features, hits, where=self.indicators)
+        features[~self.accepts(X)[:, self.source]] = np.nan
+        return features
+
+    def decode(self, features: np.ndarray) -> np.ndarray:
+        """Any points among the features → the raw rows with the nearest indicators."""
+        X = np.empty((len(features), len(self.sizes)))
+        parts = np.split(features, np.flatnonzero(np.diff(self.source)) + 1, axis=1)
+        for j, part in enumerate(parts):
+            if not self.sizes[j]:
+                X[:, j] = np.where(self.gaps[j] & (part[:, -1] > 0.5), np.nan, part[:, 0])
+                continue
+            levels = np.array(self.levels(j))
+            codes = levels[1 * (part[:, 0] > 0.5) if len(levels) == 2 else part.argmax(axis=1)]
+            X[:, j] = np.where(codes == GAP, np.nan, codes)
+        return X

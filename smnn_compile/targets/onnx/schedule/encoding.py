@@ -1,0 +1,36 @@
+"""Categories and gaps → features. Only comparisons and copies, so nothing rounds."""
+
+import numpy as np
+
+from smnn_compile.geometry.columns import GAP, VALUE, Columns
+from smnn_compile.ir import Node, constant, ops
+
+
+def encoded(X: Node, columns: Columns) -> tuple[Node, Node | None]:
+    """The features, [N, d], and how many cells of each row are no listed category, [N, 1]."""
+    dtype, categorical = X.dtype.name, columns.sizes > 0
+    c, zeros = len(categorical), np.zeros(len(categorical))
+    # Only NaN fails both tests. No other comparison treats it alike on every runtime.
+    signs = (ops.cast(ops.at_most(*pair), dtype=dtype) for pair in ((X, zeros), (zeros, X)))
+    present = ops.maximum(*signs)
+    # The largest number is no index, and is outside every enclosure.
+    fill = np.where(columns.gaps & ~categorical, columns.fill, np.finfo(dtype).max)
+    cells = ops.where(ops.greater(present, 0.5), X, constant(fill, dtype, "fill")).named("cells")
+    flags = ops.sub(1.0, present).named("gaps")
+
+    owner = np.repeat(np.arange(c), columns.sizes)
+    first, unlisted = np.cumsum(columns.sizes) - columns.sizes, None
+    if categorical.any():
+        indices = constant(np.arange(len(owner)) - first[owner], dtype, "indices")
+        repeated = ops.gather(cells, constant(owner, np.int32, "column_of_index"), axis=1)
+        flags = ops.concat(flags, ops.equality_mask(repeated, indices, dtype=dtype), axis=1)
+        # A categorical cell raises one of these flags, or none if it is bad.
+        counted = np.append(columns.gaps & categorical, np.ones(len(owner)))[:, None]
+        unlisted = ops.sub(float(categorical.sum()), ops.matmul(flags, counted)).named("unlisted")
+
+    source, codes = columns.source, columns.codes
+    places = np.select(
+        [codes == VALUE, codes == GAP], [source, c + source], 2 * c + first[source] + codes
+    )
+    pool = ops.concat(cells, flags, axis=1)
+    return ops.gather(pool, constant(places, np.int32), axis=1).named("features"), unlisted
