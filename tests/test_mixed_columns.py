@@ -6,7 +6,6 @@ from shutil import which
 
 import numpy as np
 import pytest
-from support import assert_holds
 
 import smnn_compile
 from smnn_compile.compiler import compile_dataset
@@ -16,6 +15,7 @@ from smnn_compile.geometry.columns import Columns
 from smnn_compile.ir import interpret
 from smnn_compile.kinds import to_ir
 from smnn_compile.options import Options
+from tests.support import assert_holds
 
 WORDS = {"wood": ("ash", 'e"lm*/', "oak"), "wet": ("no", "yes")}
 

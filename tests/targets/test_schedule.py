@@ -8,9 +8,12 @@ import numpy as np
 import pytest
 
 import smnn_compile
+from smnn_compile.compiler import compile_dataset
+from smnn_compile.data import as_dataset
 from smnn_compile.geometry.space import Box
 from smnn_compile.ir import interpret, mathematical, ops
 from smnn_compile.kinds import to_ir
+from smnn_compile.options import Options
 from smnn_compile.targets.onnx.schedule import PASSES
 from tests.support import MODELS, RELEASED, stripes
 
@@ -18,6 +21,7 @@ from tests.support import MODELS, RELEASED, stripes
 NETS = {
     "witness": (300, 6, {}),
     "witness by differences": (700, 5, {"norm": 1}),
+    "gaps": (60, 6, {}),
     "narrowed": (60, 6, {}),
     "delaunay": (400, 2, {"norm": "inf"}),
     "dense": (30, 2, {"form": "dense"}),
@@ -32,7 +36,10 @@ def levels(name):
     """The graph before any pass, and after each."""
     n, d, options = NETS[name]
     options = {"radius": 0.02, "vertices": "all", "dtype": "float64"} | options
-    net = smnn_compile.build(*stripes(n, d), **options).definition.net
+    dataset = as_dataset(*stripes(n, d))
+    if name == "gaps":
+        dataset.X[::5, 1] = np.nan
+    net = compile_dataset(dataset, Options(**options)).definition.net
     if name == "narrowed":
         domain = replace(net.space.domain, box=Box(np.zeros(d), np.ones(d)))
         net = replace(net, space=replace(net.space, domain=domain), retested=3)
