@@ -13,6 +13,7 @@ GAPS = frozenset(
     | {"na", "n/a", "nan", "nat", "<na>", "null", "none", "missing", "\\n"}
     | {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
 )
+_USUAL_GAPS = {form: "nan" for gap in GAPS for form in (gap, gap.upper(), gap.title())}
 LABEL_NAME = re.compile(r"(class|label|target)(e?s)?([ _.-]?(class|label|name|id))?", re.I)
 FLAGS = {"false": 0.0, "true": 1.0}
 # Swapping, not replacing, so that the point in 1.234,5 makes the cell unreadable.
@@ -63,8 +64,10 @@ def numbers(cells: Sequence[str], comma: bool = False) -> tuple[np.ndarray, list
     """The cells' values, with NaN for gaps and text, and the positions of the text."""
     if not comma and "_" not in "".join(cells):
         with suppress(ValueError):
-            return np.fromiter(map(float, cells), np.float64, len(cells)), []
-    values = [number(cell, comma) for cell in cells]
+            plain = map(_USUAL_GAPS.get, cells, cells)
+            return np.fromiter(map(float, plain), np.float64, len(cells)), []
+    known = {cell: number(cell, comma) for cell in set(cells)}
+    values = [known[cell] for cell in cells]
     return np.array(values, np.float64), [i for i, value in enumerate(values) if value is None]
 
 

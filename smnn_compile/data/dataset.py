@@ -1,5 +1,6 @@
 """A whole table, read and checked, to build a model from."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -7,21 +8,24 @@ from typing import Any
 import numpy as np
 
 from smnn_compile.data import limits
+from smnn_compile.data.columns.categories import GrowingVocabulary, are_categories, check_total
 from smnn_compile.data.columns.classes import (
     TOTAL,
     check_classes,
     class_kind,
+    class_name,
     class_notes,
     encode,
     in_order,
 )
+from smnn_compile.data.columns.features import not_categories
 from smnn_compile.data.columns.label import confirm_label
 from smnn_compile.data.columns.plan import Plan, make_plan
 from smnn_compile.data.columns.selection import DEFAULTS, Selection, as_argument
-from smnn_compile.data.display import counted, quoted
+from smnn_compile.data.display import counted, listing, quoted
 from smnn_compile.data.readers.arrays import array_table
 from smnn_compile.data.readers.files import open_table
-from smnn_compile.data.table import Request, Table, unusable_cell
+from smnn_compile.data.table import Column, Request, Table, unusable_cell
 from smnn_compile.errors import InputError
 
 
@@ -51,7 +55,7 @@ class Dataset:
 
 
 def read_dataset(path: str | Path, selection: Selection = DEFAULTS) -> Dataset:
-    """Read a table, a workbook, a Parquet or `.npz` file, or `-` for standard input."""
+    """Read a file in any of the known forms, or `-` for standard input."""
     with open_table(path, selection.encoding, selection.names) as table:
         return _dataset(table, selection)
 
@@ -69,7 +73,19 @@ def _dataset(table: Table, selection: Selection) -> Dataset:
         raise InputError("The table has no rows of data. It needs a row for each example.")
     plan = make_plan(table, selection)
     label = plan.label.column
-    X, y, places, seen, spellings, dropped = _read(table, plan, selection.drop_missing)
+    vocabularies = {
+        column: GrowingVocabulary(column, table.unit, selection.drop_missing)
+        for column in plan.features
+        if column.kind == "text" or column.undecided
+    }
+    X, y, places, seen, spellings, rows = _read(table, plan, vocabularies, selection.drop_missing)
+    plan, X = _without_empty_columns(plan, X)
+    if selection.drop_missing:
+        keep = _complete_rows(plan, X)
+        used, y = np.unique(y[keep], return_inverse=True)
+        X, places, seen = X if keep.all() else X[keep], places[keep], [seen[i] for i in used]
+        spellings = {spelling for spelling in spellings if class_name(spelling) in seen}
+    categories = _sort_categories(plan, X, vocabularies, bool(selection.features))
     if len(y) > 2 and TOTAL.fullmatch(seen[y[-1]]) and np.count_nonzero(y == y[-1]) == 1:
         raise InputError(
             f"{table.unit.capitalize()} {places[-1]}, {quoted(seen[y[-1]])}, looks like a summary "
@@ -82,62 +98,107 @@ def _dataset(table: Table, selection: Selection) -> Dataset:
     rank = {name: i for i, name in enumerate(classes)}
     y = np.array([rank[name] for name in seen], np.int64)[y]
     notes = [*table.notes, *plan.notes]
-    if dropped:
-        notes.append(f"Skipped {counted(dropped, 'row')} with missing values.")
+    if len(y) < rows:
+        notes.append(f"Skipped {counted(rows - len(y), 'row')} with missing values.")
+    notes += _feature_notes(plan.names, X, categories)
+    notes += [note for vocabulary in vocabularies.values() for note in vocabulary.notes()]
     notes += class_notes(classes, spellings)
     layout = plan.layout | {"label_kind": class_kind(classes, label.comma)}
     return Dataset(
-        X, y, tuple(classes), plan.names, label.name, tuple(notes), layout, places, table.unit
+        X,
+        y,
+        tuple(classes),
+        plan.names,
+        label.name,
+        tuple(notes),
+        layout,
+        places,
+        table.unit,
+        categories=categories,
     )
 
 
 def _read(
-    table: Table, plan: Plan, drop_missing: bool
+    table: Table, plan: Plan, vocabularies: dict[Column, GrowingVocabulary], drop_missing: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str], set[str], int]:
-    """The complete rows' features, codes and places; the classes by code, and as they were
-    written; and the number of rows skipped."""
+    """The labelled rows' features, codes and places; the classes by code, and as they were
+    written; and the number of all rows."""
     d, label = len(plan.features), plan.label.column
     limits.check_size(table.count_rows(limits.most_rows(d)), d)
     X, codes, places = np.empty((0, d)), [], []
     seen: dict[str, int] = {}
     spellings: set[str] = set()
-    columns = [*plan.features, label]
-    gaps = np.zeros(len(columns), np.int64)
     rows = 0
-    for block in table.blocks(Request(plan.features, label, lenient=drop_missing)):
+    for block in table.blocks(Request(plan.features, label, drop_missing, coders=vocabularies)):
         rows += len(block.X)
         limits.check_size(rows, d)
-        labelled = encode(block.labels, {}) >= 0
-        missing = np.column_stack([~np.isfinite(block.X), ~labelled])
-        keep = np.flatnonzero(~missing.any(axis=1))
-        labels = block.labels
-        if len(keep) < len(block.X):
-            if not drop_missing:
-                i, j = np.argwhere(missing)[0]
-                what = " is infinite" if j < d and np.isinf(block.X[i, j]) else " has no value"
-                raise unusable_cell(table.unit, block.places[i], columns[j], what)
-            gaps[:d] += missing[labelled, :d].sum(axis=0)
-            gaps[d] += np.count_nonzero(~labelled)
-            labels = [labels[i] for i in keep.tolist()]
-        codes.append(encode(labels, seen))
-        spellings.update(labels)
+        check_total(vocabularies.values())
+        y = encode(block.labels, seen)
+        if not drop_missing and (bad := np.column_stack([np.isinf(block.X), y < 0])).any():
+            i, j = np.argwhere(bad)[0]
+            what = " is infinite" if j < d else " has no value"
+            raise unusable_cell(table.unit, block.places[i], [*plan.features, label][j], what)
+        keep = np.flatnonzero(y >= 0)
+        codes.append(y[keep])
+        spellings.update(block.labels)
         places.append(block.places[keep])
         # Growing in place spares the second copy that joining the blocks would need.
         X.resize((len(X) + len(keep), d), refcheck=False)
         X[len(X) - len(keep) :] = block.X[keep]
         if len(seen) > limits.MAX_CLASSES:
             check_classes(list(seen), len(X), label)
-    _refuse_few_rows(plan, len(X), rows - int(gaps[d]), gaps[:d])
-    return X, np.concatenate(codes), np.concatenate(places), list(seen), spellings, rows - len(X)
+    if not len(X):
+        raise InputError(f"The label, {label}, is empty. Choose another with --label.")
+    spellings = set(filter(class_name, spellings))
+    return X, np.concatenate(codes), np.concatenate(places), list(seen), spellings, rows
 
 
-def _refuse_few_rows(plan: Plan, kept: int, labelled: int, gaps: np.ndarray) -> None:
-    """What is left after skipping most of the rows is no fair sample of them."""
-    if not labelled:
-        raise InputError(f"The label, {plan.label.column}, is empty. Choose another with --label.")
-    if not kept or (4 * kept < labelled and len(gaps) > 1):
+def _without_empty_columns(plan: Plan, X: np.ndarray) -> tuple[Plan, np.ndarray]:
+    empty = np.isnan(X).all(axis=0)
+    if empty.all():
+        raise InputError("No feature has a value in any row. Fill them in, or choose others.")
+    if not empty.any():
+        return plan, X
+    return plan.without([plan.features[j] for j in np.flatnonzero(empty)]), X.compress(~empty, 1)
+
+
+def _complete_rows(plan: Plan, X: np.ndarray) -> np.ndarray:
+    """Which rows have no gap. What is left after skipping most is no fair sample of them."""
+    missing = ~np.isfinite(X)
+    keep, gaps = ~missing.any(axis=1), missing.sum(axis=0)
+    kept = np.count_nonzero(keep)
+    if not kept or (4 * kept < len(X) and len(gaps) > 1):
         worst = plan.features[int(gaps.argmax())]
         raise InputError(
-            f"Only {kept:,} of {counted(labelled, 'row')} would be left, as {worst} has no value "
-            f"in {gaps.max():,}. Fill it in, or use --drop {as_argument([*plan.dropped, worst])}."
+            f"Only {kept:,} of {counted(len(X), 'row')} would be left, as {worst} has no value "
+            f"in {gaps.max():,}. Use --drop {as_argument([*plan.dropped, worst])}, or keep the "
+            "gaps by leaving out --drop-missing."
         )
+    return keep
+
+
+def _sort_categories(
+    plan: Plan, X: np.ndarray, vocabularies: dict[Column, GrowingVocabulary], listed: bool
+) -> dict[str, tuple[str, ...]]:
+    """Each categorical feature's words, with X renumbered to match. All the rows may show that
+    a column is not what its first ones suggested."""
+    categories = {}
+    for name, column, indices in zip(plan.names, plan.features, X.T, strict=True):
+        if vocabulary := vocabularies.get(column):
+            words = categories[name] = vocabulary.sort(indices)
+            plain = listed or column.declared or are_categories(words, np.sum(indices >= 0))
+            if not plain or vocabulary.column.kind == "dates":
+                raise not_categories([vocabulary.column], plan.dropped)
+    return categories
+
+
+def _feature_notes(
+    names: Sequence[str], X: np.ndarray, categories: dict[str, tuple[str, ...]]
+) -> Iterator[str]:
+    if categories:
+        sizes = (f"{quoted(name)} ({len(words)})" for name, words in categories.items())
+        yield f"Columns of categories, and how many: {listing(sizes, 6)}."
+    gaps = dict(zip(names, np.isnan(X).sum(axis=0), strict=True))
+    if worst := sorted(filter(gaps.get, names), key=gaps.__getitem__, reverse=True):
+        counts = (f"{quoted(name)} ({gaps[name]:,})" for name in worst)
+        yield f"Columns with missing values, and how many: {listing(counts, 6)}."

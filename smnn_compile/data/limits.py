@@ -6,7 +6,9 @@ MAX_ROWS = 10_000_000
 MAX_FEATURES = 10_000
 MAX_CELLS = 200_000_000  # rows × features
 MAX_CLASSES = 2_000
-MAX_LABEL_LENGTH = 500
+MAX_CATEGORIES = 200  # of one column
+MAX_ALL_CATEGORIES = 2_000
+MAX_LABEL_LENGTH = 500  # and of a category
 MAX_LINE_LENGTH = 1_000_000
 MAX_COLUMNS = 2 * MAX_FEATURES  # of a table, counting those that are left out
 

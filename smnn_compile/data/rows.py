@@ -7,19 +7,23 @@ from typing import Any
 
 import numpy as np
 
+from smnn_compile.data.cells import fold
+from smnn_compile.data.columns.categories import Vocabulary
 from smnn_compile.data.columns.classes import label_texts
 from smnn_compile.data.columns.matching import match_features, match_label
 from smnn_compile.data.columns.selection import DEFAULTS, Finder, Selection
-from smnn_compile.data.display import counted
+from smnn_compile.data.display import counted, quoted
 from smnn_compile.data.readers import arrays
 from smnn_compile.data.readers.files import open_table
-from smnn_compile.data.table import Request, unusable_cell
+from smnn_compile.data.table import Coder, Column, Request, Table, unusable_cell
 from smnn_compile.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    X: np.ndarray  # float64 [m, d], in the model's order of features, NaN for gaps
+    X: (
+        np.ndarray
+    )  # float64 [m, d], in the model's order of features, NaN for gaps, -1 for unseen words
     labels: np.ndarray | None  # str [m]
 
 
@@ -32,15 +36,16 @@ def read_rows(
     labelled: bool = False,
     categories: Mapping[str, Sequence[str]] | None = None,
 ) -> Iterator[Rows]:
-    """Stream a file in blocks. `features` and `layout` are those of the model's dataset.
+    """Stream a file in blocks. `features`, `layout` and `categories` are the model's.
 
     Without labels, every row comes out. With them, `drop_missing` skips the incomplete ones.
     """
     expected = [*features, *selection.names, *filter(None, [layout.get("label")])]
-    with open_table(path, selection.encoding, expected) as table:
+    with open_table(path, selection.encoding, expected, features) as table:
         columns = match_features(table, features, layout, selection)
         label = match_label(table, columns, layout, selection) if labelled else None
-        request = Request(columns, label, selection.drop_missing, keep_empty=not labelled)
+        coders = _coders(table, columns, features, categories)
+        request = Request(columns, label, selection.drop_missing, not labelled, coders)
         for block in table.blocks(request):
             if label is None:
                 yield Rows(block.X, None)
@@ -60,7 +65,10 @@ def read_rows(
 def as_rows(
     X: Any, features: Sequence[str], categories: Mapping[str, Sequence[str]] | None = None
 ) -> np.ndarray:
-    """Floats of shape [m, d]. A frame's columns are matched by name; a flat list is one row."""
+    """Floats of shape [m, d]. A frame's columns are matched by name; a flat list is one row.
+
+    Words become indices into `categories`. An array of numbers alone holds the indices already.
+    """
     d = len(features)
     if not arrays.is_frame(X):
         X = arrays.as_array(X, "X")
@@ -74,7 +82,9 @@ def as_rows(
         if X.dtype.kind in arrays.NUMERIC:
             return X if X.dtype in (np.float32, np.float64) else X.astype(np.float64)
     table = arrays.array_table(X)
-    request = Request(match_features(table, features, {}, DEFAULTS), None, lenient=False)
+    columns = match_features(table, features, {}, DEFAULTS)
+    coders = _coders(table, columns, features, categories)
+    request = Request(columns, None, lenient=False, coders=coders)
     return np.concatenate([np.empty((0, d)), *(block.X for block in table.blocks(request))])
 
 
@@ -89,3 +99,22 @@ def as_labels(y: Any, X: Any = None) -> np.ndarray:
         request = Request([], Finder(table.columns).chosen(y, "y"), lenient=False)
         return label_texts([label for block in table.blocks(request) for label in block.labels])
     return label_texts(arrays.texts(arrays.as_vector(y)))
+
+
+def _coders(
+    table: Table,
+    columns: Sequence[Column],
+    features: Sequence[str],
+    categories: Mapping[str, Sequence[str]] | None,
+) -> dict[Column, Coder]:
+    coders: dict[Column, Coder] = {}
+    for column, name in zip(columns, features, strict=True):
+        if words := (categories or {}).get(name):
+            # A few rows of words alone are too few to tell a header by.
+            if column.heading in words and fold(column.heading) != fold(name):
+                raise InputError(
+                    f"The first row, with {quoted(column.heading)}, could be a header or data. "
+                    "Add a header with the features' names."
+                )
+            coders[column] = Vocabulary(column, table.unit, words)
+    return coders

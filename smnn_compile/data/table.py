@@ -1,8 +1,8 @@
 """The one shape that every source is brought to: described columns, then blocks of rows."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -30,6 +30,7 @@ class Column:
     heading: str  # empty if it has none
     sample: Sequence[str]
     comma: bool = False  # whether its numbers have decimal commas
+    declared: Literal["numbers", "categories", None] = None  # where the source has types
 
     @property
     def name(self) -> str:
@@ -42,8 +43,15 @@ class Column:
     def blank(self) -> bool:
         return not self.heading and not any(self.sample)
 
+    @property
+    def undecided(self) -> bool:
+        """Whether only later rows can show what the column holds."""
+        return not self.declared and all(map(cells.is_gap, self.sample))
+
     @cached_property
     def kind(self) -> Literal["numbers", "flags", "dates", "text"]:
+        if self.declared == "categories":
+            return "text"
         filled = [cell for cell in self.sample if not cells.is_gap(cell)]
         if filled and all(cell.lower() in cells.FLAGS for cell in filled):
             return "flags"
@@ -58,6 +66,9 @@ class Column:
         return values[np.isfinite(values)]
 
 
+Coder = Callable[[Sequence[str], np.ndarray], np.ndarray]  # cells and their places, to floats
+
+
 @dataclass(frozen=True)
 class Request:
     """Which columns to read, and how."""
@@ -66,6 +77,14 @@ class Request:
     label: Column | None
     lenient: bool  # stray words and ragged rows become gaps, not errors
     keep_empty: bool = False  # a row of empty cells between other rows is a row of gaps
+    coders: Mapping[Column, Coder] = field(default_factory=dict)  # for the features with words
+
+    def read(
+        self, column: Column, texts: Sequence[str], places: np.ndarray, unit: str
+    ) -> np.ndarray:
+        if column in self.coders:
+            return self.coders[column](texts, places)
+        return read_numbers(texts, column, places, unit, self.lenient)
 
 
 @dataclass(frozen=True)

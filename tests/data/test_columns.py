@@ -7,6 +7,7 @@ N = 30
 SIZE = [i * 0.37 for i in range(N)]
 MASS = [i * 7 % 11 + 0.5 for i in range(N)]
 KIND = ["fig", "plum", "pear"] * 10
+NAMES = [f"farm {i}" for i in range(N)]
 GRADE = [0, 1, 2] * 10
 
 
@@ -46,7 +47,9 @@ def test_a_plain_label_is_taken_and_explained(read, columns, label, reason):
         ({"size": SIZE, "mass": MASS}, "No column looks like classes"),
         ({"size": SIZE, "label": MASS}, "measurements"),
         ({"size": SIZE, "label": [i * i for i in range(N)]}, "measurements"),
-        ({"size": SIZE, "farm name": KIND, "label": GRADE}, "text.*--drop 'farm name'"),
+        ({"size": SIZE, "farm name": NAMES, "label": GRADE}, "text.*--drop 'farm name'"),
+        ({"net": [f"{i // 2} kg" for i in range(N)], "label": GRADE}, "text.*--drop net"),
+        ({"farm_id": KIND, "size": SIZE, "label": GRADE}, "ids.*--drop farm_id"),
         ({"size": SIZE, "day": ["2020-01-31"] * N, "kind": KIND}, "dates.*--drop day"),
         ({"n": range(1, N + 1), "size": SIZE, "kind": KIND}, "ids.*--drop n"),
         ({"farm_id": GRADE, "size": SIZE, "kind": KIND}, "ids.*--drop farm_id"),

@@ -213,7 +213,7 @@ def test_missing_labels(gap):
         (np.zeros((2, 2, 2)), [0, 1], "Reshape"),
         (np.zeros((0, 2)), [], "no rows"),
         ([[1, 2], [3, "x"]], [0, 1], "Row 2, column 2: 'x'"),
-        (np.ma.masked_equal([[1, 2], [3, 9]], 9), [0, 1], "Row 2, column 2 has no value"),
+        (np.ma.masked_equal([[9, 9], [9, 9]], 9), [0, 1], "No feature has a value"),
         (np.array([[1j], [2j]]), [0, 1], "must be numbers"),
     ],
 )

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from smnn_compile.data.cells import LABEL_NAME, all_whole, fold
+from smnn_compile.data.columns.categories import looks_categorical
 from smnn_compile.data.columns.selection import as_argument
 from smnn_compile.data.display import listing, quoted
 from smnn_compile.data.table import Column, Table
@@ -50,16 +51,25 @@ def clocks(features: Sequence[Column]) -> dict[Column, str]:
     return dict.fromkeys(found, "a clock") if len(found) < len(features) else {}
 
 
-def refuse_non_numbers(features: Sequence[Column], dropped: Sequence[Column]) -> None:
-    if others := [column for column in features if column.kind in ("text", "dates")]:
-        what = listing(
-            f"{column} holds {column.kind} ({quoted(max(column.sample[:20], key=len))})"
-            for column in others
-        )
-        raise InputError(
-            f"Features must be numbers, but {what}. "
-            f"Use --drop {as_argument([*dropped, *others])} to go on without."
-        )
+def refuse_free_text(features: Sequence[Column], dropped: Sequence[Column], listed: bool) -> None:
+    """Ask about dates, and about text that is not plainly categories unless the user listed it."""
+    text = [c for c in features if c.kind == "text" and not (listed or c.declared)]
+    dates = [column for column in features if column.kind == "dates"]
+    if others := [column for column in text if not looks_categorical(column)] + dates:
+        raise not_categories(others, dropped)
+
+
+def not_categories(columns: Sequence[Column], dropped: Sequence[Column]) -> InputError:
+    what = listing(
+        f"{column} holds {column.kind} ({quoted(max(column.sample[:20], key=len))})"
+        for column in columns
+    )
+    text = any(column.kind == "text" for column in columns)
+    return InputError(
+        f"Features must be numbers or a few repeating words, but {what}. "
+        f"Use --drop {as_argument([*dropped, *columns])} to go on without"
+        + (", or list the text in --features to take it as categories." if text else ".")
+    )
 
 
 def refuse_likely_ids(table: Table, features: Sequence[Column], dropped: Sequence[Column]) -> None:
@@ -76,6 +86,8 @@ def refuse_likely_ids(table: Table, features: Sequence[Column], dropped: Sequenc
 
 def _may_be_id(table: Table, column: Column) -> bool:
     values = column.values
+    if column.kind == "text":
+        return not column.declared and bool(_ID_NAME.fullmatch(column.heading))
     if not len(values) or not all_whole(values):
         return False
     if _ID_NAME.fullmatch(column.heading) or (table.named and column.name == "column 1"):

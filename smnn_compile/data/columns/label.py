@@ -58,11 +58,16 @@ def _confirm_numbers(
     counts = {
         column: _class_count(values)
         for column, values in zip(features, X.T, strict=True)
-        if all_whole(values[:1000]) and len(np.unique(values[:1000])) <= max(FEW_CLASSES, 2 * count)
+        if _few_whole(values[:1000], max(FEW_CLASSES, 2 * count))
     }
     rivals = [column for column, n in counts.items() if n and (not count or n <= 2 * count)]
     if rivals or not count:
         raise _undecided([label, *rivals] if count else rivals)
+
+
+def _few_whole(values: np.ndarray, most: int) -> bool:
+    distinct = np.unique(values[~np.isnan(values)])
+    return len(distinct) <= most and all_whole(distinct)
 
 
 def _repeats(sample: Sequence[str]) -> bool:
@@ -72,7 +77,7 @@ def _repeats(sample: Sequence[str]) -> bool:
 
 def _class_count(values: np.ndarray, rows: int | None = None) -> int:
     """The number of distinct values if they could be the numbers of classes, else 0."""
-    distinct = np.unique(values)
+    distinct = np.unique(values[~np.isnan(values)])
     count = len(distinct)
     if count < 2 or count >= max(rows or len(values), 3) or not all_whole(distinct):
         return 0
@@ -91,5 +96,7 @@ def _only(candidates: Sequence[Column]) -> Column:
 def _undecided(candidates: Sequence[Column]) -> InputError:
     if not candidates:
         return InputError("No column looks like classes. Name the label column with --label.")
+    if len(candidates) > 8:  # the list is cut short, and the label is often last
+        candidates = [candidates[-1], *candidates[:-1]]
     options = listing(f"--label {as_argument([column])}" for column in candidates)
     return InputError(f"It is not plain which column is the label. Choose one: {options}.")

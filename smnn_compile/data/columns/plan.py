@@ -1,16 +1,17 @@
 """What each column of a table is for: the label, a feature, or nothing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from smnn_compile.data.columns.features import (
     clocks,
     identifiers,
+    refuse_free_text,
     refuse_likely_ids,
-    refuse_non_numbers,
 )
 from smnn_compile.data.columns.label import Label, guess_label
 from smnn_compile.data.columns.selection import Finder, Selection
+from smnn_compile.data.display import listing
 from smnn_compile.data.table import Column, Table
 from smnn_compile.errors import InputError
 
@@ -23,6 +24,19 @@ class Plan:
     dropped: list[Column]  # by the user
     notes: list[str]
     layout: dict[str, Any]
+
+    def without(self, empty: list[Column]) -> "Plan":
+        """The plan less the features that have no value."""
+        kept = {
+            c: name for c, name in zip(self.features, self.names, strict=True) if c not in empty
+        }
+        return replace(
+            self,
+            features=list(kept),
+            names=tuple(kept.values()) if self.layout["named"] else default_names(len(kept)),
+            notes=[*self.notes, f"Left out {listing(map(str, empty))}, with no value in any row."],
+            layout=self.layout | {"features": [column.position for column in kept]},
+        )
 
 
 def default_names(count: int) -> tuple[str, ...]:
@@ -37,7 +51,9 @@ def make_plan(table: Table, selection: Selection) -> Plan:
     _refuse_contradictions(given, listed, dropped)
 
     taken = {given, *listed, *dropped}
-    free = [column for column in table.columns if column not in taken and not column.blank]
+    # Without a header, a column that starts empty may have values further down.
+    end = len(table.columns) if table.bare else 0 if table.named else table.width
+    free = [c for c in table.columns if c not in taken and (not c.blank or c.position < end)]
     left_out = identifiers(table, free)
     if table.label:  # as in build(frame, frame["kind"])
         twin = (table.label.heading, table.label.sample)
@@ -51,10 +67,10 @@ def make_plan(table: Table, selection: Selection) -> Plan:
         features = [column for column in features if column not in left_out]
     if not features:
         raise InputError(
-            "No column is left to be a feature. The table needs numbers beside the label, "
+            "No column is left to be a feature. The table needs values beside the label, "
             "in columns split by commas, semicolons, tabs or spaces; --features can name them."
         )
-    refuse_non_numbers(features, dropped)
+    refuse_free_text(features, dropped, bool(listed))
     notes = [f"Took {label.column} for the label, {label.reason}."] if label.reason else []
     if not listed:
         refuse_likely_ids(table, features, dropped)

@@ -1,6 +1,6 @@
 """Arrays, lists and data frames as tables."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,6 @@ from smnn_compile.data.table import (
     Column,
     Request,
     Table,
-    read_numbers,
     sample_size,
 )
 from smnn_compile.errors import InputError
@@ -28,6 +27,10 @@ def is_frame(X: Any) -> bool:
     return _is_lazy(X) or hasattr(X, "columns") or isinstance(X, Mapping) or bool(_fields(X))
 
 
+def is_dictionary(arrow_type: Any) -> bool:
+    return hasattr(arrow_type, "index_type")
+
+
 def pandas_index(schema: Any) -> list[str]:
     """The columns in which pandas stored its index, from the schema of an Arrow table."""
     stored = (schema.pandas_metadata or {}).get("index_columns", ())
@@ -38,7 +41,7 @@ def as_array(values: Any, name: str) -> np.ndarray:
     if hasattr(values, "toarray"):  # a sparse matrix
         limits.check_size(*values.shape)
         values = values.toarray()
-    if hasattr(getattr(values, "type", None), "index_type"):  # an Arrow dictionary
+    if is_dictionary(getattr(values, "type", None)):
         values = values.cast(values.type.value_type)  # or a null would become the last entry
     if np.ma.is_masked(values):
         return np.where(values.mask, np.array(None), values.data)
@@ -69,7 +72,7 @@ def texts(values: np.ndarray) -> list[str]:
 
 
 def array_table(X: Any, y: Any = None) -> Table:
-    headings, vectors = _frame_columns(X) if is_frame(X) else _matrix_columns(X)
+    headings, vectors, categorical = _frame_columns(X) if is_frame(X) else _matrix_columns(X)
     if not vectors:
         raise InputError("X has no columns. Give at least one feature.")
     rows, bare = len(vectors[0]), not any(headings)
@@ -81,24 +84,38 @@ def array_table(X: Any, y: Any = None) -> Table:
                 f"X has {rows:,} rows but y has {len(vectors[-1]):,}. Give one label for each row."
             )
 
-    def batches(size: int) -> Iterator[Batch]:
-        return ([vector[i : i + size] for vector in vectors] for i in range(0, rows, size))
-
     index = pandas_index(X.schema) if hasattr(type(X), "schema") and _fields(X) else []
-    table = replace(batched_table(headings, batches, rows), bare=bare, index=index)
+    table = replace(vector_table(headings, vectors, categorical), bare=bare, index=index)
     return (
         table if y is None else replace(table, columns=table.columns[:-1], label=table.columns[-1])
     )
 
 
+def vector_table(headings: Sequence[str], vectors: Batch, categorical: Collection[int]) -> Table:
+    rows = len(vectors[0])
+
+    def batches(size: int) -> Iterator[Batch]:
+        return ([vector[i : i + size] for vector in vectors] for i in range(0, rows, size))
+
+    return batched_table(headings, batches, rows, categorical)
+
+
 def batched_table(
-    headings: Sequence[str], batches: Callable[[int], Iterable[Batch]], rows: int
+    headings: Sequence[str],
+    batches: Callable[[int], Iterable[Batch]],
+    rows: int,
+    categorical: Collection[int] = (),
 ) -> Table:
     """`batches(size)` goes through the data from its start, `size` rows at a time."""
     width = len(headings)
     limits.check_width(width)
     head = next(iter(batches(sample_size(width))), [np.empty(0)] * width)
     columns = [Column(i, headings[i], texts(head[i])) for i in range(width)]
+    for i, column in enumerate(columns):
+        if i in categorical:
+            columns[i] = replace(column, declared="categories")
+        elif head[i].dtype.kind in NUMERIC:
+            columns[i] = replace(column, declared="numbers")
 
     def blocks(request: Request) -> Iterator[Block]:
         first = 1
@@ -107,8 +124,8 @@ def batched_table(
             X = np.empty((len(places), len(request.features)))
             for j, column in enumerate(request.features):
                 values = batch[column.position]
-                if values.dtype.kind not in NUMERIC:
-                    values = read_numbers(texts(values), column, places, "row", request.lenient)
+                if values.dtype.kind not in NUMERIC or column in request.coders:
+                    values = request.read(column, texts(values), places, "row")
                 X[:, j] = values
             yield Block(X, texts(batch[request.label.position]) if request.label else [], places)
             first += len(places)
@@ -128,22 +145,30 @@ def _fields(X: Any) -> Sequence[str]:
     return getattr(getattr(X, "dtype", None), "names", None) or ()
 
 
-def _frame_columns(frame: Any) -> tuple[list[str], list[np.ndarray]]:
+def _is_categorical(values: Any) -> bool:
+    """Whether the column's type says so, in pandas, polars or Arrow."""
+    named = str(getattr(values, "dtype", "")).lower().startswith(("categor", "enum", "dictionary"))
+    return named or is_dictionary(getattr(values, "type", None))
+
+
+def _frame_columns(frame: Any) -> tuple[list[str], list[np.ndarray], set[int]]:
+    """The headings, the columns, and which of them are categorical."""
     frame = frame.collect() if _is_lazy(frame) else frame
     keys = list(_fields(frame) or getattr(frame, "columns", frame))
     headings = [text_of(key) for key in keys]
     vectors = [as_array(frame[key], "X") for key in keys]
     if any(vector.ndim != 1 or len(vector) != len(vectors[0]) for vector in vectors):
         raise InputError("Each column of X needs a name of its own and one value for each row.")
+    categorical = {i for i, key in enumerate(keys) if _is_categorical(frame[key])}
     # pandas numbers the columns that have no names.
-    return [""] * len(keys) if keys == list(range(len(keys))) else headings, vectors
+    return [""] * len(keys) if keys == list(range(len(keys))) else headings, vectors, categorical
 
 
-def _matrix_columns(X: Any) -> tuple[list[str], list[np.ndarray]]:
+def _matrix_columns(X: Any) -> tuple[list[str], list[np.ndarray], set[int]]:
     matrix = as_array(X, "X")
     if matrix.ndim == 1:
         matrix = matrix[:, None]
     if matrix.ndim != 2:
         raise InputError(f"X has the shape {matrix.shape}. Reshape it to [rows, features].")
     limits.check_width(matrix.shape[1])
-    return [""] * matrix.shape[1], list(matrix.T)
+    return [""] * matrix.shape[1], list(matrix.T), set()

@@ -27,7 +27,8 @@ def parquet_table(file: BinaryIO) -> Table:
             yield [arrays.as_array(column, "X") for column in batch.columns]
 
     headings = [text_of(name) for name in parquet.schema_arrow.names]
-    table = arrays.batched_table(headings, batches, parquet.metadata.num_rows)
+    categorical = {i for i, t in enumerate(parquet.schema_arrow.types) if arrays.is_dictionary(t)}
+    table = arrays.batched_table(headings, batches, parquet.metadata.num_rows, categorical)
     return replace(table, index=arrays.pandas_index(parquet.schema_arrow))
 
 

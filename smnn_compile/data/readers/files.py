@@ -11,25 +11,33 @@ from pathlib import Path
 from typing import Any
 
 from smnn_compile.data.display import printable, quoted
+from smnn_compile.data.readers.arff import arff_table
 from smnn_compile.data.readers.binary import npz_table, parquet_table
 from smnn_compile.data.readers.delimited import delimited_table
+from smnn_compile.data.readers.libsvm import libsvm_table
 from smnn_compile.data.readers.workbook import workbook_table
 from smnn_compile.data.table import Block, Request, Table
 from smnn_compile.errors import InputError
 
 _WORKBOOK = (".xlsx", ".xlsm")
 _PARQUET = (".parquet", ".pq")
+_LIBSVM = (".libsvm", ".svm", ".svmlight")
 _BINARY = (*_WORKBOOK, *_PARQUET, ".npz")
 _FOREIGN = (".xls", ".ods", ".numbers", ".json", ".jsonl", ".npy", ".onnx", ".zip", ".bz2", ".xz")
 
 
 @contextmanager
-def open_table(path: str | Path, encoding: str | None, expected: Sequence[str]) -> Iterator[Table]:
-    """`expected` are names that help to recognise the header. The path `-` is standard input."""
+def open_table(
+    path: str | Path, encoding: str | None, expected: Sequence[str], features: Sequence[str] = ()
+) -> Iterator[Table]:
+    """`expected` are names that help to recognise the header. The path `-` is standard input.
+
+    `features` are those of the model that the rows are for, which a sparse file may leave out.
+    """
     path = Path(path)
     with ExitStack() as stack:
         with _explained(path, encoding):
-            table = _table(path, encoding, expected, stack)
+            table = _table(path, encoding, expected, features, stack)
 
         def blocks(request: Request) -> Iterator[Block]:
             with _explained(path, encoding):
@@ -42,7 +50,13 @@ def open_table(path: str | Path, encoding: str | None, expected: Sequence[str]) 
         yield replace(table, blocks=blocks, count_rows=count_rows)
 
 
-def _table(path: Path, encoding: str | None, expected: Sequence[str], stack: ExitStack) -> Table:
+def _table(
+    path: Path,
+    encoding: str | None,
+    expected: Sequence[str],
+    features: Sequence[str],
+    stack: ExitStack,
+) -> Table:
     form = _form(path)
     if form in _FOREIGN:
         raise InputError(f"{form} files are not read as data. Save the table as CSV or .xlsx.")
@@ -51,6 +65,8 @@ def _table(path: Path, encoding: str | None, expected: Sequence[str], stack: Exi
         return npz_table(file)
     if form in _PARQUET:
         return parquet_table(file)
+    if form in _LIBSVM:
+        return libsvm_table(file, features)
     if form in _WORKBOOK:
         return workbook_table(file, expected)
     try:
@@ -60,6 +76,8 @@ def _table(path: Path, encoding: str | None, expected: Sequence[str], stack: Exi
             f"--encoding: {quoted(str(encoding))} is unknown. Try utf-8, cp1252 or utf-16."
         ) from None
     stack.callback(stream.detach)  # or it would close standard input
+    if form == ".arff":
+        return arff_table(stream.read())
     return delimited_table(stream, expected, partial(_count_lines, path))
 
 

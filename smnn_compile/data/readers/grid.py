@@ -10,7 +10,7 @@ import numpy as np
 from smnn_compile.data import cells, limits
 from smnn_compile.data.display import counted
 from smnn_compile.data.readers.header import find_top
-from smnn_compile.data.table import Block, Column, Request, read_numbers, sample_size
+from smnn_compile.data.table import Block, Column, Request, sample_size
 from smnn_compile.errors import InputError
 
 Record = tuple[int, list[str]]  # a line or row number, and the cells there
@@ -55,9 +55,7 @@ class Grid:
             return Block(X, [], places)
         texts = list(zip(*(row for _, row in kept), strict=True))
         for j, column in enumerate(request.features):
-            X[:, j] = read_numbers(
-                texts[column.position], column, places, self.unit, request.lenient
-            )
+            X[:, j] = request.read(column, texts[column.position], places, self.unit)
         return Block(X, texts[request.label.position] if request.label else [], places)
 
     def blocks(self, records: Iterator[Record], request: Request) -> Iterator[Block]:

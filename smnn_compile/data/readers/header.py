@@ -65,6 +65,9 @@ class _Body:
 
     def fits(self, row: Row) -> bool:
         """Whether the row could be data."""
+        if not self.numeric:  # in a table of words alone, a row shares most of them with others
+            shared = sum(self.texts[place] > 1 for place in enumerate(row) if place[1])
+            return 2 * shared > sum(map(bool, row)) and self.is_spanned_by(row)
         over_numbers = self._over_numbers(row)
         if words := sum(map(is_word, over_numbers)):
             numerals = sum(map(is_numeral, over_numbers))
@@ -73,7 +76,7 @@ class _Body:
             headings = not numerals and (novel or self._known_names(row) > 0)
             stray = numerals >= words or (self._repeats_text(row) and not headings)
             return self.is_spanned_by(row) and stray
-        return any(over_numbers) or (bool(self.numeric) and self._repeats_text(row))
+        return any(over_numbers) or self._repeats_text(row)
 
     def is_spanned_by(self, row: Row) -> bool:
         """Whether the row is as wide as the table, which a title is not."""
