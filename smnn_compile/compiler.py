@@ -61,7 +61,8 @@ def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
     with step("measuring the separation"):
         separation = separation_of(space, X, y)
     examples = Examples(X, y, _weights(dataset, options.balance))
-    built = kinds.KINDS[options.net].construct(Problem(space, examples, k, options, separation))
+    problem = Problem(space, examples, k, options, separation)
+    built = kinds.KINDS[options.net].construct(problem)
     with step("building the graph"):
         graph = schedule(kinds.to_ir(built.net))
         if graph.constant_bytes > MAX_FILE_BYTES:
@@ -94,9 +95,8 @@ def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
         lost = int(rows[(labels != y[rows]).argmax()])
         raise _too_coarse(space, f"keep the label of {dataset.place(lost)} with this promise")
     _require_cheap_rounding(built.net, encoded, rows[labels == k], len(rows))
-    model.report = report.report(dataset, model, built, separation, tally)
-    numbers = X * ~space.indicators if space.columns else X
-    model.report["notes"] += notes + report.warnings(space, numbers, options, tally, labels, k)
+    model.report = report.report(dataset, model, problem, built, (labels, y[rows]))
+    model.report["notes"] += notes
     return model
 
 

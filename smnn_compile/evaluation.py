@@ -8,7 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from smnn_compile import data
 from smnn_compile.errors import InputError
+
+# To beat the constant answer, a model must avoid this share of its misses.
+LEAST_GAIN = 0.05
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,11 @@ class Evaluation(Tally):
     by_class: tuple[tuple[str, Tally], ...] = ()
     unseen: tuple[str, ...] = ()  # true classes that the model does not have
 
+    @property
+    def mean_recall(self) -> float:
+        """The accuracy if each class counts alike, however rare."""
+        return float(np.mean([tally.accuracy for _, tally in self.by_class]))
+
     def as_dict(self) -> dict[str, Any]:
         by_class = {name: tally.as_dict() for name, tally in self.by_class}
         return super().as_dict() | {"by_class": by_class, "unseen": list(self.unseen)}
@@ -70,6 +79,40 @@ def evaluate(classes: Sequence[str], blocks: Iterable[tuple[np.ndarray, np.ndarr
     if not total.total():
         raise InputError("There are no rows to evaluate.")
     return Evaluation(total[0], total[1], total[2], by_class, tuple(counts)[k:])
+
+
+def beside_constant(
+    training: data.Dataset, labels: np.ndarray, truth: np.ndarray, balance: bool
+) -> dict[str, Any]:
+    """A model's answers on held-out rows, beside always answering the commonest training class.
+
+    A weighted fit gives up rows of common classes on purpose, so it is judged by its mean recall.
+    """
+    names, commonest = np.array(training.classes), int(np.bincount(training.y).argmax())
+    model, constant = (
+        evaluate([*training.classes, ""], [(answers, names[truth])])
+        for answers in (labels, np.full(len(truth), commonest))
+    )
+    weighted = balance or training.weights is not None
+    misses, its_misses = (
+        1 - (e.mean_recall if weighted else e.accuracy) for e in (model, constant)
+    )
+    return Tally.as_dict(model) | {
+        "by_class": model.as_dict()["by_class"],
+        "mean_recall": model.mean_recall,
+        "weighted": weighted,
+        "constant": {
+            "class": training.classes[commonest],
+            **Tally.as_dict(constant),
+            "mean_recall": constant.mean_recall,
+        },
+        "beats_constant": misses < (1 - LEAST_GAIN) * its_misses,
+    }
+
+
+def never_answered(classes: Sequence[str], labels: np.ndarray, truth: np.ndarray) -> list[str]:
+    """The classes that some of these rows have, and that none of them is given."""
+    return [classes[c] for c in np.setdiff1d(truth, labels)]
 
 
 def class_numbers(classes: Sequence[str]) -> dict[str, int]:

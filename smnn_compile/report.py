@@ -1,13 +1,14 @@
 """What `build` tells the user about the data and the model."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from smnn_compile import data
-from smnn_compile.construct.problem import Construction
+from smnn_compile import data, evaluation
+from smnn_compile.construct.problem import CONSTANT, Construction, Problem
+from smnn_compile.data.display import listing, quoted
 from smnn_compile.evaluation import Tally
-from smnn_compile.geometry.separation import Separation
 from smnn_compile.geometry.space import Space
 from smnn_compile.model import Model
 from smnn_compile.options import Options
@@ -16,21 +17,30 @@ from smnn_compile.options import Options
 def report(
     dataset: data.Dataset,
     model: Model,
+    problem: Problem,
     built: Construction,
-    separation: Separation | None,
-    tally: Tally,
+    answers: tuple[np.ndarray, np.ndarray],
 ) -> dict[str, Any]:
+    """`answers` are the model's labels for training rows, and those rows' classes."""
+    separation, held = problem.separation, built.held_out
     apart = separation and {
         "distance": separation.distance,
         "exact": separation.exact,
         "rows": [dataset.place(i) for i in separation.rows],
     }
+    held_out = held and evaluation.beside_constant(
+        dataset, held.labels, dataset.y[held.rows], problem.options.balance
+    )
+    # The constant's own reason says all that there is to say of it.
+    warnings = [] if CONSTANT in built.reasons else [*_warnings(dataset, held_out, *answers)]
     return model.inspect() | {
         "rows": len(dataset.X),
         "label": dataset.label,
         "reasons": built.reasons,
         "separation": apart,
-        "training": tally.as_dict(),
+        "held_out": held_out,
+        "training": Tally.of(*answers, problem.k).as_dict(),
+        "warnings": warnings + _too_wide(problem, answers[0]),
         "notes": list(dataset.notes),
     }
 
@@ -53,16 +63,33 @@ def way_out(space: Space, X: np.ndarray, options: Options) -> str:
     )
 
 
-def warnings(
-    space: Space, X: np.ndarray, options: Options, tally: Tally, labels: np.ndarray, k: int
-) -> list[str]:
-    one_answer = k > 1 and len(np.setdiff1d(labels, [k])) <= 1
-    if space.radius == 0 or not (one_answer or tally.unknown > 0.8 * tally.rows):
+def _warnings(
+    dataset: data.Dataset, held_out: dict[str, Any] | None, labels: np.ndarray, truth: np.ndarray
+) -> Iterator[str]:
+    if held_out and not held_out["beats_constant"] and len(dataset.classes) > 1:
+        yield (
+            "On held-out rows the model is no better, or hardly better, than always answering "
+            f"{quoted(held_out['constant']['class'])}."
+        )
+    if never := evaluation.never_answered(dataset.classes, labels, truth):
+        counts = np.bincount(dataset.y)
+        rare = 2 * counts[np.setdiff1d(truth, labels)].min() < counts.max()
+        hint = rare and held_out and not held_out["weighted"]
+        yield (
+            f"The model never answers {listing(map(quoted, never))}, even on its training rows."
+            + (" --balance makes rare classes count as much as common ones." if hint else "")
+        )
+
+
+def _too_wide(problem: Problem, labels: np.ndarray) -> list[str]:
+    space, k, options, separation = problem.space, problem.k, problem.options, problem.separation
+    answered = np.setdiff1d(labels, [k])
+    mostly_unknown = np.mean(labels == k) > 0.8
+    one_answer = len(answered) == 1 and separation and separation.distance <= space.radius
+    if space.radius == 0 or not (mostly_unknown or one_answer):
         return []
-    what = (
-        "only one class is ever answered"
-        if one_answer and tally.right
-        else "almost nothing is answered"
-    )
     promised = "tolerance" if options.radius is None else "radius"
-    return [f"The {promised} is too large for this data: {what}. {way_out(space, X, options)}"]
+    advice = way_out(space, problem.examples.X * ~space.indicators, options)
+    if mostly_unknown:
+        return [f"The {promised} is too large for this data: almost nothing is answered. {advice}"]
+    return [f"Only one class is ever answered. The {promised} may be too large. {advice}"]

@@ -12,7 +12,7 @@ from smnn_compile.construct.training.rows import folds_by_class, sample_by_class
 from smnn_compile.datasheet import Datasheet
 from smnn_compile.errors import InputError
 from smnn_compile.errstate import default_errstate
-from smnn_compile.evaluation import Tally
+from smnn_compile.evaluation import beside_constant, never_answered
 from smnn_compile.geometry.neighbours import RivalSearch
 from smnn_compile.geometry.space import Space
 from smnn_compile.options import Options
@@ -60,11 +60,12 @@ def sweep_dataset(dataset: data.Dataset, options: Options) -> dict[str, Any]:
         except InputError as error:
             failure = error
             continue
-        tally = Tally.of(model.run(X).label, y, len(dataset.classes))
+        labels = model.run(X).label
         results.append(
             {
                 **{key: model.metadata[key] for key in ("scale", "radius", varied)},
-                **tally.as_dict(),
+                **beside_constant(training, labels, y, options.balance),
+                "never_answered": never_answered(dataset.classes, labels, y),
                 "bytes": len(model.content),
             }
         )
@@ -76,6 +77,7 @@ def sweep_dataset(dataset: data.Dataset, options: Options) -> dict[str, Any]:
         "varied": varied,
         "training_rows": len(training.y),
         "held_out_rows": len(y),
+        "classes": list(dataset.classes),
         "results": results,
         "notes": notes,
     }

@@ -23,23 +23,24 @@ FACTS = {
 def built(report: Report) -> Iterator[str]:
     yield f"Data        {report['rows']:,} rows, labelled by {report['label']}"
     yield from _described(report)
-    for reason in report["reasons"]:
-        yield f"            {reason}"
-    yield from _promised(report["promise"], 12, MOST_NAMES)
-    if apart := report["separation"]:
-        yield f"Separation  {_separation(apart, 'tolerance' in report)}"
-    tally = report["training"]
-    sample = "" if tally["rows"] == report["rows"] else f", in a sample of {tally['rows']:,}"
-    counts = ", ".join(f"{tally[kind]:,} {kind}" for kind in OUTCOMES)
-    yield f"Training    {counts}{sample}"
     for note in report["notes"]:
         yield f"Note        {note}"
+    yield from _promised(report["promise"], 12, MOST_NAMES)
+    if apart := report["separation"]:
+        yield f"Separation  {_separation(apart, report)}"
+    yield ""
+    yield from _held_out(report["held_out"]) if report["held_out"] else _trained(report["training"])
+    yield ""
+    for warning in [*report["reasons"], *report["warnings"]]:
+        yield f"Warning     {warning}"
     model, definition = report["files"]
     yield f"Wrote       {model} ({_size(report['bytes'])}, checked in onnxruntime) and {definition}"
 
 
 def inspected(report: Report) -> Iterator[str]:
     yield from _described(report, most=None)
+    facts = (text.format(report[key]) for key, text in FACTS.items() if report.get(key))
+    yield f"Net         {', '.join(facts)}"
     yield from _promised(report["promise"], 12, None)
     yield f"File        {_size(report['bytes'])}, {report['dtype']}"
     if report["holds_training_rows"]:
@@ -86,13 +87,24 @@ def swept(report: Report) -> Iterator[str]:
     yield f"Built on {report['training_rows']:,} rows, tested on {report['held_out_rows']:,} more."
     yield from report["notes"]
     varied = report["varied"]
+    for constant in [result["constant"] for result in report["results"][:1]]:
+        yield (
+            f"Always answering {constant['class']} gets {_shares(constant)[0]} right, with a mean "
+            f"recall over the classes of {constant['mean_recall']:.1%}."
+        )
     scales = itertools.groupby(report["results"], key=lambda result: result["scale"])
     for scale, results in scales:
         yield ""
         if varied == "radius":
             yield f"With --scale {scale}, the radius is in {UNITS[scale]}:"
-        rows = [[f"{r[varied]:g}", *_shares(r), _size(r["bytes"])] for r in results]
-        yield from _table([[varied, *OUTCOMES, "file"], *rows])
+        rows, faults = [[varied, *OUTCOMES, "mean recall", "file"]], [""]
+        for r in results:
+            rows.append(
+                [f"{r[varied]:g}", *_shares(r), f"{r['mean_recall']:.1%}", _size(r["bytes"])]
+            )
+            faults.append(_fault(r, report["classes"]))
+        for line, fault in zip(_table(rows), faults, strict=True):
+            yield f"{line}  {fault}".rstrip()
     if len({result["scale"] for result in report["results"]}) > 1:
         yield ""
         yield (
@@ -123,12 +135,49 @@ def _promised(promise: Report, indent: int, most: int | None) -> Iterator[str]:
             yield key.capitalize().ljust(indent) + "; ".join(groups[:most]) + more
 
 
-def _separation(apart: Report, in_tolerances: bool) -> str:
-    distance = f"{'' if apart['exact'] else 'at most '}{apart['distance']:.6g}"
-    between = f"between {' and '.join(apart['rows'])}"
-    if in_tolerances:
-        return f"{distance} tolerances, {between}; two readings of one input are at most 2 apart"
-    return f"{distance}, {between}"
+def _separation(apart: Report, report: Report) -> str:
+    (unit, first), (_, second) = (place.rsplit(" ", 1) for place in apart["rows"])
+    rows = f"{unit.capitalize()}s {first} and {second}"
+    if apart["distance"] == 0:
+        return f"{rows} are identical but have different labels."
+    distance = f"{apart['distance']:.6g}{' tolerances' if 'tolerance' in report else ''} apart"
+    if apart["distance"] <= report["radius"]:
+        return f"{rows} have different labels but are only {distance}, so one at most can be right."
+    among = "" if apart["exact"] else " in a sample"
+    return f"{rows}, the closest{among} with different labels, are {distance}."
+
+
+def _held_out(held: Report) -> Iterator[str]:
+    """Of many classes, it shows those with the least share right."""
+    classes, constant = held["by_class"], held["constant"]
+    worst = sorted(classes, key=lambda name: classes[name]["right"] / classes[name]["rows"])
+    tallies = [(f"  {name}", classes[name]) for name in classes if name in worst[:MOST_NAMES]]
+    tallies = [("This model", held), *tallies, (f"Always {constant['class']}", constant)]
+    rows = [[name, f"{tally['rows']:,}", *_shares(tally)] for name, tally in tallies]
+    yield from _table([["On held-out rows", "rows", *OUTCOMES], *rows])
+    if len(classes) > MOST_NAMES:
+        yield f"These are the {MOST_NAMES} worst of {len(classes):,} classes; --json has them all."
+    if held["weighted"]:
+        yield (
+            f"Mean recall over the classes is {held['mean_recall']:.1%}, against "
+            f"{constant['mean_recall']:.1%} for the constant answer."
+        )
+
+
+def _trained(tally: Report) -> Iterator[str]:
+    counts = ", ".join(f"{tally[kind]:,} {kind}" for kind in OUTCOMES)
+    yield f"On training rows: {counts}."
+    yield "No rows could be held out, so this does not say how the model will do on new ones."
+
+
+def _fault(result: Report, classes: Sequence[str]) -> str:
+    """What makes a sweep's model worse than its share right suggests."""
+    never = result["never_answered"]
+    answered = [name for name in classes if name not in never]
+    if len(answered) <= 1:
+        return f"only answers {answered[0]}" if answered else "answers nothing"
+    faults = [f"never answers {_names(never, 3)}"] if never else []
+    return "; ".join(faults + ["no better than the constant"] * (not result["beats_constant"]))
 
 
 def _shares(tally: Report) -> list[str]:
@@ -139,8 +188,6 @@ def _described(report: Report, most: int | None = MOST_NAMES) -> Iterator[str]:
     *classes, unknown = report["classes"]
     yield f"Features    {_names(report['features'], most)}"
     yield f"Classes     {_names(classes, most)}; {unknown} for no answer"
-    facts = (text.format(report[key]) for key, text in FACTS.items() if report.get(key))
-    yield f"Net         {', '.join(facts)}"
 
 
 def _names(names: Sequence[str], most: int | None) -> str:

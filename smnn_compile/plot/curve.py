@@ -24,8 +24,13 @@ def draw(report: Mapping[str, Any], path: Path) -> None:
             for outcome, colour in OUTCOMES.items():
                 shares = [100 * result[outcome] / result["rows"] for result in results]
                 plot.plot(places, shares, "o-", color=colour, label=outcome)
+            recalls = [100 * result["mean_recall"] for result in results]
+            plot.plot(places, recalls, "s--", color=figures.PALETTE[2], ms=4, label="mean recall")
+            constant = results[0]["constant"]
+            level = 100 * constant["right"] / constant["rows"]
+            plot.axhline(level, color=OUTCOMES["right"], ls=":", label="right, if constant")
             units = f", with --scale {results[0]['scale']}" if varied == "radius" else ""
             plot.set(xlabel=varied + units, ylim=(-2, 102))
             plot.grid(alpha=0.3)
         plots[0].set_ylabel("% of held-out rows")
-        plots[0].legend(frameon=False)
+        plots[-1].legend(loc=2, bbox_to_anchor=(1, 1), frameon=False)

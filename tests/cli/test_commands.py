@@ -16,10 +16,9 @@ from tests.support import RELEASED, iris
 def test_build_reports_what_it_did(built):
     for words in (
         "sepal_length, sepal_width, petal_length, petal_width",
-        "witness",
         "at most 0.22 apart",
-        "0.223607, between line 72 and line 140",
-        "150 right, 0 unknown, 0 wrong",
+        "Lines 72 and 140, the closest with different labels, are 0.223607 apart.",
+        "On held-out rows",
         "kB",
     ):
         assert words in built.out
@@ -176,10 +175,8 @@ def test_help_imports_nothing_heavy():
 
 
 def test_a_line_net_adds_its_verdict(run):
-    assert (
-        "plane of order 3"
-        in run("build iris.csv --radius 0.2 --net lines --epochs 200 -o l.onnx").out
-    )
+    run("build iris.csv --radius 0.2 --net lines --epochs 200 -o l.onnx")
+    assert "plane of order 3" in run("inspect l.onnx").out
     rows = list(csv.DictReader(io.StringIO(run("predict l.onnx iris.csv").out)))
     assert {row["verdict"] for row in rows if row["label"] != "unknown"} == {"convincing"}
     assert {row["verdict"] for row in rows if row["label"] == "unknown"} <= {

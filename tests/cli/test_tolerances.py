@@ -9,7 +9,7 @@ BUILD = "build iris.csv --vertices all --complex witness -o m.onnx"
 def test_every_report_states_the_datasheet(run):
     built = run(f"{BUILD} --tolerance 0.02 --tolerance 4=0.03 --range -40:125,sepal_width=:5")
     assert "Two readings of one true input" in built.out
-    assert "tolerances, between line" in built.out
+    assert "tolerances apart" in built.out
     for out in (built.out, run("inspect m.onnx").out, run("verify m.onnx").out):
         assert "; ±0.03 for petal_width" in out
         assert "; :5 for sepal_width" in out
