@@ -47,6 +47,9 @@ KINDS = {
     "witness, mixed, tolerance": (400, 30, {"vertices": 20, "mixed": True, "tolerance": 0.01}),
     "delaunay, gaps": (60, 1, {"vertices": "all", "complex": "delaunay", "mixed": "gaps"}),
     "lines, mixed": (200, 4, {"net": "lines", "epochs": 100, "mixed": True}),
+    "witness, explained": (400, 5, {"vertices": 20, "mixed": True, "explain": True}),
+    "delaunay, explained": (60, 2, {"vertices": "all", "norm": "inf", "explain": True}),
+    "lines, explained": (200, 4, {"net": "lines", "epochs": 100, "explain": True}),
     "subdivided": (20, 2, {"vertices": "all", "complex": "subdivided"}),
     "subdivided, norm 1": (9, 1, {"vertices": "all", "complex": "subdivided", "norm": 1}),
     "subdivided, dense, norm inf": (

@@ -63,6 +63,8 @@ def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
     examples = Examples(X, y, _weights(dataset, options.balance))
     problem = Problem(space, examples, k, options, separation)
     built = kinds.KINDS[options.net].construct(problem)
+    if options.explain:
+        built = built._replace(net=kinds.explaining(built.net))
     with step("building the graph"):
         graph = schedule(kinds.to_ir(built.net))
         if graph.constant_bytes > MAX_FILE_BYTES:

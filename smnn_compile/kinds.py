@@ -1,6 +1,7 @@
 """The kinds of net. Nothing else branches on which one it has."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -8,10 +9,13 @@ from typing import Any, NamedTuple
 from smnn_compile.construct.lines import construction as lines
 from smnn_compile.construct.problem import Construction, Problem
 from smnn_compile.construct.simplicial import construction as simplicial
+from smnn_compile.geometry.ruler import covering_margins
 from smnn_compile.ir import Graph
+from smnn_compile.nets.lines import rivals as lines_rivals
 from smnn_compile.nets.lines import to_ir as lines_ir
 from smnn_compile.nets.lines.net import LineNet
-from smnn_compile.nets.net import Net, Skeleton
+from smnn_compile.nets.net import Net, RivalFinder, Skeleton
+from smnn_compile.nets.simplicial import rivals as simplicial_rivals
 from smnn_compile.nets.simplicial import to_ir as simplicial_ir
 from smnn_compile.nets.simplicial.net import SimplicialNet, skeleton
 from smnn_compile.verify.exact import lines as lines_exact
@@ -28,12 +32,17 @@ class Kind(NamedTuple):
     definition: type
     construct: Callable[[Problem], Construction]
     to_ir: Callable[[Any], Graph]
+    rivals: Callable[[Any], RivalFinder]
     checks: tuple[ModuleType, ModuleType, ModuleType]  # from intervals/, exact/ and landmarks/
     skeleton: Callable[[Any], Skeleton | None] = lambda net: None
 
 
-_SIMPLICIAL = simplicial_ir.to_ir, (simplicial_intervals, simplicial_exact, simplicial_marks)
-_LINES = lines_ir.to_ir, (lines_intervals, lines_exact, lines_marks)
+_SIMPLICIAL = (
+    simplicial_ir.to_ir,
+    simplicial_rivals.rivals,
+    (simplicial_intervals, simplicial_exact, simplicial_marks),
+)
+_LINES = lines_ir.to_ir, lines_rivals.rivals, (lines_intervals, lines_exact, lines_marks)
 KINDS = {
     "simplicial": Kind("simplicial", SimplicialNet, simplicial.construct, *_SIMPLICIAL, skeleton),
     "lines": Kind("lines", LineNet, lines.construct, *_LINES),
@@ -48,9 +57,12 @@ def to_ir(net: Net) -> Graph:
     return kind_of(net).to_ir(net)
 
 
+def explaining(net: Net) -> Net:
+    """The same net, for a file that also gives `guess` and `margin`."""
+    return replace(net, space=covering_margins(net.space), explains=True)  # type: ignore[type-var]
+
+
 def oracle_of(net: Net) -> Oracle:
     intervals, exact, marks = kind_of(net).checks
-    parts = (
-        partial(part, net) for part in (exact.first_unproved, marks.landmarks, marks.crossings)
-    )
+    parts = (partial(part, net) for part in (exact.prove, marks.landmarks, marks.crossings))
     return Oracle(net.space, net.k, intervals.expectations(net), *parts)

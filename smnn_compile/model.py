@@ -18,15 +18,29 @@ from smnn_compile.targets.onnx import runtimes
 # These wait until they are needed, so that `load` and `predict` import neither SciPy nor onnx.
 if TYPE_CHECKING:
     from smnn_compile.definition import Definition
+    from smnn_compile.explanation import Explainer, Explanation
     from smnn_compile.nets.net import Net
     from smnn_compile.verify.checks import Verification
     from smnn_compile.verify.oracle import Oracle
 
 
-class Outputs(NamedTuple):
+class _Unpacked(NamedTuple):
     label: np.ndarray  # int64 [N], indices into `Model.classes`
     probabilities: np.ndarray  # [N, k+1]
     evidence: np.ndarray | None = None  # [N, k], from a line net
+
+
+class Outputs(_Unpacked):
+    """It unpacks as three fields. A file built with `explain` gives two more, by name."""
+
+    guess: np.ndarray | None = None  # int64 [N], the class before the band
+    margin: np.ndarray | None = None  # [N]
+
+    @classmethod
+    def of(cls, named: runtimes.Outputs) -> "Outputs":
+        outputs = cls(named["label"], named["probabilities"], named.get("evidence"))
+        outputs.guess, outputs.margin = named.get("guess"), named.get("margin")
+        return outputs
 
     @property
     def verdict(self) -> np.ndarray:
@@ -84,7 +98,7 @@ class Model:
     @default_errstate
     def run(self, X: Any) -> Outputs:
         """The file's own outputs, for an array or a data frame."""
-        return Outputs(**self._run(self._rows(X)))
+        return Outputs.of(self._run(self._rows(X)))
 
     def predict(self, X: Any) -> np.ndarray:
         """The name of each row's class, or `classes[-1]` for unknown."""
@@ -92,6 +106,11 @@ class Model:
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return self.run(X).probabilities
+
+    @default_errstate
+    def explain(self, X: Any) -> "Explanation":
+        """Each row's guess, margin and rival, the columns that matter, and why it is unknown."""
+        return self.explainer(self._rows(X))
 
     @default_errstate
     def evaluate(self, X: Any, y: Any) -> evaluation.Evaluation:
@@ -254,6 +273,30 @@ class Model:
         from smnn_compile.kinds import oracle_of
 
         return oracle_of(self.definition.net)
+
+    @cached_property
+    @default_errstate
+    def explainer(self) -> "Explainer":
+        """It takes rows as the file does."""
+        from smnn_compile.explanation import Explainer
+        from smnn_compile.kinds import explaining, kind_of, to_ir
+        from smnn_compile.targets.onnx.emit import emit
+        from smnn_compile.targets.onnx.schedule import schedule
+
+        net, run = self._own_net(), self._run
+        if not net.explains:
+            graph = schedule(to_ir(explaining(net)))
+            session = runtimes.onnxruntime_session(emit(graph, {}))
+            twin = runtimes.batched(runtimes.in_session(session), graph.row_bytes, self.dtype)
+
+            def run(X: np.ndarray) -> runtimes.Outputs:
+                # The twin's band is a few roundings wider, so the label is the file's own.
+                label, found = self._run(X)["label"], twin(X)
+                guess = np.where(label < net.k, label, found["guess"])
+                margin = found["margin"] * (guess == found["guess"])
+                return {"label": label, "guess": guess, "margin": margin}
+
+        return Explainer(net.space, self.classes, self.features, run, kind_of(net).rivals(net))
 
     @default_errstate
     def runner(self, runtime: str = "onnxruntime") -> runtimes.Runner:

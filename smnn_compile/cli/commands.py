@@ -37,6 +37,7 @@ def cli(context: click.Context) -> None:
 @flags.output("MODEL.onnx", "The file to write. MODEL.smnn.npz goes beside it.")
 @flags.columns
 @flags.net
+@click.option("--explain", is_flag=True, help="Add the outputs guess and margin to the file.")
 @flags.as_json
 def build(data_path: str, output: Path, as_json: bool, **given: Any) -> None:
     """Compile DATA, a table or an .npz, into a checked ONNX file.
@@ -58,14 +59,17 @@ def build(data_path: str, output: Path, as_json: bool, **given: Any) -> None:
 @flags.model
 @flags.data
 @click.option("--probabilities", is_flag=True, help="Print the probability of every class.")
+@click.option("--explain", is_flag=True, help="Say why, too. It needs MODEL.smnn.npz.")
 @flags.columns
-def predict(model_path: Path, data_path: str, probabilities: bool, **given: Any) -> None:
+def predict(
+    model_path: Path, data_path: str, probabilities: bool, explain: bool, **given: Any
+) -> None:
     """Answer each row of DATA, as CSV."""
     from smnn_compile.cli.predictions import as_csv
 
     model = smnn_compile.load(model_path)
     blocks = (rows.X for rows in model.read(data_path, _selection(given)))
-    for text in as_csv(model, blocks, probabilities):
+    for text in as_csv(model, blocks, probabilities, explain):
         if not echo(text.encode(), nl=False):
             break
 

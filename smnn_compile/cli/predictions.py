@@ -1,18 +1,26 @@
 """A model's answers as CSV."""
 
+import functools
 import itertools
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from smnn_compile.data import csv_cell
 from smnn_compile.errors import DamagedError
-from smnn_compile.model import Model
+from smnn_compile.model import Model, Outputs
+
+if TYPE_CHECKING:
+    from smnn_compile.explanation import Explanation
 
 STEPS = 10_000
+EXPLAINED = ["guess", "margin", "rival", "towards_rival", "reason", "column"]
 
 
-def as_csv(model: Model, blocks: Iterable[np.ndarray], every_class: bool) -> Iterator[str]:
+def as_csv(
+    model: Model, blocks: Iterable[np.ndarray], every_class: bool, explain: bool = False
+) -> Iterator[str]:
     names = np.array([csv_cell(name) for name in model.classes], object)
     # Looking a number up is many times faster than formatting it.
     numbers = np.array([f"{i / STEPS:g}" for i in range(STEPS + 1)], object)
@@ -23,9 +31,10 @@ def as_csv(model: Model, blocks: Iterable[np.ndarray], every_class: bool) -> Ite
     blocks = iter(blocks)
     first = list(itertools.islice(blocks, 1))
     has_verdicts = "evidence" in model.outputs
-    yield ",".join(["label", *headings, *["verdict"] * has_verdicts]) + "\n"
+    explainer = model.explainer if explain else None
+    yield ",".join(["label", *headings, *["verdict"] * has_verdicts, *EXPLAINED * explain]) + "\n"
     for X in itertools.chain(first, blocks):
-        outputs = model.run(X)
+        outputs = Outputs.of(model.runner()(X))
         shown = outputs.probabilities
         # A format-1 file without its definition is opened unchecked.
         if (
@@ -37,4 +46,15 @@ def as_csv(model: Model, blocks: Iterable[np.ndarray], every_class: bool) -> Ite
             shown = np.take_along_axis(shown, outputs.label[:, None], axis=1)
         columns = [names[outputs.label], *numbers[np.rint(shown.T * STEPS).astype(int)]]
         columns += [outputs.verdict] if has_verdicts else []
+        columns += _explained(explainer(X)) if explainer else []
         yield "\n".join(map(",".join, zip(*(c.tolist() for c in columns), strict=True))) + "\n"
+
+
+def _explained(found: "Explanation") -> list[np.ndarray]:
+    cells = np.frompyfunc(functools.cache(lambda text: text and csv_cell(text)), 1, 1)
+    moves = np.where(found.directions == "", "", found.columns + " " + found.directions)
+    towards = moves[:, 0] + np.where(moves == "", "", "; " + moves)[:, 1:].sum(axis=1)
+    # In full, since rounding a proved bound could raise it.
+    margin = found.margin.astype(float).astype(str)
+    rest = found.rival, towards, found.reason, found.culprit
+    return [cells(found.guess), margin, *map(cells, rest)]

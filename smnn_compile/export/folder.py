@@ -113,6 +113,7 @@ typedef {"float" if dtype == "float32" else "double"} real;
 #define FEATURES {X.shape[1]}
 #define CLASSES {probabilities.shape[1] - 1} /* also the label for unknown */
 #define HAS_EVIDENCE {int("evidence" in outputs)}
+#define HAS_MARGIN {int("margin" in outputs)}
 #define PINNED_BATCH {batch or 0}
 #define TOLERANCE {tolerance!r}
 

@@ -92,10 +92,7 @@ class Space:
 
     def covering_inputs(self, sizes: np.ndarray) -> "Space":
         """The same, with a band that also covers the rounding of inputs of these sizes."""
-        largest = np.abs(self.centre) + 1.01 * self.reach / self.weights
-        error = np.minimum(
-            rounding.input_error(sizes, self.dtype), rounding.half_step(largest, self.dtype)
-        )
+        error = np.minimum(rounding.input_error(sizes, self.dtype), self.half_steps)
         error *= (self.moves.units > 0) & (sizes > 0) & (self.radius > 0)
         return replace(self, number_format=NumberFormat(self.dtype, error))
 
@@ -167,6 +164,12 @@ class Space:
     def outer_reach(self) -> float:
         """A bound on the exact ‖z‖ of every row that a file finds inside the enclosure."""
         return self.reach * (1 + self.gamma(self.d + 8))
+
+    @property
+    def half_steps(self) -> np.ndarray:
+        """[d]: how far rounding can move a raw cell of a row in the enclosure."""
+        largest = np.abs(self.centre) + 1.01 * self.reach / self.weights
+        return rounding.half_step(largest, self.dtype)
 
     @property
     def allowed(self) -> np.ndarray:

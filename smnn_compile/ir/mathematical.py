@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.columns import Columns
 from smnn_compile.geometry.meshes.mesh import Mesh, charts_of
+from smnn_compile.geometry.ruler import most_margin
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import shapes
 from smnn_compile.ir.node import Op
@@ -111,6 +112,43 @@ clears = Op(
 clears_on_retest = Op("clears_on_retest", lambda *_, most: rows(BOOL, 1), _clears_on_retest)
 # Whether the first greatest share is that of this label.
 agrees = Op("agrees", lambda *_: rows(BOOL, 1), lambda x, c: x.argmax(axis=1, keepdims=True) == c)
+
+
+def _nearest_class(
+    x: np.ndarray, V: np.ndarray, labels: np.ndarray, space: Space, **_: object
+) -> np.ndarray:
+    return np.asarray(labels[_squared_distances(x, V, space, False).argmin(axis=1, keepdims=True)])
+
+
+def _bisector_distance(
+    x: np.ndarray, V: np.ndarray, labels: np.ndarray, space: Space, **_: object
+) -> np.ndarray:
+    squares, W = _squared_distances(x, V, space, False), space.place(V)
+    p, W = squares.argmin(axis=1), W * space.moves.units * space.weights
+    slopes = 2 * cdist(W[p], W, norms.SCIPY_METRIC[norms.DUAL[space.norm]])
+    leads = squares - squares.min(axis=1, keepdims=True)
+    return _least_ratio(leads, slopes * (labels != labels[p, None]), space)
+
+
+def _lead_distance(
+    leads: np.ndarray, K: np.ndarray, leader: np.ndarray, space: Space
+) -> np.ndarray:
+    slopes = K[leader[:, 0]] * norms.longest(space.moves.units * space.weights, space.norm)
+    return _least_ratio(leads, slopes * (np.arange(len(K)) != leader), space)
+
+
+def _least_ratio(leads: np.ndarray, slopes: np.ndarray, space: Space) -> np.ndarray:
+    ratios = np.divide(leads, slopes, out=np.full(leads.shape, np.inf), where=slopes > 0)
+    return np.asarray(ratios.min(axis=1, keepdims=True, initial=most_margin(space)), leads.dtype)
+
+
+nearest_class = Op("nearest_class", lambda *_, **__: rows(INDEX, 1), _nearest_class)
+# The least move, in the promise's units, that makes a vertex of another class as near as the
+# nearest, or that could use up a line net's lead. Both are capped.
+bisector_distance = Op(
+    "bisector_distance", lambda x, *_, **__: rows(x.dtype, 1), _bisector_distance
+)
+lead_distance = Op("lead_distance", lambda x, *_, **__: rows(x.dtype, 1), _lead_distance)
 
 
 def _locate(x: np.ndarray, space: Space, mesh: Mesh) -> np.ndarray:

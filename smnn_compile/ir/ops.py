@@ -23,6 +23,7 @@ def _merge(x: np.ndarray, axis: int) -> np.ndarray:
 add = Op("add", shapes.elementwise, np.add)
 sub = Op("sub", shapes.elementwise, np.subtract)
 mul = Op("mul", shapes.elementwise, np.multiply)
+div = Op("div", shapes.elementwise, np.divide)
 maximum = Op("maximum", shapes.elementwise, np.maximum)
 absolute = Op("absolute", shapes.elementwise, np.abs)
 sqrt = Op("sqrt", shapes.elementwise, np.sqrt)

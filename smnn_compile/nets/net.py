@@ -1,5 +1,6 @@
 """What every kind of net has."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -15,6 +16,19 @@ class Net(Protocol):
     @property
     def k(self) -> int:
         """The number of classes. It is also the label that means unknown."""
+
+    @property
+    def explains(self) -> bool:
+        """Whether its file gives `guess` and `margin`."""
+
+
+class Rivalry(NamedTuple):
+    rival: np.ndarray  # [N] the class that is nearest to being the guess instead; k for none
+    slopes: np.ndarray  # [N, d] the direction in which it gains, in working coordinates
+
+
+# It takes rows in working coordinates, and their guesses.
+RivalFinder = Callable[[np.ndarray, np.ndarray], Rivalry]
 
 
 class Skeleton(NamedTuple):

@@ -8,6 +8,7 @@ import numpy as np
 
 from smnn_compile.geometry.neighbours import distinct_rows
 from smnn_compile.geometry.rounding import to_grid
+from smnn_compile.geometry.space import Space
 from smnn_compile.progress import step
 from smnn_compile.targets.onnx.emit import checker_complaint
 from smnn_compile.targets.onnx.runtimes import Runner
@@ -104,22 +105,53 @@ def check(
         compare_on(generated, runners)
     result.problems += failed.values()
 
+    starts = np.vstack([sample, space.encode(generated)])
+    count = min(effort.edges, max(4, effort.edges * EXACT_FEATURES // space.d))
+    edges = starts[:0]
     if space.radius > 0:
-        starts = np.vstack([sample, space.encode(generated)])
-        count = min(effort.edges, max(4, effort.edges * EXACT_FEATURES // space.d))
         edges = last_answered(oracle, classify, starts, count, rng)
-        result.exact_rows = len(edges)
-        if len(edges) and (i := oracle.first_unproved(edges, classify(edges))) is not None:
-            cells = space.decode(edges)[i].tolist()
-            row = ", ".join(map(repr, cells[:12])) + ", ..." * (len(cells) > 12)
-            result.problems.append(
-                f"The exact check fails: ({row}) is answered, but a real number that rounds to it "
-                "is in the band."
-            )
+        if len(edges):
+            tested = oracle.prove(edges, classify(edges), np.full(len(edges), space.radius / 2))
+            result.exact_rows = tested.rows
+            if tested.failed is not None:
+                result.problems.append(
+                    f"The exact check fails: ({_cells(space, edges[tested.failed])}) is answered, "
+                    "but a real number that rounds to it is in the band."
+                )
         pair = closest_pair(oracle, classify, starts, effort.pairs, effort.rounds, rng)
         result.closest_pair = pair and pair._replace(inputs=space.decode(pair.inputs))
         if pair is not None and pair.distance <= space.radius:
             result.problems.append(
                 f"The promise is broken: inputs {pair.distance:.6g} apart get different classes."
             )
+    if "margin" in run(generated[:1]):
+        result.problems += _overstated(oracle, run, np.vstack([edges, starts]), count, rng)
     return result
+
+
+def _overstated(
+    oracle: Oracle, run: Runner, rows: np.ndarray, count: int, rng: np.random.Generator
+) -> list[str]:
+    """Test margins exactly, on some of these rows and where the file's own guess changes."""
+    space = oracle.space
+
+    def guess(features: np.ndarray) -> np.ndarray:
+        return run(space.decode(features))["guess"]
+
+    rows = rows[np.isfinite(rows).all(axis=1)]
+    ties = last_answered(oracle, guess, rows, count // 2, rng)
+    rows = np.vstack([ties, rows[: count // 2], rng.permutation(rows)[: count // 2]])
+    outputs = run(space.decode(rows))
+    claimed = outputs["margin"] > 0
+    if not claimed.any():
+        return []
+    rows, margins = rows[claimed], outputs["margin"][claimed].astype(float)
+    failed = oracle.prove(rows, outputs["guess"][claimed], margins).failed
+    if failed is None:
+        return []
+    return [f"The exact check fails: the margin of ({_cells(space, rows[failed])}) is too large."]
+
+
+def _cells(space: Space, features: np.ndarray) -> str:
+    cells = space.decode(features[None])[0].tolist()
+    return ", ".join(map(repr, cells[:12])) + ", ..." * (len(cells) > 12)

@@ -29,7 +29,10 @@ def expect(oracle: Oracle, X: np.ndarray) -> Expectation:
     if found.evidence_error is not None:
         found.evidence_error[~(size < 1 - edge)] = np.inf
     return found._replace(
-        must_answer=found.must_answer & (size < 1 - edge), may_answer=found.may_answer & admitted
+        must_answer=found.must_answer & (size < 1 - edge),
+        may_answer=found.may_answer & admitted,
+        surely_inside=size < 1 - edge,
+        surely_outside=~admitted,
     )
 
 
@@ -57,6 +60,14 @@ def compare(oracle: Oracle, expected: Expectation, outputs: Mapping[str, np.ndar
     if expected.evidence is not None:
         close = np.abs(outputs["evidence"] - expected.evidence) <= expected.evidence_error
         checks["differ from the reference in their evidence"] = close.all(axis=1)
+    if "guess" in outputs:
+        guess, margin = outputs["guess"], outputs["margin"].astype(float)
+        checks["have a guess that is not their label"] = (label == k) | (guess == label)
+        checks["have a guess outside the domain, or none inside it"] = np.where(
+            guess == k, ~np.asarray(expected.surely_inside), ~np.asarray(expected.surely_outside)
+        )
+        least, most = (label < k) * oracle.space.radius / 2, np.where(guess < k, 1e308, 0)
+        checks["have a margin out of bounds"] = (least <= margin) & (margin <= most)
     failures = (
         f"{(~ok).sum():,} of {len(ok):,} rows {text}" for text, ok in checks.items() if not ok.all()
     )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smnn_compile.geometry.space import Space
+from smnn_compile.verify.exact.rational import Tested
 
 
 class Expectation(NamedTuple):
@@ -18,6 +19,8 @@ class Expectation(NamedTuple):
     may_answer: np.ndarray  # [N]
     evidence: np.ndarray | None = None  # [N, k], for the line net
     evidence_error: np.ndarray | None = None
+    surely_inside: np.ndarray | None = None  # [N], where the domain is taken into account
+    surely_outside: np.ndarray | None = None
 
 
 class Oracle(NamedTuple):
@@ -25,8 +28,8 @@ class Oracle(NamedTuple):
     k: int
     # The reference, on finite rows in working coordinates, ignoring the domain.
     expect: Callable[[np.ndarray], Expectation]
-    # Of some answered raw rows and their labels, the first that exact arithmetic would withhold.
-    first_unproved: Callable[[np.ndarray, np.ndarray], int | None]
+    # Tests in exact arithmetic that features keep their classes through moves of these lengths.
+    prove: Callable[[np.ndarray, np.ndarray, np.ndarray], Tested]
     # About this many points, in working coordinates, where a mistake would show.
     landmarks: Callable[[np.random.Generator, int], np.ndarray]
     # Pairs of points on either side of a band, where it is likely to be narrowest.

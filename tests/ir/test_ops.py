@@ -15,6 +15,7 @@ CASES = {
     ops.add: (lambda x: ops.add(x, [1.0, 2, 3]), [[2, 0, 7], [10, 11, 3.25]]),
     ops.sub: (lambda x: ops.sub(1.0, x), [[0, 3, -3], [-8, -8, 0.75]]),
     ops.mul: (lambda x: ops.mul(x, x), [[1, 4, 16], [81, 81, 0.0625]]),
+    ops.div: (lambda x: ops.div(9.0, x), [[9, -4.5, 2.25], [1, 1, 36]]),
     ops.maximum: (lambda x: ops.maximum(x, 2.0), [[2, 2, 4], [9, 9, 2]]),
     ops.absolute: (ops.absolute, [[1, 2, 4], [9, 9, 0.25]]),
     ops.sqrt: (lambda x: ops.sqrt(ops.relu(x)), [[1, 0, 2], [3, 3, 0.5]]),

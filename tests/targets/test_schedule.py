@@ -21,7 +21,12 @@ from tests.support import MODELS, RELEASED, stripes
 NETS = {
     "witness": (300, 6, {}),
     "witness by differences": (700, 5, {"norm": 1}),
-    "gaps": (60, 6, {}),
+    "gaps": (60, 6, {"explain": True}),
+    "lines, explained": (
+        60,
+        3,
+        {"net": "lines", "epochs": 60, "vertices": "auto", "explain": True},
+    ),
     "narrowed": (60, 6, {}),
     "delaunay": (400, 2, {"norm": "inf"}),
     "dense": (30, 2, {"form": "dense"}),

@@ -22,9 +22,16 @@ int main(void) {
       for (int j = 0; j < FEATURES; j++) X[i][j] = TEST_X[(start + i) % ROWS][j];
 #if HAS_EVIDENCE
     static real evidence[PINNED_BATCH][CLASSES];
-    model(X, label, probabilities, evidence);
+#define EVIDENCE , evidence
 #else
-    model(X, label, probabilities);
+#define EVIDENCE
+#endif
+#if HAS_MARGIN
+    static int64_t guess[PINNED_BATCH];
+    static real margin[PINNED_BATCH];
+    model(X, label, probabilities EVIDENCE, guess, margin);
+#else
+    model(X, label, probabilities EVIDENCE);
 #endif
     for (int i = 0; i < PINNED_BATCH && start + i < ROWS; i++)
       right += row_is_right(start + i, label[i], probabilities[i]);

@@ -23,6 +23,7 @@ class LineNet:
     offset: np.ndarray  # [k] the sum of the outputs' biases
     # The most values in one partial sum of the outputs. The slack depends on it, so it is stored.
     tile: int = 2048
+    explains: bool = False  # the file gives `guess` and `margin`
 
     @property
     def k(self) -> int:

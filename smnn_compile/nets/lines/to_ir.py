@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from smnn_compile.geometry.ruler import can_move
 from smnn_compile.ir import Graph, Node, constant, ops
 from smnn_compile.ir import mathematical as maths
-from smnn_compile.nets.guard import admit, answer
+from smnn_compile.nets.guard import admit, answer, explain
 from smnn_compile.nets.lines import lipschitz
 from smnn_compile.nets.lines.net import LineNet
 from smnn_compile.nets.lines.stack import Stack
@@ -23,17 +24,22 @@ def to_ir(net: LineNet) -> Graph:
     summed = maths.total(offset, *outputs, tile=net.tile).named("sum")
     shares, conditions = ops.softmax(summed).named("shares"), [inside]
 
+    # Taken from the shares, so that it is the label even where they round to a tie.
+    leader = ops.argmax(shares, axis=1, keep=True).named("leader")
+    leads = maths.shortfall(summed, leader).named("leads")
+    K = constant(lipschitz.lipschitz(net), name="K")
     if net.has_band:
-        # Taken from the shares, so that it is the label even where they round to a tie.
-        leader = ops.argmax(shares, axis=1, keep=True).named("leader")
         own = ops.equality_mask(constant(np.arange(net.k), name="classes"), leader, dtype="bool")
-        K = constant(lipschitz.lipschitz(net), name="K")
         needed = maths.lipschitz_bound(K, leader, distance=lipschitz.band_width(net) / 2)
-        leads = maths.shortfall(summed, leader).named("leads")
         clear = maths.clears(leads, needed.named("needed"), own.named("own_class"))
         conditions.append(clear.named("clear"))
     # Outside the domain the nets saw a stand-in, so they have no evidence to give.
-    return Graph(answer(shares, conditions, net.k) | {"evidence": maths.mask(summed, inside)})
+    results = answer(shares, conditions, net.k) | {"evidence": maths.mask(summed, inside)}
+    if net.explains:
+        margin = maths.lead_distance(leads, K, leader, space=net.space).named("to_rival")
+        proved = margin if can_move(net.space) else None
+        results |= explain(results["label"], inside, leader, proved, net.space, net.k)
+    return Graph(results)
 
 
 def from_ir(total: Node) -> LineNet:

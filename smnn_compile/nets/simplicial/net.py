@@ -28,10 +28,21 @@ class SimplicialNet:
     by_product: bool = False
     # Up to this many rivals may fail the band, if each passes it once narrowed by the ranges.
     retested: int = 0
+    explains: bool = False  # the file gives `guess` and `margin`
 
     @cached_property
     def has_band(self) -> bool:
-        return self.space.radius > 0 and not self.subdivided and len(np.unique(self.labels)) > 1
+        """A subdivided complex needs one only for the slack that proves its margins."""
+        needed = self.explains or not self.subdivided
+        return self.space.radius > 0 and needed and len(np.unique(self.labels)) > 1
+
+    @property
+    def candidates(self) -> tuple[np.ndarray, np.ndarray]:
+        """The vertices that can give a guess, and their classes."""
+        kept = self.labels < self.k
+        if not kept.any():
+            return self.vertices[:1], np.zeros(1, np.int64)
+        return self.vertices[kept], self.labels[kept]
 
     @property
     def narrows(self) -> bool:

@@ -3,9 +3,10 @@
 import numpy as np
 
 from smnn_compile.geometry.meshes.mesh import Mesh, charts_of
+from smnn_compile.geometry.ruler import can_move
 from smnn_compile.ir import Graph, Node, constant, ops
 from smnn_compile.ir import mathematical as maths
-from smnn_compile.nets.guard import admit, answer
+from smnn_compile.nets.guard import admit, answer, explain
 from smnn_compile.nets.simplicial.net import SimplicialNet
 
 
@@ -44,7 +45,26 @@ def to_ir(net: SimplicialNet) -> Graph:
             in_g = maths.clears(leads, spans, own)
         conditions.append(in_g.named("in_G"))
         conditions.append(maths.agrees(shares, label).named("agree"))
-    return Graph(answer(shares, conditions, net.k))
+    outputs = answer(shares, conditions, net.k)
+    if net.explains:
+        outputs |= explain(outputs["label"], inside, *_guess(net, x), space, net.k)
+    return Graph(outputs)
+
+
+def _guess(net: SimplicialNet, x: Node) -> tuple[Node, Node | None]:
+    """The nearest vertex's class, and its margin if one can be proved."""
+    space, (points, classes) = net.space, net.candidates
+    operands = (
+        x,
+        constant(points, space.dtype, "candidates"),
+        constant(classes, np.int64, "classes"),
+    )
+    attrs = {"space": space, "expanded": net.by_product, "k": net.k, "tau": net.tau}
+    nearest = maths.nearest_class(*operands, **attrs).named("nearest")
+    # With no band a mesh answers by its own map, whose boundaries are not the bisectors.
+    if not can_move(space) or (net.mesh is not None and space.radius == 0):
+        return nearest, None
+    return nearest, maths.bisector_distance(*operands, **attrs).named("to_rival")
 
 
 def _map(net: SimplicialNet, mesh: Mesh, x: Node) -> tuple[Node, Node]:

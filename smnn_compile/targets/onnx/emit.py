@@ -192,6 +192,7 @@ _LOWERINGS: dict[Op, Callable[..., str]] = {
     ops.add: _binary("Add"),
     ops.sub: _binary("Sub"),
     ops.mul: _binary("Mul"),
+    ops.div: _binary("Div"),
     ops.maximum: _binary("Max"),
     ops.absolute: _same("Abs"),
     ops.sqrt: _same("Sqrt"),

@@ -11,7 +11,7 @@ import numpy as np
 from smnn_compile.nets.lines import plane
 from smnn_compile.nets.lines.net import LineNet
 from smnn_compile.nets.lines.stack import Stack
-from smnn_compile.verify.exact.rational import exact, rounding_cell, scaled
+from smnn_compile.verify.exact.rational import Tested, exact, rounding_cell, scaled
 from smnn_compile.verify.reference import lines as reference
 
 # Raises what LAPACK and the sums here find in float64 to upper bounds.
@@ -22,13 +22,13 @@ EXACT_PRODUCTS = 300_000
 Values = tuple[np.ndarray, Fraction]
 
 
-def first_unproved(net: LineNet, X: np.ndarray, labels: np.ndarray) -> int | None:
-    """The worst of these answered rows, if the promise does not allow its answer."""
+def prove(net: LineNet, X: np.ndarray, labels: np.ndarray, reaches: np.ndarray) -> Tested:
+    """Test the worst of these rows: each label must last for any move as long as its reach."""
     space, moves = net.space, net.space.moves
-    axes = moves.radius * moves.units * space.weights
+    axes = moves.units * space.weights
     longest = np.linalg.norm(axes) if moves.norm == math.inf else axes.max()
     cells = rounding_cell(X, space.dtype) * (moves.units > 0) * space.weights
-    distances = (longest / 2 + np.linalg.norm(cells, axis=1)) * UPWARDS
+    distances = (longest * reaches + np.linalg.norm(cells, axis=1)) * UPWARDS
     needed = _lipschitz(net, labels) * distances[:, None]
 
     evidence, own = reference.evidence(net, space.place(X)), np.eye(net.k, dtype=bool)[labels]
@@ -37,8 +37,8 @@ def first_unproved(net: LineNet, X: np.ndarray, labels: np.ndarray) -> int | Non
     worst = np.argsort(room)[: EXACT_PRODUCTS // weights + 1]
     for i, found in zip(worst, _evidence(net, X[worst]), strict=True):
         if not (found[labels[i]] - found > exact(needed[i]))[~own[i]].all():
-            return int(i)
-    return None
+            return Tested(len(worst), int(i))
+    return Tested(len(worst), None)
 
 
 def _lipschitz(net: LineNet, labels: np.ndarray) -> np.ndarray:

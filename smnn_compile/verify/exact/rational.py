@@ -1,8 +1,14 @@
 """Floats as exact numbers. Each is a whole number times a power of two."""
 
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
+
+
+class Tested(NamedTuple):
+    rows: int  # how many were tested in rational arithmetic
+    failed: int | None  # one that failed
 
 
 def exact(values: np.ndarray) -> np.ndarray:

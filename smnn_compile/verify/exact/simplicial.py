@@ -4,22 +4,32 @@ It works from the definition alone, and shares no code with any target or roundi
 """
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
 from smnn_compile.geometry.norms import DUAL
 from smnn_compile.nets.simplicial.net import SimplicialNet
-from smnn_compile.verify.exact.rational import exact, exceeds_root, rounding_cell
+from smnn_compile.verify.exact.rational import Tested, exact, exceeds_root, rounding_cell
 
 # Float64 settles the rivals that pass by this share of their terms: a thousand times its error.
 PLAIN = 1e-9
 
 
-def first_unproved(net: SimplicialNet, X: np.ndarray, labels: np.ndarray) -> int | None:
-    """The first of these answered rows whose answer the promise does not allow."""
-    check = _Check(net)
-    return next((i for i in range(len(X)) if not check.allows(X[i], labels[i])), None)
+def prove(net: SimplicialNet, X: np.ndarray, labels: np.ndarray, reaches: np.ndarray) -> Tested:
+    """Test each row: its label must last for any move as long as its reach."""
+    space, failed = net.space, []
+    for reach in np.unique(reaches):
+        moved = replace(net, space=replace(space, moves=replace(space.moves, radius=2 * reach)))
+        if reach != space.radius / 2:
+            # This is a margin, which concerns only the vertices that can give a guess.
+            moved = replace(moved, vertices=net.candidates[0], labels=net.candidates[1])
+        check = _Check(moved)
+        failed += [
+            int(i) for i in np.flatnonzero(reaches == reach) if not check.allows(X[i], labels[i])
+        ]
+    return Tested(len(X), min(failed, default=None))
 
 
 class _Check:

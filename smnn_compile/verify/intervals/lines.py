@@ -7,7 +7,7 @@ import numpy as np
 from smnn_compile.geometry import norms
 from smnn_compile.nets.lines import lipschitz
 from smnn_compile.nets.lines.net import LineNet
-from smnn_compile.targets.onnx.schedule.lines.rounding import evidence_error
+from smnn_compile.targets.onnx.schedule.lines.rounding import evidence_error, guess_error
 from smnn_compile.verify.oracle import Expectation
 from smnn_compile.verify.reference import lines as reference
 
@@ -20,6 +20,8 @@ def expectations(net: LineNet) -> Callable[[np.ndarray], Expectation]:
         lipschitz.band_width(net),
         evidence_error(net),
     )
+
+    tie, drift = guess_error(net) if net.explains else (np.zeros((2, 1)), 0.0)
 
     def expect(Z: np.ndarray) -> Expectation:
         evidence = reference.evidence(net, Z)
@@ -40,7 +42,8 @@ def expectations(net: LineNet) -> Callable[[np.ndarray], Expectation]:
             margin = reference.band_margin(evidence, K, width)
             probabilities[margin <= 0] = np.eye(1, k + 1, k)
             widest = K[evidence.argmax(axis=1)].max(axis=1) * width
-            must = margin > 5 * worst[:, 0] + net.space.gamma(16) * widest + 4 * noise
+            untied = 2 * (tie[0].max() + tie[1].max() * norms.length(Z, 2)) + drift * width
+            must = margin - untied > 5 * worst[:, 0] + net.space.gamma(16) * widest + 4 * noise
             may = margin > -2 * own_share * worst[:, 0]
         return Expectation(probabilities, low, high, must, may, evidence, error)
 

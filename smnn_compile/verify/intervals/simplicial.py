@@ -12,6 +12,7 @@ from smnn_compile.geometry.rounding import BLUR, tiny
 from smnn_compile.nets.simplicial.net import SimplicialNet
 from smnn_compile.targets.onnx.schedule.mesh.simplex_table import RANKING_ERROR
 from smnn_compile.targets.onnx.schedule.vertices.differences import difference_error
+from smnn_compile.targets.onnx.schedule.vertices.margin import Tie
 from smnn_compile.targets.onnx.schedule.vertices.narrowing import narrowing_error, narrowing_loss
 from smnn_compile.targets.onnx.schedule.vertices.product import product_error, span_blur
 from smnn_compile.verify.intervals import nearby
@@ -43,7 +44,8 @@ def _expect(net: SimplicialNet, Z: np.ndarray) -> Expectation:
                 probabilities[rows], low[rows], high[rows] = found_scores
             if net.has_band:
                 found_band = _band(net, Z[rows], V[near], net.labels[near], squares, errors)
-                leader[rows], clear[rows], must[rows], may[rows], tied[rows] = found_band
+                leader[rows], clear[rows], surely, may[rows], tied[rows] = found_band
+                must[rows] = surely & (must[rows] | (not net.subdivided))
 
     noise = net.space.gamma(k + 4 * net.space.d + 12)
     low, high = low - noise, high + noise
@@ -161,6 +163,11 @@ def _in_g(
         slack += 2 * np.sqrt(tiny(space.dtype)) * norms.length(V, 2).max()
         blur = span_blur(space, V)
         slack += 2 * (blur + blur[p, None])
+    if net.explains:
+        tie = Tie.of(space, net.by_product, net.k, net.tau)
+        nearest = np.take_along_axis(squares + errors, p[:, None], axis=1)
+        taken = tie.of_nearest * nearest + tie.of_size * norms.length(Z, 2)[:, None] ** 2
+        slack += 2 * (taken + tie.across_half_band(space))
     # The file errs only towards unknown. The other way, allow for the reference's rounding alone.
     own_error = BLUR * space.d * (squares + 4 * np.sqrt(squares) + spans + width)
     needs = np.zeros_like(slack), slack, -own_error

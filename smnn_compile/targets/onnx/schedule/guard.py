@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from smnn_compile.geometry.ruler import most_margin, rounding_distance
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import Graph, Node, constant, ops, rewrite
 from smnn_compile.ir import mathematical as maths
@@ -59,6 +60,14 @@ def admitted(X: Node, space: Space) -> Admitted:
     lifted = z if d <= FEW_FEATURES else ops.concat(z, ops.cast(inside, dtype=dtype), axis=1)
     tame = sane if mild else ops.greater(np.full(d, space.reach**2), square)
     return Admitted(ops.where(tame, X, centre).named("x"), lifted, square, inside)
+
+
+def margin_of(bands: Node, ruler: Space) -> Node:
+    """From how many of the ruler's bands a float row clears, the margin between real inputs."""
+    scale, loss = ruler.radius / 2, 2 * rounding_distance(ruler) * (1 + ruler.gamma(16))
+    # Clipping first rules out overflow.
+    capped = ops.clip(bands, limit=most_margin(ruler) / scale)
+    return ops.relu(ops.sub(ops.mul(capped, scale * (1 - ruler.gamma(16))), loss)).named("to_rival")
 
 
 def schedule_guard(graph: Graph) -> Graph:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from smnn_compile.geometry.ruler import MOST_BANDS, ruler
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import Graph, Node, constant, ops, rewrite
 from smnn_compile.ir import mathematical as maths
@@ -9,21 +10,29 @@ from smnn_compile.nets.lines.net import LineNet
 from smnn_compile.nets.lines.plane import MISSING
 from smnn_compile.nets.lines.stack import Stack
 from smnn_compile.nets.lines.to_ir import from_ir
-from smnn_compile.targets.onnx.schedule.guard import Admitted, admitted
-from smnn_compile.targets.onnx.schedule.lines.rounding import evidence_error
+from smnn_compile.targets.onnx.schedule.guard import Admitted, admitted, margin_of
+from smnn_compile.targets.onnx.schedule.lines.rounding import evidence_error, guess_error
 from smnn_compile.targets.onnx.schedule.lines.shortcut import shortcut
 
 
 def schedule_lines(graph: Graph) -> Graph:
+    explains = "margin" in graph.outputs
+
     def rule(node: Node, old: Node) -> Node:
         if node.op is maths.total:
             net = from_ir(node)
             return _evidence(net, admitted(graph.input, net.space))
         if node.op is maths.clears and node.inputs[0].op is maths.shortfall:
             net, (leads, needed, _) = from_ir(old.inputs[0].inputs[0]), node.inputs
-            bounds = needed.inputs[0].array * needed.attrs["distance"]
+            error, drift = guess_error(net) if explains else (evidence_error(net), 0.0)
+            bounds = (needed.inputs[0].array + drift) * needed.attrs["distance"]
             row = admitted(graph.input, net.space)
-            return _clear(net.space, leads, bounds, evidence_error(net), row)
+            return _clear(net.space, leads, bounds, error, row)
+        if node.op is maths.lead_distance:
+            net = from_ir(old.inputs[0].inputs[0])
+            return _margin(
+                net, node.inputs[0], node.inputs[1].array, admitted(graph.input, net.space)
+            )
         return node
 
     return rewrite(graph, rule)
@@ -80,7 +89,25 @@ def _clear(space: Space, leads: Node, bounds: np.ndarray, error: np.ndarray, row
     np.fill_diagonal(thresholds, -float(np.finfo(space.dtype).max) / 4)
     table = constant(thresholds, space.dtype, "thresholds")
     needed = ops.add(evidence, ops.gather(table, ops.reshape(leader, shape=())))
-    length = ops.sqrt(ops.add(row.square, space.underflow))
-    slack = ops.mul(length, 2 * slope.max() * (1 + space.gamma(space.d + 16))).named("slack")
-    highest = ops.add(ops.reduce_max(needed, axis=1, keep=True), slack)
+    highest = ops.add(ops.reduce_max(needed, axis=1, keep=True), _slack(space, slope, row))
     return ops.greater(ops.pick(evidence, leader, axis=1), highest).named("clear")
+
+
+def _slack(space: Space, slope: np.ndarray, row: Admitted) -> Node:
+    """The part of two classes' errors that grows with ‖z‖₂."""
+    length = ops.sqrt(ops.add(row.square, space.underflow))
+    return ops.mul(length, 2 * slope.max() * (1 + space.gamma(space.d + 16))).named("slack")
+
+
+def _margin(net: LineNet, leads: Node, K: np.ndarray, row: Admitted) -> Node:
+    """[N, 1]: the least lead over K, less the errors at both ends of the move."""
+    (evidence, leader), ((fixed, slope), drift) = leads.inputs, guess_error(net)
+    space, which = ruler(net.space), ops.reshape(leader, shape=())
+    thresholds = (fixed + fixed[:, None]) * (1 + space.gamma(8))
+    rates = 1 / np.maximum((K + drift) * space.widest / 2, 1 / MOST_BANDS)
+    np.fill_diagonal(thresholds, -2 * MOST_BANDS)
+    np.fill_diagonal(rates, 1)
+    needed = ops.add(evidence, ops.gather(constant(thresholds, space.dtype, "ties"), which))
+    best = ops.sub(ops.pick(evidence, leader, axis=1), _slack(net.space, slope, row))
+    bands = ops.mul(ops.sub(best, needed), ops.gather(constant(rates, space.dtype, "rates"), which))
+    return margin_of(ops.reduce_min(bands, axis=1, keep=True), space)

@@ -55,6 +55,19 @@ def evidence_error(net: LineNet) -> np.ndarray:
     return np.asarray(OWN_ERROR * total)
 
 
+def guess_error(net: LineNet) -> tuple[np.ndarray, float]:
+    """The same for a lead that must also last, as it rounds, at a second input t away: the bound
+    for both inputs, and what it adds to K for each unit of t.
+    """
+    error = evidence_error(net)
+    both = 2 * error
+    # The guess comes from the softmax, which may round to a tie.
+    both[0] += 2 * net.space.gamma(net.k + 32)
+    steps = net.space.half_steps * net.space.weights * (net.space.moves.units > 0)
+    both[0] += 2 * error[1].max() * np.linalg.norm(steps)
+    return both, 2 * float(error[1].max())
+
+
 def _row_lengths(weights: np.ndarray) -> np.ndarray:
     """[blocks, k, n] → [k]: the length of all the weights that feed each class."""
     return np.asarray(np.sqrt(np.square(weights, dtype=float).sum(axis=(0, 2))))

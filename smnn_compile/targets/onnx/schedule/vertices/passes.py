@@ -1,5 +1,6 @@
 """Choose how distances to the vertices are found, for the witness scores and for the band."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -8,13 +9,15 @@ from smnn_compile.geometry import norms
 from smnn_compile.geometry.index import vertex_lists
 from smnn_compile.geometry.neighbours import RivalSearch
 from smnn_compile.geometry.rounding import tiny
+from smnn_compile.geometry.ruler import can_move, ruler
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import Graph, Node, ops, rewrite
 from smnn_compile.ir import mathematical as maths
 from smnn_compile.targets.onnx.schedule.guard import admitted
 from smnn_compile.targets.onnx.schedule.vertices.band import Retest, Terms, in_g
 from smnn_compile.targets.onnx.schedule.vertices.differences import ByDifferences, listed_band
-from smnn_compile.targets.onnx.schedule.vertices.product import ByProduct, most_folded
+from smnn_compile.targets.onnx.schedule.vertices.margin import Tie, margin, untied
+from smnn_compile.targets.onnx.schedule.vertices.product import ByProduct, most_folded, most_tabled
 
 # Up to this many vertices, testing them all beats a descent.
 FEW_VERTICES = 256
@@ -27,6 +30,7 @@ def may_list(space: Space, vertices: int) -> bool:
 
 def schedule_vertices(graph: Graph) -> Graph:
     witness = any(node.op is maths.witness_scores for node in graph.nodes)
+    guess = next((node for node in graph.nodes if node.op is maths.nearest_class), None)
 
     @cache
     def distances(squares: Node, labels: Node) -> ByProduct | ByDifferences:
@@ -42,6 +46,11 @@ def schedule_vertices(graph: Graph) -> Graph:
         labels, p = label.inputs
         squares = p.inputs[0]
         space, vertices = squares.attrs["space"], squares.inputs[1].array.astype(float)
+        if guess is not None:
+            # Half of this band must prove the guess as it rounds.
+            tie, row = Tie.of(**guess.attrs), admitted(graph.input, space)
+            terms, expanded = distances(squares, labels).band(), squares.attrs["expanded"]
+            return untied(terms, row, tie, expanded, tie.across_half_band(space))
         if not witness and may_list(space, len(vertices)):
             tree = vertex_lists.vertex_tree(space, vertices, labels.array)
             if 2 * tree.lists.shape[1] <= len(vertices):
@@ -50,7 +59,27 @@ def schedule_vertices(graph: Graph) -> Graph:
                 )
         return distances(squares, labels).band()
 
+    @cache
+    def measured() -> tuple[Space, Terms, bool]:
+        """The ruler, the terms of its band, and whether they come from one product."""
+        assert guess is not None
+        space, (_, vertices, labels) = guess.attrs["space"], guess.inputs
+        row = admitted(graph.input, space)
+        # Where nothing can move there is no margin, and any ruler finds the nearest vertex.
+        free = replace(space, moves=replace(space.moves, units=1 / space.weights))
+        space = ruler(space if can_move(space) else free)
+        tabled = space.norm == 2 or labels.shape[0] <= most_tabled(space)
+        method = ByProduct if guess.attrs["expanded"] and tabled else ByDifferences
+        terms = method(space, vertices.array.astype(float), labels.array, row).band()
+        return space, terms, method is ByProduct
+
     def rule(node: Node, old: Node) -> Node:
+        if node.op is maths.nearest_class:
+            return measured()[1].label
+        if node.op is maths.bisector_distance:
+            space, terms, expanded = measured()
+            row = admitted(graph.input, node.attrs["space"])
+            return margin(space, terms, row, Tie.of(**node.attrs), expanded)
         if node.op is maths.witness_scores:
             return _witness_scores(distances(*old.inputs[0].inputs), node.shape[1], **node.attrs)
         if node.op is maths.label_of:

@@ -1,0 +1,95 @@
+"""Why each row gets its answer."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from smnn_compile.geometry.neighbours import row_blocks
+from smnn_compile.geometry.rounding import to_grid
+from smnn_compile.geometry.space import Space
+from smnn_compile.nets.net import RivalFinder
+from smnn_compile.targets.onnx.runtimes import Runner
+
+MOST_COLUMNS = 3
+# A column is named if it moves the row at least this share as fast as the best one does.
+LEAST_SHARE = 0.2
+NEAR, OUTSIDE = "near a boundary", "outside the training data"
+
+
+class Explanation(NamedTuple):
+    """One entry for each row. Text that does not apply is empty."""
+
+    label: np.ndarray  # [N] class names, as from `Model.predict`
+    guess: np.ndarray  # [N] the class before the band
+    margin: np.ndarray  # [N] no input nearer than this has another class as its guess
+    rival: np.ndarray  # [N] the class that is nearest to being the guess instead
+    columns: np.ndarray  # [N, 3] those that bring the row nearest its rival, best first
+    directions: np.ndarray  # [N, 3] for each: "up", "down", or "changed" for a category or a gap
+    reason: np.ndarray  # [N] why the label is unknown
+    culprit: np.ndarray  # [N] the column to blame for that
+
+
+class Explainer(NamedTuple):
+    space: Space
+    classes: Sequence[str]
+    features: Sequence[str]
+    run: Runner  # gives `label`, `guess` and `margin`
+    rivals: RivalFinder
+
+    def __call__(self, X: np.ndarray) -> Explanation:
+        blocks = list(row_blocks(len(X), self.space.d)) or [slice(0)]
+        parts = zip(*(self._block(X[rows]) for rows in blocks), strict=True)
+        return Explanation(*map(np.concatenate, parts))
+
+    def _block(self, X: np.ndarray) -> Explanation:
+        space, k, outputs = self.space, len(self.classes) - 1, self.run(X)
+        label, guess, X = outputs["label"], outputs["guess"], to_grid(X, space.dtype)
+        # The number −1 picks the empty name.
+        classes, names = (np.array([*n, ""], object) for n in (self.classes, self.features))
+        inside, rival, culprit = guess < k, np.full(len(X), k), np.full(len(X), -1)
+        slopes = np.zeros((len(X), space.d))
+        rival[inside], slopes[inside] = self.rivals(
+            space.place(space.encode(X[inside])), guess[inside]
+        )
+        columns, directions = _steepest(space, slopes)
+        reason = np.array(["", NEAR], object)[1 * (label == k)]
+        reason[~inside], culprit[~inside] = _faults(space, X[~inside])
+        rivals = classes[np.where(rival < k, rival, -1)]
+        answers = classes[label], classes[guess], outputs["margin"]
+        return Explanation(*answers, rivals, names[columns], directions, reason, names[culprit])
+
+
+def _steepest(space: Space, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The columns in which a move of one unit gains most, and which way."""
+    gains = np.abs(slopes) * space.moves.units * space.weights
+    # Where no allowed move gains, only an exact column can.
+    gains = np.where(gains.any(axis=1, keepdims=True), gains, np.abs(slopes))
+    rows, best = np.arange(len(slopes)), gains.max(axis=1)
+    columns, ways = np.full((2, len(slopes), MOST_COLUMNS), -1)
+    for i in range(MOST_COLUMNS):
+        j = gains.argmax(axis=1)
+        named = gains[rows, j] > LEAST_SHARE * best
+        columns[named, i] = space.source[j[named]]
+        ways[named, i] = np.where(space.indicators[j], 2, slopes[rows, j] > 0)[named]
+        gains[space.source == space.source[j, None]] = 0
+    return columns, np.array(["down", "up", "changed", ""], object)[ways]
+
+
+def _faults(space: Space, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For raw rows that have no guess: why, and the column to blame, or −1."""
+    rows, features, (low, high) = np.arange(len(X)), space.encode(X), space.ends
+    bad, beyond = ~np.isfinite(features), (features < low) | (features > high)
+    with np.errstate(over="ignore"):
+        squares = np.where(bad, 0, space.place(features)) ** 2
+        worst = squares.argmax(axis=1)
+        squares[rows, worst] = 0
+        alone = squares.sum(axis=1) < (space.reach / 2) ** 2
+    cases = [bad.any(axis=1), beyond.any(axis=1), alone]
+    column = np.select(
+        cases, [space.source[j] for j in (bad.argmax(1), beyond.argmax(1), worst)], -1
+    )
+    cell = X[rows, column]
+    cases = [cases[0] & np.isnan(cell), cases[0] & np.isinf(cell), *cases[:2]]
+    reasons = ["a gap", "an infinity", "an unseen category", "outside its range"]
+    return np.select(cases, reasons, OUTSIDE).astype(object), column

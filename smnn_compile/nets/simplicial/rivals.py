@@ -1,0 +1,30 @@
+"""The class that a simplicial net's row is nearest to getting instead, and the way there."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from smnn_compile.geometry import norms
+from smnn_compile.geometry.neighbours import row_blocks
+from smnn_compile.nets.net import RivalFinder, Rivalry
+from smnn_compile.nets.simplicial.net import SimplicialNet
+
+
+def rivals(net: SimplicialNet) -> RivalFinder:
+    space, (vertices, labels) = net.space, net.candidates
+    V = space.place(vertices)
+    W, metric = V * space.moves.units * space.weights, norms.SCIPY_METRIC[norms.DUAL[space.norm]]
+
+    def find(Z: np.ndarray, guess: np.ndarray) -> Rivalry:
+        rival, slopes = np.full(len(Z), net.k), np.zeros(Z.shape)
+        for rows in row_blocks(len(Z), len(V)) if np.ptp(labels) else ():
+            squares, own = cdist(Z[rows], V, "sqeuclidean"), labels == guess[rows, None]
+            p = np.where(own, squares, np.inf).argmin(axis=1)
+            leads = squares - np.take_along_axis(squares, p[:, None], axis=1)
+            distinct, which = np.unique(p, return_inverse=True)
+            # Rivals that no allowed move brings nearer come last, in the order of their leads.
+            spans = np.maximum(cdist(W[distinct], W, metric), 1e-280)[which]
+            q = np.where(own, np.inf, leads / spans).argmin(axis=1)
+            rival[rows], slopes[rows] = labels[q], V[q] - V[p]
+        return Rivalry(rival, slopes)
+
+    return find
