@@ -56,5 +56,6 @@ def _explained(found: "Explanation") -> list[np.ndarray]:
     towards = moves[:, 0] + np.where(moves == "", "", "; " + moves)[:, 1:].sum(axis=1)
     # In full, since rounding a proved bound could raise it.
     margin = found.margin.astype(float).astype(str)
-    rest = found.rival, towards, found.reason, found.culprit
-    return [cells(found.guess), margin, *map(cells, rest)]
+    texts = found.guess, found.rival, towards, found.reason, found.culprit
+    guess, *rest = (np.asarray(cells(text)) for text in texts)
+    return [guess, margin, *rest]
