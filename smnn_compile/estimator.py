@@ -1,31 +1,58 @@
 """A scikit-learn estimator over `build`. It needs scikit-learn, which is an extra."""
 
+import warnings
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 try:
+    from sklearn import metrics
     from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
+    from sklearn.utils.class_weight import compute_sample_weight
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError("The estimator needs: pip install 'smnn-compile[sklearn]'") from error
 
-from smnn_compile import data
-from smnn_compile.compiler import build
+from smnn_compile import data, kinds
+from smnn_compile.compiler import compile_dataset
+from smnn_compile.errstate import default_errstate
+from smnn_compile.geometry.space import NumberFormat
+from smnn_compile.ir import interpret
+from smnn_compile.model import Model
+from smnn_compile.options import Options
+from smnn_compile.targets.onnx.runtimes import batched
+from smnn_compile.targets.onnx.schedule import schedule
+
+_RATES = {
+    "f1": metrics.f1_score,
+    "precision": metrics.precision_score,
+    "recall": metrics.recall_score,
+}
+METRICS = (
+    "accuracy",
+    "balanced_accuracy",
+    *(rate + average for rate in _RATES for average in ("", "_macro", "_micro", "_weighted")),
+)
 
 
 class RobustClassifier(ClassifierMixin, BaseEstimator):
-    """A classifier that never gives two inputs within `radius` two different classes, or, with
-    `tolerance`, two readings of one true input. With neither it makes no promise.
+    """A classifier whose *answers* never give two inputs within `radius` two different classes,
+    or, with `tolerance`, two readings of one true input. That holds between rows with the same
+    categories and the same gaps. With neither it makes no promise.
 
-    Where it does not know, `predict` returns `unknown_`, which is in no class and has the labels'
-    type, so that scorers count it as a miss: "unknown" for text labels, and for numbers -1, or one
-    below the least class. Pass `unknown` to choose it. `predict_proba` has a column for each of
-    `classes_`, and what a row lacks of 1 is the probability of unknown.
+    scikit-learn's tools need a class for every row, so **by default `predict` guesses where the
+    model has no answer, and a guess has no promise.** Give `unknown`, such as -1 or "unknown", and
+    it returns that value there instead. `answered` says which rows are answers. `score` and
+    `scorer` count every other row as a miss.
 
-    The other parameters are the options of `smnn_compile.build`. After `fit`, `model_` is the
-    compiled model: `model_.save("model.onnx")`.
+    X may be a data frame with text columns and gaps. `class_weight` is scikit-learn's, and the
+    other parameters are the options of `smnn_compile.build`. After `fit`, `model_` is the compiled
+    model, which never guesses: `model_.save("model.onnx")`. It has none of a pipeline's steps.
     """
 
     def __init__(
@@ -49,47 +76,166 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         balance: bool = False,
         explain: bool = False,
         effort: float = 1.0,
+        class_weight: Any = None,
         unknown: Any = None,
     ) -> None:
         for name, value in list(locals().items()):
             if value is not self:
                 setattr(self, name, value)
 
-    def fit(self, X: Any, y: Any) -> "RobustClassifier":
-        X, y = validate_data(self, X, y)
+    @default_errstate
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "RobustClassifier":
+        """Rows of weight 0 are left out."""
+        X, y = self._checked(X, reset=True), column_or_1d(y, warn=True)
+        check_consistent_length(X, y)
+        assert_all_finite(y, input_name="y")
         check_classification_targets(y)
-        options = self.get_params()
-        unknown = options.pop("unknown")
-        if options["radius"] is None and options["tolerance"] is None:
-            options["radius"] = 0.0
         self.classes_, codes = np.unique(y, return_inverse=True)
+        if self.unknown in self.classes_.tolist():
+            raise ValueError(f"unknown={self.unknown!r} is one of the classes. Choose another.")
         names = data.as_labels(self.classes_)
         if len(set(names)) < len(names):
             raise ValueError("Two classes differ only in spaces or Unicode form. Rename one.")
-        if hasattr(self, "feature_names_in_"):
-            # Naming every column keeps one that looks like an id, as scikit-learn's users expect.
-            options["features"] = [str(i + 1) for i in range(X.shape[1])]
-            X = dict(zip(self.feature_names_in_, X.T, strict=True))
-        self.model_ = build(X, names[codes], **options)
-        self._columns = [self.model_.classes.index(name) for name in names]
-        self.unknown_ = self._default_unknown() if unknown is None else unknown
-        if self.unknown_ in self.classes_.tolist():
-            raise ValueError(f"unknown={self.unknown_!r} is one of the classes. Choose another.")
+        weights = self._weights(y, sample_weight)
+        self._prior = np.bincount(codes, weights) / weights.sum()
+        kept = np.flatnonzero(weights)
+        if len(kept) < len(y):
+            X = X.iloc[kept] if hasattr(X, "iloc") else X[kept]
+        # Naming every column keeps one that looks like an id, as scikit-learn's users expect.
+        selection, _ = data.split_selection({"features": [str(j + 1) for j in range(X.shape[1])]})
+        dataset = data.as_dataset(X, names[codes[kept]], selection)
+        dataset = replace(dataset, weights=weights[kept] if np.ptp(weights[kept]) else None)
+        self.model_ = compile_dataset(dataset, self._options())
+        self._columns = [names.tolist().index(name) for name in dataset.classes]
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        label = self._run(X).label
-        mixed = isinstance(self.unknown_, str) != isinstance(self.classes_[0], str)
-        answers = [*self.classes_[np.argsort(self._columns)].tolist(), self.unknown_]
-        return np.asarray(np.array(answers, object if mixed else None)[label])
+        """Each row's class. Where the model has no answer: `unknown` if given, or else a guess."""
+        answered, probabilities = self._run(X)
+        guesses = probabilities.argmax(axis=1)
+        if self.unknown is None:
+            return np.asarray(self.classes_[guesses])
+        mixed = isinstance(self.unknown, str) != isinstance(self.classes_[0], str)
+        labels = np.array([*self.classes_.tolist(), self.unknown], object if mixed else None)
+        return np.asarray(labels[np.where(answered, guesses, -1)])
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return np.asarray(self._run(X).probabilities[:, self._columns])
+        """The scores before the band, which sum to 1. A row that is outside, or has a bad cell,
+        gets the classes' shares of the training rows."""
+        return self._run(X)[1]
 
-    def _run(self, X: Any) -> Any:
+    def answered(self, X: Any) -> np.ndarray:
+        """Whether the model answers each row, so that the promise covers its class."""
+        rows = self._rows(X)
+        return np.asarray(self.model_.runner()(rows)["label"] < len(self._columns))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that are answered, and right. A lucky guess does not count."""
+        truth, labels = self._numbered(X, y)
+        return float(np.average(truth == labels, weights=sample_weight))
+
+    def _numbered(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The true classes and the answers, as places in `classes_`, with -1 for unknown. True
+        classes that the model lacks are numbered after its own."""
+        answered, probabilities = self._run(X)
+        check_consistent_length(answered, y)
+        number = {label: i for i, label in enumerate(self.classes_.tolist())}
+        truth = [number.setdefault(label, len(number)) for label in column_or_1d(y).tolist()]
+        return np.array(truth), np.where(answered, probabilities.argmax(axis=1), -1)
+
+    def _run(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        rows, k = self._rows(X), len(self._columns)
+        outputs = self.model_.runner()(rows)
+        answered, scores = outputs["label"] < k, outputs["probabilities"].astype(float)
+        if not answered.all():
+            scores[~answered] = _without_band(self.model_, rows[~answered])
+        shares = np.zeros((len(rows), len(self.classes_)))
+        shares[:, self._columns] = scores[:, :k]
+        shares[~shares.any(axis=1)] = self._prior
+        return answered, shares / shares.sum(axis=1, keepdims=True)
+
+    def _rows(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.model_.run(validate_data(self, X, reset=False, ensure_all_finite=False))
+        X, model = self._checked(X, reset=False), self.model_
+        # scikit-learn has compared the names, and takes columns by position.
+        if hasattr(X, "columns"):
+            X = {name: X[column] for name, column in zip(model.features, X.columns, strict=True)}
+        return data.as_rows(X, model.features, model.categories)
 
-    def _default_unknown(self) -> Any:
-        least = self.classes_.tolist()[0]
-        return self.model_.classes[-1] if isinstance(least, str) else min(-1, least - 1)
+    def _checked(self, X: Any, reset: bool) -> Any:
+        """A frame, or an array with text, stays as it is."""
+        text = getattr(X, "dtype", None) == np.dtype(object) and str in set(map(type, X.flat))
+        as_it_is = hasattr(X, "columns") or text
+        return validate_data(
+            self, X, reset=reset, skip_check_array=as_it_is, ensure_all_finite=False
+        )
+
+    def _weights(self, y: np.ndarray, sample_weight: Any) -> np.ndarray:
+        weights = compute_sample_weight(self.class_weight, y)
+        if sample_weight is not None:
+            if np.shape(given := np.asarray(sample_weight, float)) not in ((), y.shape):
+                raise ValueError(f"sample_weight needs the shape {y.shape}, not {given.shape}.")
+            weights = weights * given
+        if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+            raise ValueError("The weights must be finite, not negative, and not all zero.")
+        return np.asarray(weights)
+
+    def _options(self) -> Options:
+        options = self.get_params()
+        del options["unknown"], options["class_weight"]
+        if options["radius"] is None and options["tolerance"] is None:
+            options["radius"] = 0.0
+        return Options.given(**options)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def scorer(metric: str = "accuracy", *, pos_label: Any = None) -> Any:
+    """For `scoring=`: one of `METRICS`, on the model's answers only, so unknown is a miss.
+
+    It scores a `RobustClassifier`, or a pipeline that ends in one. "f1", "precision" and "recall"
+    are those of `pos_label`, which by default is the second of two classes.
+    """
+    if metric not in METRICS:
+        raise ValueError(f"The metric must be one of {', '.join(METRICS)}, not {metric!r}.")
+    return partial(_score, metric=metric, pos_label=pos_label)
+
+
+def _score(
+    estimator: Any, X: Any, y: Any, sample_weight: Any = None, *, metric: str, pos_label: Any
+) -> float:
+    while isinstance(estimator, Pipeline):
+        X, estimator = estimator[:-1].transform(X) if len(estimator) > 1 else X, estimator[-1]
+    if not isinstance(estimator, RobustClassifier):
+        raise TypeError("This scorer needs a RobustClassifier, or a pipeline that ends in one.")
+    if estimator.model_.radius == 0:
+        warnings.warn(
+            "A model of radius 0 makes no promise, and so tends to score best. Search only among "
+            "radii that you can accept.",
+            stacklevel=2,
+        )
+    truth, labels = estimator._numbered(X, y)
+    same = {"accuracy": "recall_micro", "balanced_accuracy": "recall_macro"}
+    rate, _, average = same.get(metric, metric).partition("_")
+    classes = np.unique(truth) if metric in same else np.union1d(truth, labels[labels >= 0])
+    if not average:
+        known = estimator.classes_.tolist()
+        if pos_label not in known and (pos_label is not None or len(known) != 2):
+            raise ValueError(f"Give one of the classes as pos_label, or use {metric}_macro.")
+        classes = np.array([1 if pos_label is None else known.index(pos_label)])
+    how = {"average": average or "macro", "sample_weight": sample_weight, "zero_division": 0}
+    return float(_RATES[rate](truth, labels, labels=classes, **how))
+
+
+@default_errstate
+def _without_band(model: Model, rows: np.ndarray) -> np.ndarray:
+    """The probabilities of the same net at radius 0."""
+    net = model.definition.net
+    moves, exact = replace(net.space.moves, radius=0.0), NumberFormat(model.dtype)
+    bare = replace(net, space=replace(net.space, moves=moves, number_format=exact))  # type: ignore[type-var]
+    graph = schedule(kinds.to_ir(bare))
+    run = batched(partial(interpret, graph), graph.row_bytes, model.dtype)
+    return np.asarray(run(rows)["probabilities"])

@@ -4,16 +4,21 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.ensemble import BaggingClassifier, VotingClassifier
+from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validate
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import check_estimator
 
-from smnn_compile.estimator import RobustClassifier
+from smnn_compile.estimator import RobustClassifier, scorer
 from smnn_compile.options import Options
-from tests.support import iris
+from tests.support import iris, moons
 
 
 def test_it_has_every_option_of_build_with_its_default():
     defaults = RobustClassifier().get_params()
-    assert defaults.pop("unknown") is None
+    assert defaults.pop("unknown") is defaults.pop("class_weight") is None
     assert defaults.keys() == dataclasses.asdict(Options()).keys()
     assert Options.given(**defaults) == Options()
 
@@ -36,10 +41,9 @@ def test_cross_validation_and_grid_search():
     ],
 )
 def test_unknown_is_in_no_class(labels, unknown):
-    estimator = RobustClassifier(0.5).fit([[0], [2]], labels)
+    estimator = RobustClassifier(0.5, vertices="all", unknown=unknown).fit([[0], [2]], labels)
     assert estimator.predict([[0], [2], [1], [np.nan]]).tolist() == [*labels, unknown, unknown]
-    expected = [estimator.classes_ == labels[0], [0, 0]]
-    np.testing.assert_allclose(estimator.predict_proba([[0], [1]]), expected, atol=1e-6)
+    assert estimator.classes_[estimator.predict_proba([[0], [2]]).argmax(1)].tolist() == labels
 
 
 def test_a_frames_columns_are_all_kept_by_name():
@@ -50,7 +54,76 @@ def test_a_frames_columns_are_all_kept_by_name():
 
 
 def test_a_tolerance_may_be_given_alone():
-    estimator = clone(RobustClassifier(tolerance=0.25, range=(0, None), vertices="all"))
+    estimator = clone(RobustClassifier(tolerance=0.25, range=(0, None), vertices="all", unknown=-1))
     estimator.fit([[0], [2]], [0, 1])
     assert estimator.predict([[0.7], [0.8], [1.3]]).tolist() == [0, -1, 1]
     assert list(estimator.model_.range.values()) == [(0, None)]
+
+
+def test_scikit_learns_own_checks():
+    # All rows stand in for the fit, which would take minutes here. Weights are tested below.
+    unmet = {"check_class_weight_classifiers": "With all rows as vertices, each keeps its label."}
+    unmet["check_sample_weight_equivalence_on_dense_data"] = "Repeated rows move the centre."
+    estimator = RobustClassifier(vertices="all", complex="witness")
+    check_estimator(estimator, expected_failed_checks=unmet, on_skip=None)
+
+
+@pytest.mark.parametrize("options", [{"vertices": 8}, {"net": "lines"}, {"vertices": "all"}])
+def test_it_guesses_in_the_band_and_says_where(options):
+    X, y = moons(120, noise=0.05)
+    estimator = RobustClassifier(0.5, effort=0.2, **options).fit(X, y)
+    answered, guesses = estimator.answered(X), estimator.predict(X)
+    assert 0 < answered.sum() < len(y)
+    assert (guesses.astype(str) == estimator.model_.predict(X))[answered].all()
+    assert estimator.score(X, y) == np.mean(answered & (guesses == y)) < np.mean(guesses == y)
+    np.testing.assert_allclose(estimator.predict_proba([*X, [1e9, 0]]).sum(axis=1), 1)
+
+
+def test_stock_scorers_give_numbers():
+    X, y = moons(80, noise=0.05)
+    scoring = ["f1", "precision", "recall", "roc_auc_ovr"]
+    estimator = RobustClassifier(0.5, vertices="all")
+    scores = cross_validate(estimator, X, y, cv=[(range(0, 80, 3), range(80))], scoring=scoring)
+    assert all(scores[f"test_{name}"] > 0.85 for name in scoring)
+
+
+def test_ensembles_do_not_turn_the_band_into_the_first_class():
+    X, y = np.repeat([[0.0], [2], [4]], 10, axis=0), np.repeat([0, 1, 2], 10)
+    estimator = RobustClassifier(1, vertices="all")
+    for ensemble in (
+        VotingClassifier([("only", estimator)], voting="soft"),
+        BaggingClassifier(estimator, 2, random_state=0),
+        OneVsRestClassifier(estimator),
+    ):
+        assert ensemble.fit(X, y).predict([[1.1], [2.9], [3.1]]).tolist() == [1, 1, 2]
+
+
+def test_our_scorers_count_unknown_as_a_miss():
+    pipeline = make_pipeline(FunctionTransformer(np.negative), RobustClassifier(1, vertices="all"))
+    pipeline.fit([[0], [2]], ["no", "yes"])
+    X, y = [[0], [2], [1.1], [2], [0]], ["no", "yes", "yes", "yes", "yes"]
+    expected = {"accuracy": 0.6, "balanced_accuracy": 0.75, "recall": 0.5, "precision": 1}
+    assert {name: scorer(name)(pipeline, X, y) for name in expected} == expected
+    assert scorer("precision", pos_label="no")(pipeline, X, y) == 0.5
+    with pytest.warns(UserWarning, match="no promise"):
+        scorer("f1")(RobustClassifier(vertices="all").fit(X, y), X, y)
+
+
+def test_weights_decide_between_rows_that_overlap():
+    X, y = np.random.default_rng(0).normal(size=(120, 2)), np.arange(120) % 2
+    by_class = RobustClassifier(vertices=2, effort=0.1, class_weight={0: 1, 1: 50}).fit(X, y)
+    by_row = RobustClassifier(vertices=2, effort=0.1).fit(X, y, np.where(y, 1, 50))
+    assert by_row.predict(X).mean() < 0.2 < 0.8 < by_class.predict(X).mean()
+    without = RobustClassifier(vertices="all").fit([[0], [1], [2]], [0, 1, 2], [1, 0, 1])
+    assert without.predict_proba([[2]]).argmax() == 2
+    assert without.model_.classes == ("0", "2", "unknown")
+
+
+def test_a_frame_with_text_and_gaps_needs_no_pipeline():
+    size = pd.array([1.5, 2.5, None] * 20, dtype="Float64")
+    frame = pd.DataFrame({"colour": ["red", "blue"] * 30, "size": size})
+    y = (frame["colour"] == "red") & frame["size"].notna()
+    estimator = RobustClassifier(0.1, vertices="all").fit(frame, y)
+    assert estimator.score(frame, y) == 1
+    assert set(estimator.model_.categories["colour"]) == {"red", "blue"}
+    assert not estimator.answered(frame.assign(colour="green")).any()
