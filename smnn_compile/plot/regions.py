@@ -1,6 +1,7 @@
 """A model's class regions and band, drawn from its file's own answers."""
 
 import itertools
+import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,10 +13,13 @@ from smnn_compile.errors import InputError
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.space import Space
 from smnn_compile.nets.net import Skeleton
-from smnn_compile.plot import figures
+from smnn_compile.plot import figures, planes
+from smnn_compile.plot.planes import Plane, by_column
 from smnn_compile.targets.onnx.runtimes import Runner
 
 MOST_POINTS, MOST_TRIANGLES, MOST_NAMED = 4000, 20_000, 15
+# A slice's axes are easier to read, so a tilted plane must show this much more of the rows.
+TILT_COST = 0.03
 UNKNOWN_COLOUR = (0.86, 0.86, 0.86)
 
 
@@ -34,23 +38,26 @@ def draw(
     axes: Sequence[str | int],
 ) -> None:
     """`y` holds class numbers, with k for a row whose class is not known."""
-    space, net, k = model.space, model.skeleton, len(model.metadata["classes"]) - 1
-    if X is None and net and not model.metadata["fitted"]:
-        X, y = net.vertices, net.labels
-    X = np.empty((0, space.d)) if X is None else X
+    space, net, facts = model.space, model.skeleton, model.metadata
+    k = len(facts["classes"]) - 1
+    if X is None and net and not facts["fitted"]:
+        X, y = space.decode(net.vertices), net.labels
+    X = np.empty((0, space.inputs)) if X is None else X
     y = np.full(len(X), k) if y is None else y
-    finite = np.flatnonzero(np.isfinite(X).all(axis=1))
-    shown = np.random.default_rng(0).permutation(finite)[:MOST_POINTS]
-    X, y = X[shown], y[shown]
+    usable = np.flatnonzero(np.isfinite(space.encode(X)).all(axis=1))
+    shown = np.random.default_rng(0).permutation(usable)[:MOST_POINTS]
+    X, y = X[shown].astype(float), y[shown]
 
-    columns = _columns(model.metadata["features"], axes, X, y)
-    through = np.median(X, axis=0) if len(X) else space.centre
-    extent = _extent(space, X, columns)
+    guides = X if len(X) else _stand_ins(model)
+    plane, shows = _plane(model, guides, axes)
+    ball = _ball(model, plane)
+    extent = _extent(model, plane, guides, ball, framed=len(X) > 0 or space.inputs > 2)
     palette = np.vstack([figures.colours(k), UNKNOWN_COLOUR])
-    label, confidence = _answers(model, through, columns, extent)
+    label, confidence = _answers(model, plane, extent)
     strength = np.where(label == k, 1, 0.12 + 0.26 * confidence)[:, :, None]
 
-    with figures.drawing(path, (7.4, 5.2 if space.d > 1 else 2.2)) as figure:
+    words = [*facts["classes"], *facts["features"], *itertools.chain(*_categories(model).values())]
+    with figures.drawing(path, (7.4, 5.2 if space.inputs > 1 else 2.2), words) as figure:
         plot = figure.subplots()
         plot.imshow(
             1 - strength * (1 - palette[label]),
@@ -58,23 +65,20 @@ def draw(
             extent=extent.ravel(),
             aspect="auto",
         )
-        if net and space.d == 2:
-            _draw_complex(plot, net, columns, palette, fitted=model.metadata["fitted"])
+        if net and space.d == 2 and not space.columns:
+            _draw_complex(plot, net, list(plane.columns), palette, fitted=facts["fitted"])
         palette[k] = 0.4
-        places = X[:, columns].T if space.d > 1 else (X[:, 0], np.zeros(len(X)))
+        places = _spread_out(space, plane, plane.places(X))
         size = 16 if len(X) < 600 else 4
-        plot.scatter(*places, size, palette[y], edgecolors="white", linewidths=size / 40, zorder=3)
+        plot.scatter(*places.T, size, palette[y], edgecolors="white", lw=size / 40, zorder=3)
         palette[k] = UNKNOWN_COLOUR
         named = [*range(min(k, MOST_NAMED)), k]
         handles = [plot.fill([], [], color=palette[c])[0] for c in named]
-        names = [_short(model.metadata["classes"][c]) for c in named]
-        if space.radius:
-            # A tolerance's box holds the readings of one input, so it reaches half the radius.
-            in_tolerances = "tolerance" in model.metadata
-            reach = 1 if in_tolerances else space.radius
-            handles.append(_draw_ball(plot, space, reach, columns, extent, np.array(places)))
-            names.append("tolerance" if in_tolerances else f"radius {space.radius:g}")
-        if ends := _draw_ranges(plot, space, columns, extent):
+        names = [_short(facts["classes"][c]) for c in named]
+        if ball.any():
+            handles.append(_draw_ball(plot, ball, extent, places))
+            names.append("tolerance" if "tolerance" in facts else f"radius {space.radius:g}")
+        if ends := _draw_ranges(plot, space, plane, extent):
             handles.append(ends[0])
             names.append("end of a range")
         # Labels are set afterwards, as a legend may skip one that starts with an underscore.
@@ -83,59 +87,109 @@ def draw(
         )
         for text, name in zip(legend.get_texts(), names, strict=True):
             text.set_text(name)
-        _label_axes(plot, model, columns, extent, "median" if len(X) else "mean")
+        _label_axes(plot, model, plane, extent)
+        if space.inputs > 2:
+            plot.set_title(_caption(space, plane, shows if len(X) else None), size=9, loc="left")
 
 
-def _columns(
-    features: Sequence[str], axes: Sequence[str | int], X: np.ndarray, y: np.ndarray
-) -> list[int]:
-    if axes:
-        columns = [data.feature_number(features, str(key), "--axes") for key in axes]
-        if len(set(columns)) != len(columns) or len(columns) != min(2, len(features)):
-            raise InputError("--axes takes two different features, such as --axes 1,2.")
-        return columns
-    if len(features) <= 2 or len(np.unique(y)) < 2:
-        return list(range(min(2, len(features))))
-    # The two columns whose variance the classes explain best.
-    within = sum(X[y == c].var(axis=0) * np.mean(y == c) for c in np.unique(y))
-    unexplained = np.divide(
-        within, X.var(axis=0), out=np.ones(X.shape[1]), where=np.ptp(X, axis=0) > 0
-    )
-    return sorted(np.argsort(unexplained, kind="stable")[:2].tolist())
+def _stand_ins(model: Subject) -> np.ndarray:
+    """Points to steer by where there are no rows: a cloud about the vertices, or the centre."""
+    space, net = model.space, model.skeleton
+    rng, count = np.random.default_rng(0), 1000
+    Z = rng.normal(0, space.reach / (12 if net else 4) / space.d**0.5, (count, space.d))
+    if net:
+        Z += space.place(rng.choice(net.vertices, count))
+    return space.decode(space.rows_at(Z))
 
 
-def _extent(space: Space, X: np.ndarray, columns: list[int]) -> np.ndarray:
-    """[2, 2]: the ends of the two axes."""
-    middle, half = space.centre[columns], space.reach / 2 / space.weights[columns]
-    if len(X):
-        low, high = X[:, columns].min(axis=0), X[:, columns].max(axis=0)
-        middle, half = (low + high) / 2, np.where(high > low, 0.6 * (high - low), half)
-    half = np.maximum(half, 1.5 * space.radius * space.moves.units[columns])
-    ends = np.column_stack([middle - half, middle + half])
-    if (box := space.domain.box) is not None:
-        # Take in the ends of the ranges, unless that would leave the rows too small to see.
-        bounds = np.column_stack([box.low[columns] - half / 10, box.high[columns] + half / 10])
-        ends = np.where(np.abs(bounds - middle[:, None]) < 2.5 * half[:, None], bounds, ends)
-    return np.vstack([ends, [-1, 1]])[:2]
+def _plane(model: Subject, X: np.ndarray, axes: Sequence[str | int]) -> tuple[Plane, float]:
+    """The plane, and how truly it shows the rows: the share that get their own answer at their
+    place on it, with each answer counting alike."""
+    space, features = model.space, model.metadata["features"]
+    answers, k = model.run(X)["label"], len(model.metadata["classes"]) - 1
+    counted = answers < k if (answers < k).any() else answers == k
+    X, answers = X[counted], answers[counted]
+    columns = [data.feature_number(features, str(key), "--axes") for key in axes]
+    if axes and not len(set(columns)) == len(columns) == min(2, len(features)):
+        raise InputError("--axes takes two different features, such as --axes 1,2.")
+    if axes or len(features) <= 2:
+        options = [planes.sliced(planes.typical_row(space, X), columns or range(len(features)))]
+    else:
+        options = planes.candidates(space, X, answers)
+
+    def shows(plane: Plane) -> float:
+        same = model.run(plane.rows(plane.places(X), space))["label"] == answers
+        return float(np.average(same, weights=1 / np.bincount(answers)[answers]))
+
+    rated = [(plane, shows(plane)) for plane in options]
+    return max(rated, key=lambda pair: pair[1] - TILT_COST * (not pair[0].columns))
 
 
-def _answers(
-    model: Subject, through: np.ndarray, columns: list[int], extent: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _ball(model: Subject, plane: Plane) -> np.ndarray:
+    """[n, 2]: where the plane cuts a ball of the promise. An exact axis flattens it."""
+    space, angles = model.space, np.linspace(0, 2 * np.pi, 97)
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    # A tolerance's box holds the readings of one input, so it reaches half the radius.
+    radius = space.radius / (2 if "tolerance" in model.metadata else 1)
+    units = by_column(space, space.moves.units)
+    if plane.columns:
+        half = np.append(radius * units[list(plane.columns)], 0.08 * (radius > 0))[:2]
+        return np.asarray(half * circle / norms.length(circle, space.norm)[:, None])
+    if plane.directions[:, units == 0].any():
+        return 0 * circle
+    lengths = norms.length(circle @ plane.directions[:, units > 0] / units[units > 0], space.norm)
+    return np.asarray(radius * circle / lengths[:, None])
+
+
+def _extent(
+    model: Subject, plane: Plane, X: np.ndarray, ball: np.ndarray, framed: bool
+) -> np.ndarray:
+    """[2, 2]: the ends of the two axes. If `framed`, they are set by the rows."""
+    space, places = model.space, plane.places(X)
+    least = (3 if "tolerance" in model.metadata else 1.5) * ball.max(axis=0)
+    if not plane.columns:
+        # Tilted axes have no ends of their own, so a few far rows should not set the scale.
+        low, high = np.quantile(places, [0.005, 0.995], axis=0)
+        half = np.maximum(0.65 * (high - low), np.maximum(least, 0.5))
+        return np.column_stack([(low + high) / 2 - half, (low + high) / 2 + half])
+    ends = np.array([[-1.0, 1.0]] * 2)
+    for axis, j in enumerate(plane.columns):
+        if words := _categories(model).get(model.metadata["features"][j]):
+            ends[axis] = -0.5, len(words) - 0.5
+            continue
+        middle, weight, *bounds = (
+            by_column(space, values)[j] for values in (space.centre, space.weights, *space.ends)
+        )
+        half, values = space.reach / 2 / weight, X[~np.isnan(X[:, j]), j]
+        if framed and len(values):
+            middle, half = (values.min() + values.max()) / 2, 0.6 * np.ptp(values) or half
+        half = max(half, least[axis])
+        # Take in the ends of the range, unless that would leave the rows too small to see.
+        wide = np.add(bounds, [-half / 10, half / 10])
+        ends[axis] = np.where(abs(wide - middle) < 2.5 * half, wide, [middle - half, middle + half])
+    return ends
+
+
+def _answers(model: Subject, plane: Plane, extent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The label and its probability at the middle of each pixel."""
-    pixels = int(
-        np.clip(np.sqrt(2e11 / model.metadata["row_bytes"] / (len(through) + 40)), 120, 600)
-    )
+    cost = model.metadata["row_bytes"] * (model.space.d + 40)
+    pixels = int(np.clip(np.sqrt(2e11 / cost), 120, 600))
     shares = (np.arange(pixels) + 0.5) / pixels
     across, up = (low + (high - low) * shares for low, high in extent)
-    rows, lines = np.tile(through, (pixels, 1)), []
-    rows[:, columns[0]] = across
-    for height in up if len(columns) == 2 else up[:1]:
-        rows[:, columns[1:]] = height
-        outputs = model.run(rows)
+    lines = []
+    for height in up if model.space.inputs > 1 else up[:1]:
+        places = np.column_stack([across, np.full(pixels, height)])
+        outputs = model.run(plane.rows(places, model.space))
         lines.append((outputs["label"], outputs["probabilities"].max(axis=1)))
     label, confidence = (np.array(part) for part in zip(*lines, strict=True))
     return label, confidence
+
+
+def _spread_out(space: Space, plane: Plane, places: np.ndarray) -> np.ndarray:
+    """The rows that have a place, strewn across their category's strip so that they show."""
+    strewn = np.append(planes.categorical(space)[list(plane.columns)], [0, 0])[:2]
+    places = places[~np.isnan(places).any(axis=1)]
+    return np.asarray(places + strewn * np.random.default_rng(0).uniform(-0.3, 0.3, places.shape))
 
 
 def _draw_complex(
@@ -152,61 +206,67 @@ def _draw_complex(
         )
 
 
-def _draw_ball(
-    plot: Any,
-    space: Space,
-    radius: float,
-    columns: list[int],
-    extent: np.ndarray,
-    places: np.ndarray,
-) -> Any:
-    """A ball of the promise, in the corner farthest from any row. An exact axis flattens it."""
-    angles = np.linspace(0, 2 * np.pi, 97)
-    unit = np.column_stack([np.cos(angles), np.sin(angles)])
-    half = np.append(radius * space.moves.units[columns], 0.08)[:2]
+def _draw_ball(plot: Any, ball: np.ndarray, extent: np.ndarray, places: np.ndarray) -> Any:
+    """In the corner farthest from any row."""
     span = np.ptp(extent, axis=1)
-    corners = itertools.product(*extent + np.outer(half + 0.02 * span, [1, -1]))
-    middle = max(corners, key=lambda c: norms.length((places.T - c) / span, 2).min(initial=9))
-    outline = middle + half * unit / norms.length(unit, space.norm)[:, None]
+    corners = itertools.product(*extent + np.outer(ball.max(axis=0) + 0.02 * span, [1, -1]))
+    middle = max(corners, key=lambda c: norms.length((places - c) / span, 2).min(initial=9))
     plot.plot(*middle, "+", color="black", ms=4, zorder=6)
-    return plot.fill(*outline.T, facecolor="white", edgecolor="black", lw=1, alpha=0.85, zorder=5)[
-        0
-    ]
+    return plot.fill(*(middle + ball).T, fc="white", ec="black", lw=1, alpha=0.85, zorder=5)[0]
 
 
-def _draw_ranges(plot: Any, space: Space, columns: list[int], extent: np.ndarray) -> list[Any]:
+def _draw_ranges(plot: Any, space: Space, plane: Plane, extent: np.ndarray) -> list[Any]:
     """A line at each end of a range that is in view."""
-    if (box := space.domain.box) is None:
-        return []
+    lines = zip((plot.axvline, plot.axhline), plane.columns, extent, strict=False)
     return [
         line(end, color="black", ls="--", lw=1, zorder=2)
-        for line, j, (low, high) in zip((plot.axvline, plot.axhline), columns, extent, strict=False)
-        for end in (box.low[j], box.high[j])
+        for line, j, (low, high) in lines
+        for end in (by_column(space, ends)[j] for ends in space.ends)
         if low <= end <= high
     ]
 
 
-def _label_axes(
-    plot: Any, model: Subject, columns: list[int], extent: np.ndarray, middle: str
-) -> None:
-    names = [_short(model.metadata["features"][column]) for column in columns]
-    plot.set(xlim=extent[0], ylim=extent[1], xlabel=names[0])
+def _label_axes(plot: Any, model: Subject, plane: Plane, extent: np.ndarray) -> None:
+    space, columns = model.space, list(plane.columns)
+    plot.set(xlim=extent[0], ylim=extent[1])
+    if plane.names:
+        plot.set(xlabel=plane.names[0], ylabel=plane.names[1])
+        return
+    for axis, j in zip((plot.xaxis, plot.yaxis), columns, strict=False):
+        axis.set_label_text(_short(name := model.metadata["features"][j]))
+        if words := _categories(model).get(name):
+            ticks = range(0, len(words), len(words) // 25 + 1)
+            tilt = {"rotation": 30, "ha": "right"} if axis is plot.xaxis else {}
+            axis.set_ticks(ticks, [_short(words[i]) for i in ticks], **tilt)
     if len(columns) == 1:
         plot.set_yticks([])
-        return
-    plot.set_ylabel(names[1])
-    units = model.space.moves.units[columns]
-    scale = 1 / units if units.all() else model.space.weights[columns]
-    # Where the two axes are of a like size, show distances truly.
-    width, height = np.ptp(extent, axis=1) * scale
-    if 1 / 4 < width / height < 4:
-        plot.set_aspect(scale[1] / scale[0])
-    if len(model.metadata["features"]) > 2:
-        plot.set_title(
-            f"A slice with the other features at their {middle}; rows are projected", size=9
+    elif not planes.categorical(space)[columns].any():
+        units = by_column(space, space.moves.units)[columns]
+        scale = 1 / units if units.all() else by_column(space, space.weights)[columns]
+        # Where the two axes are of a like size, show distances truly.
+        width, height = np.ptp(extent, axis=1) * scale
+        if 1 / 4 < width / height < 4:
+            plot.set_aspect(scale[1] / scale[0])
+
+
+def _caption(space: Space, plane: Plane, shows: float | None) -> str:
+    if plane.columns:
+        text = "A slice, with the other columns at their median or commonest value."
+    else:
+        text = "A plane tilted through the numeric columns"
+        text += ", clipped to their ranges" if space.domain.box else ""
+        text += "; categories and gaps are at their commonest." if space.columns else "."
+    if shows is not None:
+        text += (
+            f" Rows are projected onto it: averaged over the classes, {shows:.0%} of the answered"
+            " rows lie on their own answer's colour."
         )
+    return textwrap.fill(text, 85)
+
+
+def _categories(model: Subject) -> Mapping[str, Sequence[str]]:
+    return dict(model.metadata.get("categories", {}))
 
 
 def _short(name: str) -> str:
-    name = data.printable(name)
-    return name if len(name) <= 30 else name[:29] + "…"
+    return figures.legible(data.printable(name if len(name) <= 30 else name[:29] + "…"))

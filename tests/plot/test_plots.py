@@ -1,8 +1,11 @@
+import warnings
+
 import numpy as np
 import pytest
 from matplotlib.image import imread
 
 import smnn_compile
+from smnn_compile.plot import figures
 from smnn_compile.plot.regions import UNKNOWN_COLOUR
 from tests.support import MODELS, iris
 
@@ -18,14 +21,43 @@ def test_the_band_grows_with_the_radius(rows, tmp_path):
     assert 0 < 2 * grey_share(tmp_path / "0.1.png") < grey_share(tmp_path / "0.3.png")
 
 
-def test_a_slice_takes_the_chosen_columns_or_the_most_telling(tmp_path):
+def shares_of_two_classes(path):
+    """Of the pixels in a pale shade of the first two colours, blue and orange."""
+    red, _, blue = imread(path)[:, :, :3].transpose(2, 0, 1)
+    pale = np.minimum(red, blue) > 0.55
+    return (pale & (blue > red + 0.05)).mean(), (pale & (red > blue + 0.05)).mean()
+
+
+@pytest.mark.parametrize("with_rows", [True, False])
+def test_both_classes_and_the_band_show_where_no_slice_meets_them(with_rows, tmp_path):
+    y = 1 * (np.arange(200) % 4 == 0)
+    X = np.random.default_rng(0).normal(size=(200, 30)) + 3 * y[:, None]
+    model = smnn_compile.build(X, y, radius=2, effort=0.1)
+    model.plot(tmp_path / "p.png", *(X, y) * with_rows)
+    assert min(shares_of_two_classes(tmp_path / "p.png")) > 0.05
+    assert grey_share(tmp_path / "p.png") > 0.01
+
+
+def test_a_category_can_be_an_axis_and_rows_with_gaps_can_be_drawn(tmp_path):
+    table = {"kind": ["oak", "elm"] * 20, "a": [*range(39), None], "b": [0.5, 2, 2, 7] * 10}
+    table["a"] = [value and value * 0.37 for value in table["a"]]
+    model = smnn_compile.build(table, [0, 1] * 20, radius=0.01, vertices="all")
+    model.plot(tmp_path / "p.svg", table, [0, 1] * 20)
+    assert all(word in (tmp_path / "p.svg").read_text() for word in ("oak", "elm", "kind"))
+
+
+def test_a_script_with_no_font_is_spelt_out(tmp_path):
+    model = smnn_compile.build([[0], [1]], ["猫", "бык"], radius=0.1)
+    with warnings.catch_warnings(action="error"):
+        model.plot(tmp_path / "p.png")
+    assert figures.legible("бык\U000e0fff") == "бык\\U000e0fff"
+
+
+def test_a_slice_takes_the_chosen_columns(tmp_path):
     model, path = smnn_compile.load(MODELS / "iris-lines.onnx"), tmp_path / "p.svg"
-    for axes, shown in [
-        ((), ["petal_length", "petal_width"]),
-        (["Sepal Width", 3], ["sepal_width", "petal_length"]),
-    ]:
-        model.plot(path, *iris(), axes=axes)
-        assert [name for name in model.features if name in path.read_text()] == shown
+    model.plot(path, *iris(), axes=["Sepal Width", 3])
+    shown = [name for name in model.features if name in path.read_text()]
+    assert shown == ["sepal_width", "petal_length"]
     with pytest.raises(smnn_compile.InputError, match="no feature 'stem'"):
         model.plot(path, axes=["stem", 1])
 
