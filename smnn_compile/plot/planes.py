@@ -89,7 +89,7 @@ def candidates(space: Space, X: np.ndarray, y: np.ndarray) -> list[Plane]:
     return planes
 
 
-def _scores(Z: np.ndarray, means: np.ndarray) -> list[tuple[np.ndarray, tuple[str, ...]]]:
+def _scores(Z: np.ndarray, means: np.ndarray) -> list[tuple[np.ndarray, tuple[str, str]]]:
     """Maps [d, 2] from standardized rows to places: Fisher's discriminants, and the principal
     components, which show a class that surrounds another."""
     _, sizes, axes = np.linalg.svd(Z / np.sqrt(len(Z)), full_matrices=False)
