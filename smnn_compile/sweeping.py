@@ -43,7 +43,7 @@ def sweep_dataset(dataset: data.Dataset, options: Options) -> dict[str, Any]:
     if getattr(options, varied) != getattr(Options, varied):
         raise InputError(f"With --radius or --tolerance, a sweep varies --{varied}. Leave it out.")
     # A held-out row outside its range would stop a build, so it stops a sweep.
-    Datasheet.of(dataset.features, options).box(dataset, options.dtype)
+    Datasheet.of(dataset.features, options, dataset.categories).box(dataset, options.dtype)
     rng = np.random.default_rng(options.seed)
     rows = sample_by_class(dataset.y, MOST_ROWS, rng)
     held = folds_by_class(dataset.y[rows], 4, rng) == 3
@@ -84,6 +84,7 @@ def sweep_dataset(dataset: data.Dataset, options: Options) -> dict[str, Any]:
 
 
 def _by_radius(dataset: data.Dataset, options: Options) -> list[Options]:
+    dataset = replace(dataset, X=_numbers(dataset))
     # Columns that hardly ever vary, such as an image's corners, gain nothing from scaling.
     varying = np.ptp(np.quantile(dataset.X, [0.25, 0.75], axis=0), axis=0) > 0
     spreads = dataset.X.std(axis=0)[varying]
@@ -93,6 +94,17 @@ def _by_radius(dataset: data.Dataset, options: Options) -> list[Options]:
         for scale in ([options.scale, "standard"] if uneven else [options.scale])
         for radius in _radii(dataset, replace(options, scale=scale))
     ]
+
+
+def _numbers(dataset: data.Dataset) -> np.ndarray:
+    """The columns that a radius applies to, with each gap at its column's median."""
+    numeric = [name not in dataset.categories for name in dataset.features]
+    X = dataset.X[:, numeric & ~np.isnan(dataset.X).all(axis=0)]
+    if not X.size:
+        raise InputError(
+            "No column is numeric, so a radius changes nothing. Give --radius 0 to compare sizes."
+        )
+    return np.where(np.isnan(X), np.nanmedian(X, axis=0), X)
 
 
 def _by_size(dataset: data.Dataset, options: Options) -> list[Options]:

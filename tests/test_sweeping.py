@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 import smnn_compile
 from tests.support import moons, stripes
@@ -28,3 +29,13 @@ def test_more_vertices_cost_bytes_and_gain_accuracy():
     first, *_, last = report["results"]
     assert (report["varied"], first["vertices"]) == ("vertices", 2)
     assert all(first[key] < last[key] for key in ("vertices", "bytes", "right"))
+
+
+def test_the_radii_are_those_of_the_numeric_columns():
+    X, y = moons(120, noise=0.1)
+    table = {"kind": ["oak", "elm"] * 60, "a": X[:, 0] / 1000, "b": X[:, 1] / 1000}
+    table["a"][::7] = np.nan
+    results = smnn_compile.sweep(table, y, vertices="all", range={"b": (-1, 1)})["results"]
+    assert 0 < results[-1]["radius"] < 0.005
+    with pytest.raises(smnn_compile.InputError, match="No column is numeric"):
+        smnn_compile.sweep({"kind": table["kind"]}, y)
