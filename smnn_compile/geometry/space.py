@@ -229,6 +229,10 @@ class Space:
         """Working coordinates → the nearest raw rows that the file can take."""
         return rounding.to_grid(Z / self.weights + self.centre, self.dtype)
 
+    def softmax_error(self, k: int) -> float:
+        """ONNX fixes no accuracy for exp. Runtimes keep within a few last places."""
+        return self.gamma(k + 32)
+
     def gamma(self, operations: int) -> float:
         return rounding.gamma(operations, self.dtype)
 

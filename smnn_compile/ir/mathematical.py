@@ -5,6 +5,7 @@ Their NumPy meanings hold for real numbers. A target owes each its own rounding 
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from scipy.special import softmax
 
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.columns import Columns
@@ -92,6 +93,7 @@ witness_scores = Op(
     shapes.like_first,
     lambda D, tau: np.maximum(tau * np.maximum(D.min(1, keepdims=True), 1e-200) - D, 0),
 )
+softmin = Op("softmin", shapes.like_first, lambda D, sharpness: softmax(-sharpness * D, axis=1))
 # How far each column's value is above, or below, that of the chosen column.
 excess = Op("excess", shapes.like_first, lambda x, p: x - np.take_along_axis(x, p, 1))
 shortfall = Op("shortfall", shapes.like_first, lambda x, p: np.take_along_axis(x, p, 1) - x)

@@ -6,11 +6,18 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from scipy.special import expit
+from sklearn.metrics import roc_auc_score
 
 import smnn_compile
 from smnn_compile.construct.simplicial import sizes
 from smnn_compile.construct.simplicial.fit import agreement, search
-from smnn_compile.construct.simplicial.fit.margins import Band, Objective, Vertices, margins
+from smnn_compile.construct.simplicial.fit.margins import (
+    PERSISTENCE,
+    Band,
+    Objective,
+    Vertices,
+    margins,
+)
 from smnn_compile.geometry.space import Box, Space
 from tests.support import assert_holds, datasets, iris, moons, stripes
 
@@ -44,9 +51,11 @@ def test_the_margins_gradient(band, half_span, bounded):
         return (v @ (z - (p + P[2]) / 2) - half_span(v, z)) / anp.sqrt(v @ v)
 
     def loss(m):
-        return 1 / (1 + anp.exp(m / 0.5)) if bounded else anp.log1p(anp.exp(-m / 0.5))
+        logistic = anp.log1p(anp.exp(-m / 0.5))
+        return (1 / (1 + anp.exp(m / 0.5)) if bounded else logistic) + PERSISTENCE * logistic
 
-    np.testing.assert_allclose(margins(vertices, Z, y, band, 1)[0], [margin(P, z) for z in Z])
+    found = margins(vertices, Z, y, band, 1)[0]
+    np.testing.assert_allclose(np.minimum(found, 0), [min(margin(P, z), 0) for z in Z])
     expected = autograd.grad(lambda P: sum(loss(margin(P, z)) for z in Z))(P)
     np.testing.assert_allclose(
         Objective(band, 0.5, 0.05, bounded).gradient(vertices, Z, y)[0], expected
@@ -211,3 +220,24 @@ def test_wide_tolerances_on_columns_that_say_nothing_cost_nothing():
 )
 def test_more_vertices_are_chosen_only_for_a_gain(scores, rung):
     assert search.best_rung(np.array(scores)) == rung
+
+
+def test_probabilities_rank_the_rows_even_of_a_class_that_is_never_answered():
+    rng = np.random.default_rng(0)
+    y = 1 * (rng.random(3000) < 0.06)
+    X = rng.standard_normal((3000, 5)) + 0.5 * y[:, None]
+    shares = smnn_compile.build(X[:1000], y[:1000], radius=0.01, effort=0.3).predict_proba(X[1000:])
+    best = roc_auc_score(y[1000:], X[1000:].sum(axis=1))
+    assert roc_auc_score(y[1000:], shares[:, 1]) > best - 0.05
+    assert np.mean(shares.max(axis=1) > 0.99995) < 0.1
+
+
+def test_balance_answers_a_rare_class():
+    rng = np.random.default_rng(0)
+    y = 1 * (rng.random(3000) < 0.05)
+    X = rng.standard_normal((3000, 2)) + y[:, None]
+    plain, balanced = (
+        smnn_compile.build(X, y, radius=0.01, effort=0.1, balance=b).run(X[y == 1]).label == 1
+        for b in (False, True)
+    )
+    assert plain.mean() < 0.3 < 0.65 < balanced.mean()

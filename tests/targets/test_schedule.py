@@ -20,6 +20,7 @@ from tests.support import MODELS, RELEASED, stripes
 # Rows, features and options. Float64 leaves the two levels no room to differ.
 NETS = {
     "witness": (300, 6, {}),
+    "witness, fitted": (300, 6, {"vertices": 12, "effort": 0.1}),
     "witness by differences": (700, 5, {"norm": 1}),
     "gaps": (60, 6, {"explain": True}),
     "lines, explained": (

@@ -25,7 +25,8 @@ def net_on(chosen: Labelled, sizes: Sizes, rows: Labelled, gap: float = 0.0) -> 
     if sizes.triangulates and not sizes.excess_simplices(n):
         net = _triangulated(net, sizes)
     if net.mesh is None:
-        net = replace(net, tau=witness.choose_tau(space, *chosen, *rows, sizes.options.seed))
+        calibrated = witness.with_sharpness if sizes.fitted else witness.with_tau
+        net = calibrated(net, *rows, sizes.options.seed)
     compares_all = net.mesh is None or (net.has_band and not may_list(space, n))
     return replace(net, by_product=compares_all and product_suffices(space, *chosen, gap))
 

@@ -150,6 +150,7 @@ def _fit(sizes: Sizes, examples: Examples) -> search.Fit:
 def _facts(net: SimplicialNet, fitted: bool) -> dict[str, Any]:
     facts: dict[str, Any] = {"vertices": len(net.vertices), "fitted": fitted}
     if net.mesh is None:
-        return facts | {"complex": "witness", "tau": net.tau}
+        scores = {"sharpness": net.sharpness} if net.sharpness else {"tau": net.tau}
+        return facts | {"complex": "witness"} | scores
     name = "subdivided" if net.subdivided else "delaunay"
     return facts | {"complex": name, "form": net.form, "simplices": len(net.mesh.simplices)}

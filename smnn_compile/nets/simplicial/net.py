@@ -29,6 +29,8 @@ class SimplicialNet:
     # Up to this many rivals may fail the band, if each passes it once narrowed by the ranges.
     retested: int = 0
     explains: bool = False  # the file gives `guess` and `margin`
+    # If above 0, the witness complex's shares are softmax(−sharpness·d(c)²), and τ plays no part.
+    sharpness: float = 0.0
 
     @cached_property
     def has_band(self) -> bool:

@@ -22,14 +22,18 @@ def to_ir(net: SimplicialNet) -> Graph:
     if mesh is None:
         classes = max(net.k, int(net.labels.max()) + 1)
         minima = maths.class_minima(squares, labels, classes=classes).named("class_squares")
-        scores = maths.witness_scores(minima, tau=net.tau)
+        if net.sharpness:
+            shares = maths.softmin(minima, sharpness=net.sharpness)
+        else:
+            shares = ops.normalize(maths.witness_scores(minima, tau=net.tau).named("scores"))
     else:
         coordinates, scores = (_dense_map if net.form == "dense" else _map)(net, mesh, x)
         if net.subdivided:
             conditions.append(
                 maths.in_complex(coordinates, space=space, mesh=mesh).named("contained")
             )
-    shares = ops.normalize(scores.named("scores")).named("shares")
+        shares = ops.normalize(scores.named("scores"))
+    shares = shares.named("shares")
 
     if net.has_band:
         # x is in G(p) if ‖x−q‖² − ‖x−p‖² > span(p − q) for every vertex q of another class.
@@ -60,6 +64,7 @@ def _guess(net: SimplicialNet, x: Node) -> tuple[Node, Node | None]:
         constant(classes, np.int64, "classes"),
     )
     attrs = {"space": space, "expanded": net.by_product, "k": net.k, "tau": net.tau}
+    attrs["sharpness"] = net.sharpness
     nearest = maths.nearest_class(*operands, **attrs).named("nearest")
     # With no band a mesh answers by its own map, whose boundaries are not the bisectors.
     if not can_move(space) or (net.mesh is not None and space.radius == 0):

@@ -30,8 +30,7 @@ def expectations(net: LineNet) -> Callable[[np.ndarray], Expectation]:
         own_share = float(np.finfo(np.float64).eps / np.finfo(net.space.dtype).eps)
         error = (bound[0] + bound[1].max() * norms.length(Z, 2)[:, None]) * (1 + own_share)
         worst = error.max(axis=1, keepdims=True)
-        # The standard fixes no accuracy for exp. Runtimes keep within a few last places.
-        noise = net.space.gamma(k + 32)
+        noise = net.space.softmax_error(k)
         factor = np.exp(np.minimum(2 * worst, 700))
         low, high = (
             np.pad(p, [(0, 0), (0, 1)]) for p in (shares / factor - noise, shares * factor + noise)

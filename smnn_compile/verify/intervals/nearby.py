@@ -66,6 +66,8 @@ class Simplices:
 def vertices_near(net: SimplicialNet, V: np.ndarray) -> Filter:
     """A vertex a band's width farther than p cannot fail the band, nor one beyond √τ·d₁ score."""
     step = net.space.widest
+    # A softmin gives a class this much farther less than e⁻⁵⁰.
+    faint = np.sqrt(50 / net.sharpness) if net.sharpness else 0.0
     # A product's error is absolute, so it can also bring in a vertex that is a little farther.
     blur = BLUR + net.by_product * 16 * np.sqrt(product_error(net.space))
 
@@ -73,7 +75,7 @@ def vertices_near(net: SimplicialNet, V: np.ndarray) -> Filter:
         middle = Z.mean(axis=0)
         spread = norms.length(Z - middle, 2).max()
         away = np.sqrt(reference.squared_distances(middle[None], V.take(items, axis=0))[0])
-        reach = (away.min() + spread) * np.sqrt(net.tau) + step
+        reach = (away.min() + spread) * np.sqrt(net.tau) + step + faint
         return np.asarray(items[away <= 1.001 * (reach + spread) + blur])
 
     return near

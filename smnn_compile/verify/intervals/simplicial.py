@@ -115,6 +115,12 @@ def _witness(
     least, exact, most = (
         reference.class_squares(squares + sign * errors, labels, net.k) for sign in (-1, 0, 1)
     )
+    if net.sharpness:
+        noise, nearest = net.space.softmax_error(net.k), most.min(axis=1, keepdims=True)
+        # Exponents past 600 would overflow, and are as good as infinite.
+        low, high = (np.exp(np.minimum(net.sharpness * (nearest - D), 600)) for D in (most, least))
+        low, high = _normalized_bounds(low, high)
+        return reference.softmin(exact, net.sharpness), low - noise, high + noise
     # The score τ·d₁² − d(c)², where the file holds d₁² above 0.
     low = np.maximum(net.tau * least.min(axis=1, keepdims=True) - most, 0)
     high = np.maximum(net.tau * most.min(axis=1, keepdims=True) - least, 0)
@@ -164,7 +170,7 @@ def _in_g(
         blur = span_blur(space, V)
         slack += 2 * (blur + blur[p, None])
     if net.explains:
-        tie = Tie.of(space, net.by_product, net.k, net.tau)
+        tie = Tie.of(space, net.by_product, net.k, net.tau, net.sharpness)
         nearest = np.take_along_axis(squares + errors, p[:, None], axis=1)
         taken = tie.of_nearest * nearest + tie.of_size * norms.length(Z, 2)[:, None] ** 2
         slack += 2 * (taken + tie.across_half_band(space))
@@ -208,7 +214,9 @@ def _normalized_bounds(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, n
     """Bounds on sᵢ/Σs, from bounds on scores s that are non-negative and not all 0."""
 
     def share(own: np.ndarray, others: np.ndarray) -> np.ndarray:
-        rest = np.maximum(others.sum(axis=1, keepdims=True) - others, 0)
+        # Summed from both sides, as subtracting a large score from the total would lose the rest.
+        padded = np.pad(others, [(0, 0), (1, 1)])
+        rest = padded.cumsum(axis=1)[:, :-2] + padded[:, ::-1].cumsum(axis=1)[:, ::-1][:, 2:]
         return np.where(rest > 0, own / np.where(rest > 0, own + rest, 1), high > 0)
 
     return share(low, high), share(high, low)

@@ -58,6 +58,11 @@ def witness_scores(class_squares: np.ndarray, tau: float) -> np.ndarray:
     return np.asarray(scores / scores.sum(axis=1, keepdims=True))
 
 
+def softmin(class_squares: np.ndarray, sharpness: float) -> np.ndarray:
+    powers = np.exp(sharpness * (class_squares.min(axis=1, keepdims=True) - class_squares))
+    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+
+
 def gradients(corners: np.ndarray) -> np.ndarray:
     """[S, d+1, d] corners → the gradient of each one's barycentric coordinate."""
     rest = np.linalg.inv((corners[:, 1:] - corners[:, :1]).swapaxes(1, 2))

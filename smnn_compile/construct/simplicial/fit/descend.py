@@ -7,7 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.cluster.vq import kmeans2
 
-from smnn_compile.construct.simplicial.fit.margins import Band, Objective, Vertices, margins
+from smnn_compile.construct.simplicial.fit.margins import (
+    MOST_RETESTED,
+    Band,
+    Objective,
+    Vertices,
+    margins,
+)
 from smnn_compile.construct.training.adam import Adam
 from smnn_compile.construct.training.rows import Batches
 from smnn_compile.geometry.neighbours import distinct_rows
@@ -90,9 +96,9 @@ def descend(
 
 def _revive(vertices: Vertices, batches: Batches, band: Band) -> None:
     """Move each idle vertex halfway from a lost row of its class to that row's own vertex."""
-    rows = batches.rng.permutation(batches.drawable)[: 20 * len(vertices.labels) + 2000]
+    rows = batches.rng.permutation(batches.drawable)[: 12 * len(vertices.labels) + 2000]
     Z, y = batches.Z[rows], batches.y[rows]
-    margin, p = margins(vertices, Z, y, band, len(vertices.labels) // 100 + 8)
+    margin, p = margins(vertices, Z, y, band, MOST_RETESTED)
     idle = np.bincount(p, margin > 0, len(vertices.labels)) < 2
     # A class's only busy vertex, or its only hope, stays.
     idle &= np.bincount(vertices.labels, ~idle)[vertices.labels] > 0

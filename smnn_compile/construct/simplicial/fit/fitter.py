@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from smnn_compile.construct.problem import Examples
 from smnn_compile.construct.simplicial.fit import agreement, descend
-from smnn_compile.construct.simplicial.fit.margins import Band, Vertices, margins
+from smnn_compile.construct.simplicial.fit.margins import MOST_RETESTED, Band, Vertices, margins
 from smnn_compile.construct.training.rows import MOST_SIZE, Batches, rows_to_train_on
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.neighbours import distance_keys, row_blocks
@@ -32,7 +32,6 @@ PASS_FEATURES, STEP_VERTICES, MOVE_VERTICES = 150, 200, 2000
 TRIAL_SHARE = 1 / 6
 # Ranges are worth fitting for if at least this share of the cells is near a bound.
 BOUNDED_CELLS = 0.02
-MOST_RETESTED = 16
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,9 @@ from smnn_compile.geometry.neighbours import distance_keys, row_blocks
 from smnn_compile.geometry.space import Box
 
 FAR = 1e27
+# Even a hopeless row pulls this much, or a rare class would lose all bearing on its vertices.
+PERSISTENCE = 0.05
+MOST_RETESTED = 16  # each costs the file a pass over the features
 MOST_RIVALS = 4  # for each row of a batch, on average
 
 
@@ -61,14 +64,13 @@ class Band:
 def margins(
     vertices: Vertices, Z: np.ndarray, y: np.ndarray, band: Band, retested: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's least margin, and its p. The ranges count against the worst few rivals."""
+    """Each row's least margin, and its p. The ranges count if so few rivals fail without."""
     P = vertices.points
     least, own = np.empty(len(Z), P.dtype), np.empty(len(Z), np.int64)
-    count = min(retested, len(P) - 1) * (band.box is not None)
     used = np.zeros(len(P), bool)
     table = None if band.is_round else np.empty((len(P), len(P)), P.dtype)
     order, sizes = np.argsort(y), np.einsum("ij,ij->i", P, P)
-    for block in (order[b] for b in row_blocks(len(Z), 4 * len(P) + 4 * count * Z.shape[1])):
+    for block in (order[b] for b in row_blocks(len(Z), 4 * len(P) + retested * Z.shape[1])):
         p, nearest, found = _squares(vertices, Z[block], y[block])
         lengths = distance_keys(P[p], P)
         # Raised by its rounding bound, so that no square comes out negative.
@@ -83,10 +85,11 @@ def margins(
             metric = norms.SCIPY_METRIC[norms.DUAL[band.norm]]
             table[new], used[new] = cdist(P[new] * band.axes, P * band.axes, metric), True
             found -= table[p] / lengths
-        if count:
-            row = np.repeat(np.arange(len(p)), count)
-            q = np.argpartition(found, count - 1, axis=1)[:, :count].ravel()
-            narrowed = _pair_margins(P[p[row]], P[q], Z[block][row], band)[0]
+        if retested and band.box is not None:
+            failing = found <= 0
+            failing &= (np.count_nonzero(failing, axis=1) <= retested)[:, None]
+            row, q = np.nonzero(failing)
+            narrowed = _pair_margins(P[p[row]], P[q], Z[block[row]], band)[0]
             found[row, q] = np.maximum(found[row, q], narrowed)
         own[block], least[block] = p, found.min(axis=1)
     return least, own
@@ -95,8 +98,8 @@ def margins(
 class Objective(NamedTuple):
     """A row's loss falls with its margin, which is a soft minimum over the nearest few bisectors.
 
-    With `bounded` at 0 the loss is logistic, and pulls on every row. At 1 it is a sigmoid, so that
-    rows that cannot be won are let go.
+    With `bounded` at 0 the loss is logistic, and pulls on every row. At 1 it is nearly a sigmoid:
+    rows that cannot be won are almost let go.
     """
 
     band: Band
@@ -119,7 +122,11 @@ class Objective(NamedTuple):
         # Both are clipped clear of subnormal numbers, on which arithmetic crawls.
         share = np.exp(np.maximum((least[row] - margin) / self.softness, -20))
         won = expit(np.clip(least / self.temperature, -30, 30))
-        pull = won**self.bounded * (1 - won) / (self.temperature * np.add.reduceat(share, starts))
+        pull = (
+            (won**self.bounded + PERSISTENCE)
+            * (1 - won)
+            / (self.temperature * np.add.reduceat(share, starts))
+        )
         weight = share * pull[row] / length
 
         # ∂margin/∂p = (foot − p)/length, and ∂margin/∂q = (q − foot)/length.

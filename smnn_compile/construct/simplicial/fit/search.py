@@ -6,13 +6,12 @@ import numpy as np
 
 from smnn_compile.construct.problem import Examples, HeldOut, clearly_better
 from smnn_compile.construct.simplicial.fit.fitter import (
-    MOST_RETESTED,
     TRIAL_SHARE,
     Fitter,
     Request,
     Trial,
 )
-from smnn_compile.construct.simplicial.fit.margins import Vertices
+from smnn_compile.construct.simplicial.fit.margins import MOST_RETESTED, Vertices
 from smnn_compile.construct.training.metrics import candidate_spaces
 from smnn_compile.construct.training.rows import MOST_ROWS, held_out_folds, sample_by_class
 from smnn_compile.geometry.space import Space

@@ -25,7 +25,7 @@ class Tie(NamedTuple):
     fixed: float
 
     @classmethod
-    def of(cls, space: Space, expanded: bool, k: int, tau: float) -> "Tie":
+    def of(cls, space: Space, expanded: bool, k: int, tau: float, sharpness: float) -> "Tie":
         g = product_error(space) * expanded
         # With no band, the label comes from the scores, which may round to a tie.
         scores = space.gamma(2 * k + 16) * tau * (space.radius == 0)
@@ -34,6 +34,9 @@ class Tie(NamedTuple):
         # The square of a sum is at most twice the squares. The rest is for our own rounding.
         twice = 2 * (1 + 32 * g + space.gamma(space.d + 16))
         fixed = tau * tiny(space.dtype) + 8 * space.underflow
+        if sharpness and scores:
+            # The exponents round, as does the softmax itself.
+            b, fixed = b + scores * expanded, fixed + 2 * space.softmax_error(k) / sharpness
         return cls(twice * a, twice * b + space.gamma(4) * expanded, twice * (a + b), fixed)
 
     def across_half_band(self, space: Space) -> float:

@@ -21,6 +21,8 @@ from smnn_compile.targets.onnx.schedule.vertices.product import ByProduct, most_
 
 # Up to this many vertices, testing them all beats a descent.
 FEW_VERTICES = 256
+# No exp worth the name confuses exponents this far apart, so the promise needs no more of it.
+PLAIN_EXPONENTS = 1e-3
 
 
 def may_list(space: Space, vertices: int) -> bool:
@@ -29,7 +31,7 @@ def may_list(space: Space, vertices: int) -> bool:
 
 
 def schedule_vertices(graph: Graph) -> Graph:
-    witness = any(node.op is maths.witness_scores for node in graph.nodes)
+    witness = any(node.op is maths.class_minima for node in graph.nodes)
     guess = next((node for node in graph.nodes if node.op is maths.nearest_class), None)
 
     @cache
@@ -82,6 +84,8 @@ def schedule_vertices(graph: Graph) -> Graph:
             return margin(space, terms, row, Tie.of(**node.attrs), expanded)
         if node.op is maths.witness_scores:
             return _witness_scores(distances(*old.inputs[0].inputs), node.shape[1], **node.attrs)
+        if node.op is maths.softmin:
+            return _softmin(distances(*old.inputs[0].inputs), node.shape[1], **node.attrs)
         if node.op is maths.label_of:
             return band(old).label
         if node.op is maths.clears and node.inputs[0].op is maths.excess:
@@ -102,11 +106,20 @@ def _witness_scores(distances: ByProduct | ByDifferences, classes: int, tau: flo
     lags = ops.sub(distances.least, distances.blocks.class_minima(distances.values))
     nearest = ops.maximum(distances.nearest_square, tiny(distances.space.dtype))
     scores = ops.relu(ops.affine(nearest, np.full((1, lags.shape[1]), tau - 1), lags))
-    present = np.unique(distances.labels)
-    if len(present) < classes:
-        # Ties among repeated points can leave a class with no vertex.
-        scores = ops.matmul(scores, (present[:, None] == np.arange(classes)).astype(float))
-    return scores.named("scores")
+    return _in_every_class(scores, distances.labels, classes).named("scores")
+
+
+def _softmin(distances: ByProduct | ByDifferences, classes: int, sharpness: float) -> Node:
+    # What the squares of a row all lack makes no difference to a softmax.
+    exponents = ops.mul(distances.blocks.class_minima(distances.values), -sharpness)
+    return _in_every_class(ops.softmax(exponents), distances.labels, classes).named("shares")
+
+
+def _in_every_class(values: Node, labels: np.ndarray, classes: int) -> Node:
+    """A class may have no vertex, as when repeated points tie."""
+    if len(present := np.unique(labels)) == classes:
+        return values
+    return ops.matmul(values, (present[:, None] == np.arange(classes)).astype(float))
 
 
 def drop_agreement(graph: Graph) -> Graph:
@@ -117,13 +130,14 @@ def drop_agreement(graph: Graph) -> Graph:
 
     def rule(node: Node, _: Node) -> Node:
         idle = node.op is ops.both and node.inputs[1].op is maths.agrees
-        return node.inputs[0] if idle and _follows(node.inputs[1].inputs[0].inputs[0]) else node
+        return node.inputs[0] if idle and _follows(node.inputs[1].inputs[0]) else node
 
     return rewrite(graph, rule)
 
 
-def _follows(scores: Node) -> bool:
-    if scores.op is not maths.witness_scores:
+def _follows(shares: Node) -> bool:
+    scores = shares if shares.op is maths.softmin else shares.inputs[0]
+    if scores.op not in (maths.softmin, maths.witness_scores):
         return False
     squares, labels = scores.inputs[0].inputs
     space = squares.attrs["space"]
@@ -132,5 +146,9 @@ def _follows(scores: Node) -> bool:
         return False
     V = space.place(squares.inputs[1].array)
     spans = RivalSearch(V * space.widths, labels.array, norms.DUAL[space.norm]).of().distance
-    top_score = (scores.attrs["tau"] - 1) * (space.outer_reach + norms.length(V, 2).max()) ** 2
-    return bool(spans.min() > space.gamma(2 * scores.shape[1] + 16) * top_score)
+    farthest = (space.outer_reach + norms.length(V, 2).max()) ** 2
+    if scores.op is maths.softmin:
+        tie = space.gamma(4) * farthest + PLAIN_EXPONENTS / scores.attrs["sharpness"]
+    else:
+        tie = space.gamma(2 * scores.shape[1] + 16) * (scores.attrs["tau"] - 1) * farthest
+    return bool(spans.min() > tie)
