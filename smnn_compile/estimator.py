@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ from smnn_compile.geometry.space import NumberFormat
 from smnn_compile.ir import interpret
 from smnn_compile.model import Model
 from smnn_compile.options import Options
-from smnn_compile.targets.onnx.runtimes import batched
+from smnn_compile.targets.onnx.runtimes import Runner, batched
 from smnn_compile.targets.onnx.schedule import schedule
 
 _RATES = {
@@ -45,10 +45,10 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
     or, with `tolerance`, two readings of one true input. That holds between rows with the same
     categories and the same gaps. With neither it makes no promise.
 
-    scikit-learn's tools need a class for every row, so **by default `predict` guesses where the
-    model has no answer, and a guess has no promise.** Give `unknown`, such as -1 or "unknown", and
-    it returns that value there instead. `answered` says which rows are answers. `score` and
-    `scorer` count every other row as a miss.
+    Where it has no answer, `predict` returns `unknown_`, which is in no class: "unknown" for text
+    labels, and for numbers -1, or one below the least class. Pass `unknown` to choose it. With
+    `abstain=False` it guesses there instead, for tools that need a class for every row. A guess has
+    no promise, and `score` and `scorer` count it as a miss.
 
     X may be a data frame with text columns and gaps. `class_weight` is scikit-learn's, and the
     other parameters are the options of `smnn_compile.build`. After `fit`, `model_` is the compiled
@@ -77,6 +77,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         explain: bool = False,
         effort: float = 1.0,
         class_weight: Any = None,
+        abstain: bool = True,
         unknown: Any = None,
     ) -> None:
         for name, value in list(locals().items()):
@@ -107,16 +108,19 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         dataset = replace(dataset, weights=weights[kept] if np.ptp(weights[kept]) else None)
         self.model_ = compile_dataset(dataset, self._options())
         self._columns = [names.tolist().index(name) for name in dataset.classes]
+        least = self.classes_.tolist()[0]
+        default = self.model_.classes[-1] if isinstance(least, str) else min(-1, least - 1)
+        self.unknown_ = default if self.unknown is None else self.unknown
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each row's class. Where the model has no answer: `unknown` if given, or else a guess."""
+        """Each row's class. Where the model has no answer: `unknown_`, or else a guess."""
         answered, probabilities = self._run(X)
         guesses = probabilities.argmax(axis=1)
-        if self.unknown is None:
+        if not self.abstain or answered.all():
             return np.asarray(self.classes_[guesses])
-        mixed = isinstance(self.unknown, str) != isinstance(self.classes_[0], str)
-        labels = np.array([*self.classes_.tolist(), self.unknown], object if mixed else None)
+        mixed = isinstance(self.unknown_, str) != isinstance(self.classes_[0], str)
+        labels = np.array([*self.classes_.tolist(), self.unknown_], object if mixed else None)
         return np.asarray(labels[np.where(answered, guesses, -1)])
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -148,7 +152,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         outputs = self.model_.runner()(rows)
         answered, scores = outputs["label"] < k, outputs["probabilities"].astype(float)
         if not answered.all():
-            scores[~answered] = _without_band(self.model_, rows[~answered])
+            scores[~answered] = _without_band(self.model_)(rows[~answered])["probabilities"]
         shares = np.zeros((len(rows), len(self.classes_)))
         shares[:, self._columns] = scores[:, :k]
         shares[~shares.any(axis=1)] = self._prior
@@ -182,7 +186,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
 
     def _options(self) -> Options:
         options = self.get_params()
-        del options["unknown"], options["class_weight"]
+        del options["unknown"], options["abstain"], options["class_weight"]
         if options["radius"] is None and options["tolerance"] is None:
             options["radius"] = 0.0
         return Options.given(**options)
@@ -230,12 +234,12 @@ def _score(
     return float(_RATES[rate](truth, labels, labels=classes, **how))
 
 
+@lru_cache(maxsize=4)
 @default_errstate
-def _without_band(model: Model, rows: np.ndarray) -> np.ndarray:
-    """The probabilities of the same net at radius 0."""
+def _without_band(model: Model) -> Runner:
+    """The same net at radius 0."""
     net = model.definition.net
     moves, exact = replace(net.space.moves, radius=0.0), NumberFormat(model.dtype)
     bare = replace(net, space=replace(net.space, moves=moves, number_format=exact))  # type: ignore[type-var]
     graph = schedule(kinds.to_ir(bare))
-    run = batched(partial(interpret, graph), graph.row_bytes, model.dtype)
-    return np.asarray(run(rows)["probabilities"])
+    return batched(partial(interpret, graph), graph.row_bytes, model.dtype)

@@ -19,12 +19,13 @@ from tests.support import iris, moons
 def test_it_has_every_option_of_build_with_its_default():
     defaults = RobustClassifier().get_params()
     assert defaults.pop("unknown") is defaults.pop("class_weight") is None
+    assert defaults.pop("abstain")
     assert defaults.keys() == dataclasses.asdict(Options()).keys()
     assert Options.given(**defaults) == Options()
 
 
 def test_cross_validation_and_grid_search():
-    estimator = RobustClassifier(0.1, complex="witness")
+    estimator = RobustClassifier(0.1, effort=0.1)
     assert cross_val_score(estimator, *iris(), cv=3, scoring="accuracy").mean() > 0.9
     search = GridSearchCV(estimator, {"radius": [0.1, 2.0], "vertices": ["all"]}, cv=3).fit(*iris())
     assert search.best_params_["radius"] == 0.1
@@ -41,7 +42,7 @@ def test_cross_validation_and_grid_search():
     ],
 )
 def test_unknown_is_in_no_class(labels, unknown):
-    estimator = RobustClassifier(0.5, vertices="all", unknown=unknown).fit([[0], [2]], labels)
+    estimator = RobustClassifier(0.5, vertices="all").fit([[0], [2]], labels)
     assert estimator.predict([[0], [2], [1], [np.nan]]).tolist() == [*labels, unknown, unknown]
     assert estimator.classes_[estimator.predict_proba([[0], [2]]).argmax(1)].tolist() == labels
 
@@ -71,7 +72,7 @@ def test_scikit_learns_own_checks():
 @pytest.mark.parametrize("options", [{"vertices": 8}, {"net": "lines"}, {"vertices": "all"}])
 def test_it_guesses_in_the_band_and_says_where(options):
     X, y = moons(120, noise=0.05)
-    estimator = RobustClassifier(0.5, effort=0.2, **options).fit(X, y)
+    estimator = RobustClassifier(0.5, effort=0.2, abstain=False, **options).fit(X, y)
     answered, guesses = estimator.answered(X), estimator.predict(X)
     assert 0 < answered.sum() < len(y)
     assert (guesses.astype(str) == estimator.model_.predict(X))[answered].all()
@@ -82,7 +83,7 @@ def test_it_guesses_in_the_band_and_says_where(options):
 def test_stock_scorers_give_numbers():
     X, y = moons(80, noise=0.05)
     scoring = ["f1", "precision", "recall", "roc_auc_ovr"]
-    estimator = RobustClassifier(0.5, vertices="all")
+    estimator = RobustClassifier(0.5, vertices="all", abstain=False)
     scores = cross_validate(estimator, X, y, cv=[(range(0, 80, 3), range(80))], scoring=scoring)
     assert all(scores[f"test_{name}"] > 0.85 for name in scoring)
 
