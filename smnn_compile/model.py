@@ -12,6 +12,7 @@ from smnn_compile.errors import InputError
 from smnn_compile.errstate import default_errstate
 from smnn_compile.ir import Graph, interpret, to_text
 from smnn_compile.nets.lines.verdicts import verdicts
+from smnn_compile.options import C_RUNTIMES
 from smnn_compile.storage import files, metadata, pair
 from smnn_compile.targets.onnx import runtimes
 
@@ -19,6 +20,7 @@ from smnn_compile.targets.onnx import runtimes
 if TYPE_CHECKING:
     from smnn_compile.definition import Definition
     from smnn_compile.explanation import Explainer, Explanation
+    from smnn_compile.export.firmware import Firmware
     from smnn_compile.nets.net import Net
     from smnn_compile.verify.checks import Verification
     from smnn_compile.verify.oracle import Oracle
@@ -144,13 +146,16 @@ class Model:
 
         if self.definition.net_digest != self.metadata.get("definition"):
             return Verification(["The file was not built from this definition."])
-        graph = self.graph
-        runners = {
-            runtime: self.runner(runtime),
-            "the IR's interpreter": self._batched(lambda X: interpret(graph, X)),
-        }
         try:
-            result = check(self.content, self.oracle, runners, blocks, THOROUGH)
+            if runtime in C_RUNTIMES:
+                result = self.firmware(integer=runtime == "c-integer").check(blocks, THOROUGH)
+            else:
+                graph = self.graph
+                runners = {
+                    runtime: self.runner(runtime),
+                    "the IR's interpreter": self._batched(lambda X: interpret(graph, X)),
+                }
+                result = check(self.content, self.oracle, runners, blocks, THOROUGH)
         except runtimes.RunError as error:
             result = Verification([str(error)])
         if files.digest(self.content) != self.definition.onnx_digest:
@@ -189,23 +194,33 @@ class Model:
 
     @default_errstate
     def export(
-        self, folder: str | Path, *, batch: int | None = None, force: bool = False
+        self,
+        folder: str | Path,
+        *,
+        batch: int | None = None,
+        c: str | None = None,
+        integer: bool = False,
+        force: bool = False,
     ) -> list[Path]:
-        """Write the model, its description, test vectors and callers.
+        """Write the model, its description, test vectors and callers. `batch` pins the rows.
 
-        `batch` pins the rows. `force` replaces files that no export wrote, or that were changed.
+        With `c`, write only C source and its header, under that name, in floats or in integers.
+        `force` replaces files that no export wrote, or that were changed.
         """
         from smnn_compile.export import folder as layout
         from smnn_compile.export.pinning import pinned
         from smnn_compile.export.vectors import choose_vectors
         from smnn_compile.export.writing import write
 
-        layout.check_batch(batch)
+        layout.check_options(batch, c, integer)
         self._own_net()
-        vectors, content = choose_vectors(self.oracle, self._run), self.content
-        if batch is not None:
-            content = pinned(self.graph, runtimes.properties(self._session), vectors, batch)
-        named = layout.contents(content, self.metadata, vectors, batch)
+        if c is not None:
+            named = self.firmware(c, integer=integer).checked_files()
+        else:
+            vectors, content = choose_vectors(self.oracle, self._run), self.content
+            if batch is not None:
+                content = pinned(self.graph, runtimes.properties(self._session), vectors, batch)
+            named = layout.contents(content, self.metadata, vectors, batch)
         inputs = [self.path] if self.path else []
         return write(Path(folder), named, inputs, mode=self._mode, force=force)
 
@@ -302,9 +317,17 @@ class Model:
     def runner(self, runtime: str = "onnxruntime") -> runtimes.Runner:
         if runtime == "onnxruntime":
             return self._run
+        if runtime in C_RUNTIMES:
+            return self.firmware(integer=runtime == "c-integer").compile()
         return self._batched(
             runtimes.other_runtime(runtime, self.content, self.dtype, self.outputs)
         )
+
+    @default_errstate
+    def firmware(self, name: str = "model", *, integer: bool = False) -> "Firmware":
+        from smnn_compile.export.firmware import Firmware
+
+        return Firmware(self.definition.net, self.metadata, self._run, name, integer)
 
     def _batched(self, runner: runtimes.Runner) -> runtimes.Runner:
         return runtimes.batched(runner, self.metadata["row_bytes"], self.dtype)

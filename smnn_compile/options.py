@@ -15,7 +15,8 @@ CHOICES = {
     "complex": ("auto", "delaunay", "witness", "subdivided"),
     "form": ("auto", "dense"),
 }
-RUNTIMES = ("onnxruntime", "onnx.reference", "tract", "openvino")
+C_RUNTIMES = ("c", "c-integer")
+RUNTIMES = ("onnxruntime", "onnx.reference", "tract", "openvino", *C_RUNTIMES)
 _OF_A_RADIUS = ("radius", "norm", "scale")
 _OF_ONE_NET = {
     "simplicial": ("complex", "vertices", "form", "subdivisions"),

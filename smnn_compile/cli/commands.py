@@ -94,7 +94,7 @@ def evaluate(model_path: Path, data_path: str, as_json: bool, **given: Any) -> N
     type=click.Choice(RUNTIMES, case_sensitive=False),
     default=RUNTIMES[0],
     show_default=True,
-    help="Where to run the file.",
+    help="Where to run the file. c and c-integer compile its C code with $CC, or cc.",
 )
 @flags.columns
 @flags.as_json
@@ -169,12 +169,17 @@ def plot(model_path: Path, data_path: str | None, output: Path, axes: str, **giv
 @flags.model
 @flags.output("DIR", "The folder to write.")
 @click.option("--batch", type=int, metavar="N", help="Pin the batch, for runtimes that need it.")
+@click.option("--c", metavar="NAME", help="Write only NAME.c and NAME.h, which need no runtime.")
+@click.option("--integer", is_flag=True, help="With --c: use no floating point.")
 @click.option("--force", is_flag=True, help="Replace files that were changed, or are not ours.")
 @flags.as_json
-def export(model_path: Path, output: Path, batch: int | None, force: bool, as_json: bool) -> None:
-    """Write what another language needs: the model, its names, test vectors and callers."""
+def export(model_path: Path, output: Path, as_json: bool, **given: Any) -> None:
+    """Write what another language needs: the model, its names, test vectors and callers.
+
+    With --c, write the model as C for a microcontroller instead.
+    """
     model = smnn_compile.load(model_path)
-    written = model.export(output, batch=batch, force=force)
+    written = model.export(output, **given)
     tops = dict.fromkeys(output / path.relative_to(output).parts[0] for path in written)
     report = {
         "files": [str(path) for path in tops],

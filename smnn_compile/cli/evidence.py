@@ -9,7 +9,9 @@ from smnn_compile import promise
 from smnn_compile.data import Selection
 from smnn_compile.errors import DamagedError
 from smnn_compile.model import load
+from smnn_compile.options import C_RUNTIMES
 from smnn_compile.storage import files
+from smnn_compile.targets.c import runtime as c_runtime
 from smnn_compile.targets.onnx import runtimes
 from smnn_compile.verify.checks import Verification
 
@@ -34,5 +36,9 @@ def evidence(
     return found | {
         "sha256": files.digest(content),
         "version": version("smnn-compile"),
-        "runtime": {"name": runtime, "version": runtimes.version(runtime)},
+        "runtime": {"name": runtime, "version": _version(runtime)},
     }
+
+
+def _version(runtime: str) -> str:
+    return c_runtime.version() if runtime in C_RUNTIMES else runtimes.version(runtime)

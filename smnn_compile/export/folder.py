@@ -13,13 +13,18 @@ from smnn_compile import promise
 from smnn_compile.errors import InputError
 from smnn_compile.export.vectors import Vectors
 from smnn_compile.storage.metadata import holds_rows
+from smnn_compile.targets.c import text
 from smnn_compile.targets.onnx import emit
 
 MAX_BATCH = 65_536
 DESCRIBED = ("features", "classes", "radius", "norm", "scale", "dtype", "net")
 
 
-def check_batch(batch: int | None) -> None:
+def check_options(batch: int | None, c: str | None, integer: bool) -> None:
+    if integer and c is None:
+        raise InputError("--integer is for C code. Add --c NAME.")
+    if batch is not None and c is not None:
+        raise InputError("C code takes one row at a time. Leave out --batch or --c.")
     if batch is not None and not (isinstance(batch, Integral) and 1 <= batch <= MAX_BATCH):
         raise InputError(f"--batch must be a whole number from 1 to {MAX_BATCH:,}, not {batch!r}.")
 
@@ -65,12 +70,8 @@ def _c_lists(metadata: Mapping[str, Any]) -> str:
     if not (categories := metadata.get("categories")):
         return ""
 
-    def text(word: str) -> str:
-        cells = word.encode(errors="replace")
-        return "".join(chr(b) if bytes([b]).isalnum() else f"\\{b:03o}" for b in cells)
-
     entries = "".join(
-        f'  {{{column}, {index}, "{text(word)}"}},\n'
+        f"  {{{column}, {index}, {text.string(word)}}},\n"
         for column, name in enumerate(metadata["features"])
         for index, word in enumerate(categories.get(name, ()))
     )
@@ -112,8 +113,6 @@ typedef {"float" if dtype == "float32" else "double"} real;
 #define ROWS {len(X)}
 #define FEATURES {X.shape[1]}
 #define CLASSES {probabilities.shape[1] - 1} /* also the label for unknown */
-#define HAS_EVIDENCE {int("evidence" in outputs)}
-#define HAS_MARGIN {int("margin" in outputs)}
 #define PINNED_BATCH {batch or 0}
 #define TOLERANCE {tolerance!r}
 

@@ -17,14 +17,16 @@ def write(
     if folder.exists() and not folder.is_dir():
         raise InputError(f"Cannot export to {folder}: it is not a folder. Choose another name.")
     paths = {folder / name: content for name, content in named.items()}
-    manifest = json.dumps({name: files.digest(named[name]) for name in named}, indent=2).encode()
     folder.mkdir(parents=True, exist_ok=True)
     with files.locked(folder):
         # An earlier export's vectors would fail on this model.
-        stale = sorted(set(folder.glob(VECTOR_FILES)) - set(paths))
+        stale = sorted(set(folder.glob(VECTOR_FILES)) - set(paths)) if "model.onnx" in named else []
         files.check_outputs([path for path in [*paths, *stale] if path.parent.is_dir()], inputs)
         if not force:
             _refuse_to_lose(folder, paths | dict.fromkeys(stale))
+        # Several models' C may share a folder, so the others' entries stay.
+        digests = _read_manifest(folder / MANIFEST) | {n: files.digest(named[n]) for n in named}
+        manifest = json.dumps(digests, indent=2).encode()
         for parent in {path.parent for path in paths}:
             parent.mkdir(exist_ok=True)
         files.write_together(paths | {folder / MANIFEST: manifest}, mode)

@@ -1,6 +1,6 @@
 """The quick check that every build passes, and the thorough one of `verify`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -71,11 +71,25 @@ def check(
     data: Iterable[np.ndarray],
     effort: Effort,
 ) -> Verification:
-    """Compare each runner with the reference on data and probes. Search the first for a pair."""
-    result, rng, space = Verification(), np.random.default_rng(0), oracle.space
+    """Check an ONNX file's form, and then what these runners make of it."""
     if complaint := checker_complaint(content):
-        result.problems.append(f"onnx.checker rejects the file: {complaint}")
-        return result
+        return Verification([f"onnx.checker rejects the file: {complaint}"])
+    return check_runners(oracle, runners, data, effort)
+
+
+def check_runners(
+    oracle: Oracle,
+    runners: Mapping[str, Runner],
+    data: Iterable[np.ndarray],
+    effort: Effort,
+    snap: Callable[[np.ndarray], np.ndarray] | None = None,
+) -> Verification:
+    """Compare each runner with the reference on data and probes. Search the first for a pair.
+
+    Integer code is compared on the rows that `snap` moves to its steps. Its band is wider than
+    the reference's, so it may always say unknown.
+    """
+    result, rng, space = Verification(), np.random.default_rng(0), oracle.space
     run = next(iter(runners.values()))
     failed: dict[str, str] = {}
 
@@ -83,10 +97,11 @@ def check(
         return run(space.decode(features))["label"]
 
     def compare_on(X: np.ndarray, among: Mapping[str, Runner]) -> None:
+        X = snap(X) if snap else X
         first, inverse = distinct_rows(X)
         expected = expect(oracle, X[first])
         for name, runner in among.items():
-            found = compare(oracle, expected, runner(X[first]))
+            found = compare(oracle, expected, runner(X[first]), coarse=bool(snap))
             result.largest_difference = max(result.largest_difference, found.difference)
             if found.problem:
                 failed.setdefault(name, f"In {name}, {found.problem}.")

@@ -8,6 +8,9 @@ import numpy as np
 from smnn_compile.geometry import norms
 from smnn_compile.verify.oracle import Expectation, Oracle
 
+Outputs = Mapping[str, np.ndarray]
+Checks = dict[str, np.ndarray]  # what would be wrong, and whether each row is free of it
+
 
 class Comparison(NamedTuple):
     problem: str | None
@@ -42,7 +45,45 @@ def excused_rows(expected: Expectation) -> np.ndarray:
     return np.asarray(expected.may_answer & (~expected.must_answer | (contenders > 1)))
 
 
-def compare(oracle: Oracle, expected: Expectation, outputs: Mapping[str, np.ndarray]) -> Comparison:
+def compare(
+    oracle: Oracle, expected: Expectation, outputs: Outputs, coarse: bool = False
+) -> Comparison:
+    """A `coarse` runner may withhold any answer, but must not give a wrong one."""
+    label, k, excused = outputs["label"], oracle.k, excused_rows(expected)
+    if "probabilities" in outputs:
+        checks = _probability_checks(oracle, expected, outputs)
+        differences = np.abs(outputs["probabilities"] - expected.probabilities)[~excused]
+    else:
+        checks, differences = _label_checks(k, expected, label, coarse), np.zeros(0)
+    if "guess" in outputs:
+        guess, margin = outputs["guess"], outputs["margin"].astype(float)
+        checks["have a guess that is not their label"] = (label == k) | (guess == label)
+        checks["have a guess outside the domain, or none inside it"] = np.where(
+            guess == k,
+            ~np.asarray(expected.surely_inside) | coarse,
+            ~np.asarray(expected.surely_outside),
+        )
+        least, most = (label < k) * oracle.space.radius / 2, np.where(guess < k, 1e308, 0)
+        checks["have a margin out of bounds"] = (least <= margin) & (margin <= most)
+    failures = (
+        f"{(~ok).sum():,} of {len(ok):,} rows {text}" for text, ok in checks.items() if not ok.all()
+    )
+    largest = float(np.nan_to_num(differences, nan=1).max(initial=0))
+    return Comparison(next(failures, None), excused, largest)
+
+
+def _label_checks(k: int, expected: Expectation, label: np.ndarray, coarse: bool) -> Checks:
+    given = np.arange(k + 1) == label[:, None]
+    may_lead = (given & (expected.high >= expected.low.max(axis=1, keepdims=True))).any(axis=1)
+    return {
+        "are answered where the reference says unknown": (label == k) | expected.may_answer,
+        "have a label that rounding cannot explain": (
+            may_lead | ((label == k) & (~expected.must_answer | coarse))
+        ),
+    }
+
+
+def _probability_checks(oracle: Oracle, expected: Expectation, outputs: Outputs) -> Checks:
     label, probabilities, k = outputs["label"], outputs["probabilities"], oracle.k
     withheld = (probabilities == np.eye(1, k + 1, k)).all(axis=1)
     in_bounds = ((expected.low <= probabilities) & (probabilities <= expected.high)).all(axis=1)
@@ -60,20 +101,4 @@ def compare(oracle: Oracle, expected: Expectation, outputs: Mapping[str, np.ndar
     if expected.evidence is not None:
         close = np.abs(outputs["evidence"] - expected.evidence) <= expected.evidence_error
         checks["differ from the reference in their evidence"] = close.all(axis=1)
-    if "guess" in outputs:
-        guess, margin = outputs["guess"], outputs["margin"].astype(float)
-        checks["have a guess that is not their label"] = (label == k) | (guess == label)
-        checks["have a guess outside the domain, or none inside it"] = np.where(
-            guess == k, ~np.asarray(expected.surely_inside), ~np.asarray(expected.surely_outside)
-        )
-        least, most = (label < k) * oracle.space.radius / 2, np.where(guess < k, 1e308, 0)
-        checks["have a margin out of bounds"] = (least <= margin) & (margin <= most)
-    failures = (
-        f"{(~ok).sum():,} of {len(ok):,} rows {text}" for text, ok in checks.items() if not ok.all()
-    )
-
-    excused = excused_rows(expected)
-    difference = np.abs(probabilities - expected.probabilities)[~excused]
-    return Comparison(
-        next(failures, None), excused, float(np.nan_to_num(difference, nan=1).max(initial=0))
-    )
+    return checks

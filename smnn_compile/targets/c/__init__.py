@@ -1,0 +1,1 @@
+"""From the mathematical IR to one C source file and its header."""

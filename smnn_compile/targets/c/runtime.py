@@ -1,0 +1,115 @@
+"""Compile generated C with the local compiler, and run rows through it."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+import weakref
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from smnn_compile.errors import InputError
+from smnn_compile.targets.c import text
+from smnn_compile.targets.c.files import Metadata, cells
+from smnn_compile.targets.c.program import Program
+from smnn_compile.targets.onnx.runtimes import Outputs, RunError
+
+# Each row's outputs are three doubles. Files, unlike pipes, are binary on every system.
+_DRIVER = """
+int main(void) {{
+    static {cell} x[MODEL_COLUMNS];
+    FILE *in = fopen("rows", "rb"), *out = fopen("outputs", "wb");
+    if (!in || !out) return 1;
+    while (fread(x, sizeof x, 1, in) == 1) {{
+        int guess, label = model_predict(x);
+        {margin} margin;
+        double outputs[3];
+        if (model_explain(x, &guess, &margin) != label) {{
+            fputs("its two functions give different labels", stderr);
+            return 1;
+        }}
+        outputs[0] = label, outputs[1] = guess, outputs[2] = (double)margin;
+        fwrite(outputs, sizeof outputs, 1, out);
+    }}
+    printf("%d", model_self_test());
+    return fclose(in) || fclose(out);
+}}
+"""
+
+
+class Compiled:
+    """A program in a temporary folder. Call it on raw rows for `label`, `guess` and `margin`."""
+
+    def __init__(
+        self,
+        program: Program,
+        metadata: Metadata,
+        files: Mapping[str, bytes],
+        flags: Sequence[str] = (),
+    ) -> None:
+        self._program, self._metadata, name = program, metadata, program.name
+        self._folder = Path(tempfile.mkdtemp(prefix="smnn-"))
+        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        driver = _DRIVER.format(cell=program.input_type, margin=program.margin_type)
+        driver = f'#include <stdio.h>\n#include "{name}.h"\n{text.named(driver, name)}'
+        # No model's name has a hyphen.
+        for file, content in {**files, "the-driver.c": driver.encode()}.items():
+            (self._folder / file).write_bytes(content)
+        options = ["-O2", f"-D{name.upper()}_SELF_TEST", *flags]
+        sources = ["the-driver.c", f"{name}.c", "-lm", "-o", "run"]
+        _run([*compiler(), *options, *sources], self._folder, "does not compile")
+
+    def __call__(self, X: np.ndarray) -> Outputs:
+        self._run_on(cells(self._program, self._metadata, X).tobytes())
+        label, guess, margin = np.fromfile(self._folder / "outputs").reshape(-1, 3).T
+        return {
+            "label": label.astype(np.int64),
+            "guess": guess.astype(np.int64),
+            "margin": margin * self._program.margin_step,
+        }
+
+    def self_test(self) -> int:
+        """How many of its test rows get a wrong label."""
+        return int(self._run_on(b""))
+
+    def _run_on(self, rows: bytes) -> str:
+        (self._folder / "rows").write_bytes(rows)
+        return _run([str(self._folder / "run")], self._folder, "does not run")
+
+
+def compiler() -> list[str]:
+    command, *options = shlex.split(os.environ.get("CC", "")) or ["cc"]
+    if not (path := shutil.which(command)):
+        raise InputError(f"There is no C compiler named {command}. Install one, or set CC.")
+    return [os.path.abspath(path), *options]
+
+
+def can_compile() -> bool:
+    """Whether there is a compiler whose programs run here. A cross compiler's do not."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "empty.c").write_text("#include <stdio.h>\nint main(void) { return 0; }\n")
+        try:
+            _run([*compiler(), "empty.c", "-o", "run"], Path(folder), "does not compile")
+            _run([str(Path(folder, "run"))], Path(folder), "does not run")
+        except InputError:
+            return False
+    return True
+
+
+def version() -> str:
+    banner = subprocess.run([*compiler(), "--version"], capture_output=True).stdout
+    return banner.decode(errors="replace").partition("\n")[0]
+
+
+def _run(command: list[str], folder: Path, failure: str) -> str:
+    try:
+        done = subprocess.run(command, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
+    except OSError as error:
+        raise RunError(f"The C code {failure}: {error.strerror}.") from error
+    if done.returncode:
+        reason = " ".join(done.stderr.decode(errors="replace").split())[:400]
+        raise RunError(f"The C code {failure}: {reason or f'status {done.returncode}'}")
+    return done.stdout.decode()
