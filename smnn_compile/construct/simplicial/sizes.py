@@ -24,6 +24,7 @@ MAX_SIMPLICES = 4_000_000
 MAX_FITTED_VERTICES = 20_000
 # `fit` chooses no more vertices than this, nor a file above this size or an eighth of the data's.
 MOST_CHOSEN_VERTICES, CHOSEN_FILE_BYTES = 5_000, 900_000
+MOST_CHOSEN_TABLED = 900  # in norms 1 and inf, whose table of spans grows with the square
 # Delaunay simplices for each point of a Poisson process, and their growth in higher dimensions.
 SIMPLICES_PER_POINT, GROWTH = {1: 1, 2: 2, 3: 6.8, 4: 32}, 6.0
 # The simplices that it takes to certify the star of one vertex, measured on random points.
@@ -81,7 +82,11 @@ class Sizes:
 
     def most_fitted(self, rows: int) -> int:
         allowed = min(max(CHOSEN_FILE_BYTES, rows * self.space.d / 2), AUTO_FILE_BYTES)
-        top = MOST_CHOSEN_VERTICES if self.space.norm == 2 else most_tabled(self.space)
+        top = (
+            MOST_CHOSEN_VERTICES
+            if self.space.norm == 2
+            else min(MOST_CHOSEN_TABLED, most_tabled(self.space))
+        )
         top = min(top, self._most_subdivided) if self.subdivides else top
         return bisect.bisect(range(1, top + 1), allowed, key=self.file_bytes)
 

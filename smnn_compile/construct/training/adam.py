@@ -23,7 +23,11 @@ class Adam:
     def step(self, gradients: Sequence[np.ndarray]) -> None:
         """It uses the gradients up as scratch space."""
         self.taken += 1
-        rate = self.rate * min(1, self.taken / WARM_UP) * (1 - (self.taken - 1) / self.steps)
+        rate = (
+            self.rate
+            * min(1, self.taken / min(WARM_UP, self.steps / 4))
+            * (1 - (self.taken - 1) / self.steps)
+        )
         rate *= (1 - MOMENTUM) * ((1 - MEMORY**self.taken) / (1 - MEMORY)) ** 0.5
         for array, mean, square, g in zip(
             self.arrays, self.means, self.squares, gradients, strict=True

@@ -24,6 +24,8 @@ BATCH, AT_ONCE = 256, 8  # several batches are drawn at once, which is faster
 RATE, HOT, COLD = 0.12, 0.3, 0.09
 SOFTNESS = 0.1  # as a share of the temperature
 JITTER = 1.0
+# Colder than this share of the labels' noise, only the few rows on a boundary would place it.
+NOISE_SHARE = 0.5
 # The band grows to its full width, and the loss turns from convex to bounded, by these shares.
 RAMP, CONVEX = 0.3, 0.3
 
@@ -60,7 +62,7 @@ def k_means(Z: np.ndarray, y: np.ndarray, n: int, rng: np.random.Generator) -> V
 def typical_margin(vertices: Vertices, batches: Batches, band: Band) -> float:
     """The usual distance from a row to its bisector, or the band's half width if that is more."""
     Z, y = batches.draw(2000, jitter=0)
-    sizes = np.abs(margins(vertices, Z, y, Band(0 * band.axes, 2))[0])
+    sizes = np.abs(margins(vertices, Z, y, band.closed)[0])
     sizes = sizes[sizes > 0]
     width = float(np.sqrt(np.mean(band.axes**2)))
     return max(float(np.median(sizes)) if len(sizes) else 1.0, width)
@@ -76,15 +78,20 @@ def descend(
     doing: str,
 ) -> None:
     """Move the vertices in place. `scale` is the typical margin."""
-    optimizer = Adam([vertices.points], RATE * stage.rate * scale, steps, by_row=True)
+    # Where the band is not round, most of a step goes on keeping p − q sparse.
+    rate = RATE * stage.rate * scale * (1 if band.is_round else 2)
+    # Jitter takes rows off the bounds that narrow their band.
+    jitter = JITTER if band.box is None else JITTER / 2
+    optimizer = Adam([vertices.points], rate, steps, by_row=True)
     revivals = {steps * tenth // 10 for tenth in range(1, 7)}
+    coldest = NOISE_SHARE * _noise(vertices, batches, band, scale)
     for step in track(range(steps), doing):
         if step % AT_ONCE == 0:
-            Z, y = batches.draw(AT_ONCE * BATCH, JITTER)
+            Z, y = batches.draw(AT_ONCE * BATCH, jitter)
             Z = Z if band.box is None else np.clip(Z, band.box.low, band.box.high)
             drawn = iter([(Z[i::AT_ONCE], y[i::AT_ONCE]) for i in range(AT_ONCE)])
             progress = stage.start + (1 - stage.start) * step / steps
-            temperature = scale * HOT * (COLD / HOT) ** progress
+            temperature = max(scale * HOT * (COLD / HOT) ** progress, coldest)
             # A wide band from the start would leave every row hopeless.
             growing = replace(band, axes=band.axes * min(1.0, (progress + 0.01) / RAMP))
             bounded = min(1.0, progress / CONVEX)
@@ -92,6 +99,15 @@ def descend(
         optimizer.step([objective.gradient(vertices, *next(drawn))[0]])
         if step in revivals:
             _revive(vertices, batches, growing)
+            coldest = NOISE_SHARE * _noise(vertices, batches, band, scale)
+
+
+def _noise(vertices: Vertices, batches: Batches, band: Band, scale: float) -> float:
+    """The temperature at which a logistic curve of the margins best explains the labels."""
+    margin = margins(vertices, *batches.draw(1000, jitter=0), band.closed)[0] / scale
+    temperatures = np.geomspace(COLD, 3, 24)
+    losses = np.logaddexp(0, -margin.clip(-3, 3) / temperatures[:, None]).sum(axis=1)
+    return float(scale * temperatures[losses.argmin()])
 
 
 def _revive(vertices: Vertices, batches: Batches, band: Band) -> None:
@@ -111,7 +127,7 @@ def _revive(vertices: Vertices, batches: Batches, band: Band) -> None:
 
 def without_idle(vertices: Vertices, Z: np.ndarray, y: np.ndarray, band: Band) -> Vertices:
     """Drop each vertex that wins no row, for it can only lose some. Every class keeps one."""
-    margin, p = margins(vertices, Z, y, Band(0 * band.axes, 2))
+    margin, p = margins(vertices, Z, y, band.closed)
     wins = np.bincount(p, margin > 0, len(vertices.labels))
     kept = wins > 0
     busiest_first = np.lexsort((-wins, vertices.labels))

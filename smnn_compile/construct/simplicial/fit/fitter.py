@@ -24,12 +24,13 @@ BASE_WORK, SMALL_TABLE_ROWS, WORK_PER_ROW, WORK_PER_CELL, MOST_WORK = (
     20_000,
     3e6,
     300,
-    1.2e13,
+    1e13,
 )
 # In a step, passes over the margins cost as much as this many features more, and the rest as much
 # as this many vertices more: many more where each pair's worst move has to be found.
 PASS_FEATURES, STEP_VERTICES, MOVE_VERTICES = 150, 200, 2000
-TRIAL_SHARE = 1 / 6
+TRIAL_SHARE, POLISH_SHARE = 1 / 6, 0.35
+LEAST_STEPS, MOST_TRIAL_STEPS = 120, 2000
 # Ranges are worth fitting for if at least this share of the cells is near a bound.
 BOUNDED_CELLS = 0.02
 
@@ -98,18 +99,23 @@ class Fitter:
     def resume(self, trial: Trial, batches: Batches, share: float) -> Trial:
         return self._train(trial, batches, self.band, share, descend.RESTART, "fitting vertices")
 
-    def finish(self, trial: Trial, batches: Batches) -> Trial:
-        """Leave the subspace. Only a band that the ranges narrow gains from more descent there."""
-        if self.basis is None:
-            return trial
-        points = trial.vertices.points @ self.basis.T
-        trial = trial._replace(vertices=trial.vertices._replace(points=points))
-        if self.full_band.box is None:
-            return trial
-        batches = batches.over(self.full)
-        return self._train(
-            trial, batches, self.full_band, 0.5, descend.POLISH, "fitting the ranges"
+    def lifted(self, vertices: Vertices) -> Vertices:
+        """From the subspace, if there is one, to all the features."""
+        return (
+            vertices
+            if self.basis is None
+            else vertices._replace(points=vertices.points @ self.basis.T)
         )
+
+    def finish(self, trial: Trial) -> Vertices:
+        """Leave the subspace. Only a band that the ranges narrow gains from more descent there."""
+        trial = trial._replace(vertices=self.lifted(trial.vertices))
+        if self.basis is not None and self.full_band.box is not None:
+            batches = self.batches.over(self.full)
+            trial = self._train(
+                trial, batches, self.full_band, POLISH_SHARE, descend.POLISH, "fitting the ranges"
+            )
+        return trial.vertices
 
     def score(self, trials: list[Trial]) -> float:
         """The share of the held-out rows that is answered correctly, smoothed, to be less noisy."""
@@ -121,9 +127,8 @@ class Fitter:
         return float(np.average(np.concatenate(wins), weights=self.weights[self.held]))
 
     def answers(self, vertices: Vertices, rows: np.ndarray, retested: int) -> np.ndarray:
-        """The label of each of these rows, with -1 for unknown."""
-        inside = vertices.points.shape[1] == self.Z.shape[1]
-        Z, band = (self.Z[rows], self.band) if inside else (self.full[rows], self.full_band)
+        """The label of each of these rows, with -1 for unknown. The vertices are lifted."""
+        Z, band = self.full[rows], self.full_band
         blocks = row_blocks(len(Z) or 1, len(vertices.labels))
         nearest = np.concatenate(
             [distance_keys(Z[b], vertices.points).argmin(axis=1) for b in blocks]
@@ -153,7 +158,11 @@ class Fitter:
             descend.BATCH * (count + STEP_VERTICES + moves) * (d + PASS_FEATURES)
         )
         useful = min(len(self.Z) + 300, 3000 + 20 * count)
-        steps = max(150, int(min(affordable, useful) * self.request.effort * share))
+        effort = self.request.effort
+        steps = int(
+            max(LEAST_STEPS * min(1, effort) ** 0.5 + 10, min(affordable, useful) * effort * share)
+        )
+        steps = min(steps, MOST_TRIAL_STEPS) if share <= TRIAL_SHARE else steps
         descend.descend(vertices, batches, band, trial.scale, steps, stage, doing)
         if self.request.count is None:
             vertices = descend.without_idle(vertices, *batches.rows, band)

@@ -43,6 +43,11 @@ class Band:
         even = np.ptp(self.axes) <= 1e-4 * self.axes.max()
         return bool(even and (self.norm == 2 or not self.axes.any()))
 
+    @property
+    def closed(self) -> "Band":
+        """With no width, which leaves the plain distances to the bisectors."""
+        return Band(0 * self.axes, 2)
+
     @cached_property
     def near_a_bound(self) -> np.ndarray:
         """[d]: a column with less room than this moves to its bound, and leaves the ball free."""

@@ -17,10 +17,10 @@ from smnn_compile.construct.training.rows import MOST_ROWS, held_out_folds, samp
 from smnn_compile.geometry.space import Space
 
 GROWTH = 3
-# A larger model must answer this much more of the held-out rows to be worth its size.
-WORTHWHILE = 0.001
+# A larger model must answer this much more of the held-out rows, and this many, to be chosen.
+WORTHWHILE, LUCKY_ROWS = 0.001, 1
 HOPELESS = 0.01  # a fall this far below the best ends the search
-COSTLY = 600  # from this many vertices on, so does a step that gains nothing
+COSTLY = 250  # from this many vertices on, so does a step that gains nothing
 COMPARED_WORK = 1e9  # the multiply-adds to spend on trying the rows as vertices
 # The shares of a fit's steps that follow its trial: without the held-out rows, and with them.
 BEFORE_TEST, AFTER_TEST = 0.3, 0.45
@@ -70,23 +70,31 @@ def fit(space: Space, examples: Examples, request: Request) -> Fit:
     fitters = [Fitter(candidate, examples, fold, request) for candidate in spaces]
     if not (fitter := fitters[0]).splits:
         trial = fitter.start(fitter.batches, counts[0], 1, "fitting vertices")
-        return Fit(space, fitter.raw(fitter.finish(trial, fitter.batches).vertices), 0, None, False)
+        return Fit(space, fitter.raw(fitter.finish(trial)), 0, None, False)
 
     # The first few rungs are cheap, and enough to tell the metrics apart.
     ladders = [_Ladder(fitter, counts).climb(3) for fitter in fitters]
     ladder = max(ladders, key=lambda ladder: max(ladder.scores)).climb(len(counts))
-    fitter, trials = ladder.fitter, ladder.trials[best_rung(np.array(ladder.scores))]
+    fitter, trials = (
+        ladder.fitter,
+        ladder.trials[
+            best_rung(np.array(ladder.scores), WORTHWHILE + LUCKY_ROWS / len(ladder.fitter.held))
+        ],
+    )
     del ladders, fitters
 
     rest = 1 - TRIAL_SHARE
     if len(trials) == 1:
         trials, rest = [fitter.resume(trials[0], fitter.splits[0][0], BEFORE_TEST)], AFTER_TEST
-    final = fitter.finish(fitter.resume(trials[0], fitter.batches, rest), fitter.batches).vertices
+    final = fitter.finish(fitter.resume(trials[0], fitter.batches, rest))
     held = fitter.held
     retested = _worth_retesting(fitter, final, held)
     pairs = zip(trials, fitter.splits, strict=True)
     labels = np.concatenate(
-        [fitter.answers(trial.vertices, rows, retested) for trial, (_, rows) in pairs]
+        [
+            fitter.answers(fitter.lifted(trial.vertices), rows, retested)
+            for trial, (_, rows) in pairs
+        ]
     )
     held_out = HeldOut(sample[fitter.rows[held]], np.where(labels < 0, k, labels))
     better = _rows_do_better(fitter, labels == fitter.y[held])
@@ -104,27 +112,27 @@ def _worth_retesting(fitter: Fitter, vertices: Vertices, rows: np.ndarray) -> in
 
 def _rows_do_better(fitter: Fitter, right: np.ndarray) -> bool:
     """Whether the rows, as vertices, clearly beat a fit that is right on these held-out rows."""
-    if fitter.Z.size * len(fitter.Z) * (not fitter.band.is_round) > COMPARED_WORK:
+    if fitter.full.size * len(fitter.Z) * (not fitter.band.is_round) > COMPARED_WORK:
         return False
-    asked = np.arange(len(right)) % int(len(right) * fitter.Z.size / COMPARED_WORK + 1) == 0
+    asked = np.arange(len(right)) % int(len(right) * fitter.full.size / COMPARED_WORK + 1) == 0
     held, theirs = fitter.held[asked], []
     for batches, rows in fitter.splits:
-        vertices = Vertices(fitter.Z[batches.drawable], fitter.y[batches.drawable])
+        vertices = Vertices(fitter.full[batches.drawable], fitter.y[batches.drawable])
         theirs.append(fitter.answers(vertices, held[np.isin(held, rows)], 0))
     return clearly_better(
         np.concatenate(theirs) == fitter.y[held], right[asked], fitter.weights[held]
     )
 
 
-def best_rung(scores: np.ndarray) -> int:
+def best_rung(scores: np.ndarray, worthwhile: float = WORTHWHILE) -> int:
     """The first of these held-out scores, for ever more vertices, that is as good as any."""
     # The true curve is smooth, so a rung's neighbours tell something about it.
     smoothed = np.convolve(np.pad(scores, 1, "edge"), [0.2, 0.6, 0.2], "valid")
-    smoothed = np.maximum(smoothed, scores - WORTHWHILE)
+    smoothed = np.maximum(smoothed, scores - worthwhile)
     # Smoothing flatters the last rung, which has no worse one after it. It must show its own gain.
-    if len(scores) > 1 and scores[-1] < scores[:-1].max() + WORTHWHILE:
+    if len(scores) > 1 and scores[-1] < scores[:-1].max() + worthwhile:
         smoothed = smoothed[:-1]
-    return int(np.argmax(smoothed >= smoothed.max() - WORTHWHILE))
+    return int(np.argmax(smoothed >= smoothed.max() - worthwhile))
 
 
 def _settled(scores: list[float], count: int, noise: float) -> bool:
