@@ -18,7 +18,7 @@ from smnn_compile.geometry.space import Space
 
 GROWTH = 3
 # A larger model must answer this much more of the held-out rows, and this many, to be chosen.
-WORTHWHILE, LUCKY_ROWS = 0.001, 1
+WORTHWHILE, LUCKY_ROWS = 0.001, 1.5
 HOPELESS = 0.01  # a fall this far below the best ends the search
 COSTLY = 250  # from this many vertices on, so does a step that gains nothing
 COMPARED_WORK = 1e9  # the multiply-adds to spend on trying the rows as vertices
@@ -75,12 +75,9 @@ def fit(space: Space, examples: Examples, request: Request) -> Fit:
     # The first few rungs are cheap, and enough to tell the metrics apart.
     ladders = [_Ladder(fitter, counts).climb(3) for fitter in fitters]
     ladder = max(ladders, key=lambda ladder: max(ladder.scores)).climb(len(counts))
-    fitter, trials = (
-        ladder.fitter,
-        ladder.trials[
-            best_rung(np.array(ladder.scores), WORTHWHILE + LUCKY_ROWS / len(ladder.fitter.held))
-        ],
-    )
+    fitter, weights = ladder.fitter, ladder.fitter.weights[ladder.fitter.held]
+    worthwhile = WORTHWHILE + LUCKY_ROWS * weights.max() / weights.sum()
+    trials = ladder.trials[best_rung(np.array(ladder.scores), worthwhile)]
     del ladders, fitters
 
     rest = 1 - TRIAL_SHARE
