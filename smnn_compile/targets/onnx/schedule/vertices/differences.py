@@ -29,6 +29,11 @@ def difference_error(space: Space) -> float:
     return space.gamma(2 * space.d + 24)
 
 
+def square_loss(space: Space) -> float:
+    """What underflow can take from two squares, and from a span before its root."""
+    return 2 * float(space.underflow + space.widths.max() * np.sqrt(space.underflow))
+
+
 class ByDifferences:
     """Squared distances from x to every vertex."""
 
@@ -81,9 +86,7 @@ def listed_band(
 
 
 def _raised(space: Space, nearest_square: Node) -> Node:
-    # What underflow can take from the squares, and from a span before its root.
-    lost = space.underflow + space.widths.max() * np.sqrt(space.underflow)
-    return ops.add(ops.mul(nearest_square, 1 + difference_error(space)), 2 * lost)
+    return ops.add(ops.mul(nearest_square, 1 + difference_error(space)), square_loss(space))
 
 
 def _squares(space: Space, x: Node, groups: list[Node]) -> Node:

@@ -1,0 +1,102 @@
+/* sums += inputs * weights, for a matrix of `count` rows and `units` columns. */
+static void model_add_product(float *sums, int units, const float *inputs, int count,
+                              const float *weights) {
+    for (int i = 0; i < count; i++, weights += units)
+        for (int u = 0; u < units; u++) sums[u] += inputs[i] * weights[u];
+}
+
+/* A layer whose weights start with their biases. The first `folded` units take their size. */
+static void model_layer(float *hidden, int units, int folded, const float *inputs, int count,
+                        const float *weights) {
+    for (int u = 0; u < units; u++) hidden[u] = weights[u];
+    model_add_product(hidden, units, inputs, count, weights + units);
+    for (int u = 0; u < folded; u++) hidden[u] = fabsf(hidden[u]);
+}
+
+/* The nets' outputs are summed in tiles, which rounds far less than one long sum. */
+static void model_end_tile(float *evidence, float *part, int done, int tile, int nets) {
+    if (done % tile != 0 && done != nets) return;
+    for (int c = 0; c < MODEL_CLASSES; c++) {
+        evidence[c] += part[c];
+        part[c] = 0.0f;
+    }
+}
+
+/* Write each class's evidence, and return the class with the most. */
+static int model_evidence(const float *x, float *evidence) {
+    float values[MODEL_LINES * MODEL_WIDTH] = {0.0f}, part[MODEL_CLASSES] = {0.0f};
+    float inputs[MODEL_MOST_INPUTS], hidden[MODEL_MOST_UNITS];
+    int leader = 0;
+    for (int c = 0; c < MODEL_CLASSES; c++) evidence[c] = model_offset[c];
+    for (int b = 0; b < MODEL_LINES; b++) {
+        float *value = &values[b * MODEL_WIDTH];
+        for (int i = 0; i < MODEL_ORDER; i++) {
+            const int j = (int)model_line_reads[b][i];
+            inputs[i] = j < MODEL_FEATURES ? (x[j] - MODEL_CENTRE(j)) * MODEL_WEIGHT(j) : 0.0f;
+        }
+        model_layer(hidden, MODEL_LINE_UNITS, MODEL_LINE_UNITS / 2, inputs, MODEL_ORDER,
+                    model_line_inner[b]);
+        model_add_product(value, MODEL_WIDTH, hidden, MODEL_LINE_UNITS, model_line_outer[b]);
+        /* All the linear units of the output nets, as one map. */
+        model_add_product(part, MODEL_CLASSES, value, MODEL_WIDTH, model_shortcut[b]);
+        model_end_tile(evidence, part, b + 1, MODEL_LINE_TILE, MODEL_LINES);
+    }
+    for (int b = 0; b < MODEL_POINT_NETS; b++) {
+        for (int i = 0; i < MODEL_POINT_INPUTS; i++)
+            inputs[i] = values[(int)model_point_reads[b][i / MODEL_WIDTH] * MODEL_WIDTH + i % MODEL_WIDTH];
+        model_layer(hidden, MODEL_POINT_UNITS, MODEL_POINT_UNITS, inputs, MODEL_POINT_INPUTS,
+                    model_point_inner[b]);
+        model_add_product(part, MODEL_CLASSES, hidden, MODEL_POINT_UNITS, model_point_outer[b]);
+        model_end_tile(evidence, part, b + 1, MODEL_POINT_TILE, MODEL_POINT_NETS);
+    }
+#if families
+    for (int b = 0; b < MODEL_FAMILY_NETS; b++) {
+        for (int i = 0; i < MODEL_FAMILY_INPUTS; i++)
+            inputs[i] = values[(int)model_family_reads[b][i / MODEL_WIDTH] * MODEL_WIDTH + i % MODEL_WIDTH];
+        model_layer(hidden, MODEL_FAMILY_UNITS, MODEL_FAMILY_UNITS, inputs, MODEL_FAMILY_INPUTS,
+                    model_family_inner[b]);
+        model_add_product(part, MODEL_CLASSES, hidden, MODEL_FAMILY_UNITS, model_family_outer[b]);
+        model_end_tile(evidence, part, b + 1, MODEL_FAMILY_TILE, MODEL_FAMILY_NETS);
+    }
+#endif
+    for (int c = 1; c < MODEL_CLASSES; c++)
+        if (evidence[c] > evidence[leader]) leader = c;
+    return leader;
+}
+#if slack
+
+/* The part of two classes' rounding errors that grows with the distance from the centre. */
+static float model_slack(const float *x) {
+    return sqrtf(model_size(x) + MODEL_UNDERFLOW) * MODEL_ERROR_SLOPE;
+}
+#endif
+
+static int model_label(const float *x) {
+    float evidence[MODEL_CLASSES];
+    const int leader = model_evidence(x, evidence);
+#if banded
+    const float slack = model_slack(x);
+    for (int c = 0; c < MODEL_CLASSES; c++)
+        if (c != leader && !(evidence[leader] > evidence[c] + model_thresholds[leader][c] + slack))
+            return MODEL_UNKNOWN;
+#endif
+    return leader;
+}
+
+/* Write the leading class, and return what is proved of its margin. */
+static float model_guess(const float *x, int *guess) {
+    float evidence[MODEL_CLASSES];
+    const int leader = model_evidence(x, evidence);
+    *guess = leader;
+#if measures
+    const float best = evidence[leader] - model_slack(x);
+    float bands = FLT_MAX;
+    for (int c = 0; c < MODEL_CLASSES; c++) {
+        const float lead = best - (evidence[c] + model_ties[leader][c]);
+        if (c != leader) bands = model_min(bands, lead * model_rates[leader][c]);
+    }
+    return model_margin_of(bands);
+#else
+    return 0.0f;
+#endif
+}
