@@ -77,6 +77,21 @@ for rows in [slice(None), *(slice(i, i + 1) for i in range(len(X)))]:
     assert label.tolist() == vectors["label"][rows]
     assert abs(probabilities - vectors["probabilities"][rows]).max() <= vectors["tolerance"]
 """
+# Runs an export's vectors through the C that emx-onnx-cgen generates for a batch of 1.
+EMX_CALLER = """
+#include "model.c"
+#include "vectors.h"
+
+int main(void) {
+  static real probabilities[1][CLASSES + 1], evidence[1][CLASSES], margin[1];
+  static int64_t label[1], guess[1];
+  for (int i = 0; i < ROWS; i++) {
+    model(&TEST_X[i], OUTPUTS);
+    if (!row_is_right(i, label[0], probabilities[0])) return 1;
+  }
+  return 0;
+}
+"""
 Trial = Callable[[smnn_compile.Model, Path], None]
 
 
@@ -217,14 +232,15 @@ def c_api() -> tuple[str, Trial]:
     return next(prefix.glob("conda-meta/onnxruntime-cpp-*")).name.split("-")[2], trial
 
 
-def plain_c() -> tuple[str, Trial]:
+def emx() -> tuple[str, Trial]:
     tools = environment("emx", "emx-onnx-cgen")
 
     def trial(model: smnn_compile.Model, folder: Path) -> None:
         model.export(folder, batch=1)
         options = ["--model-name", "model", "--large-weight-threshold", "0"]
         shell(tools / "emx-onnx-cgen", "compile", "model.onnx", "model.c", *options, cwd=folder)
-        shell("cc", "-O2", "plain.c", "-lm", "-o", "check", cwd=folder)
+        (folder / "caller.c").write_text(EMX_CALLER.replace("OUTPUTS", ", ".join(model.outputs)))
+        shell("cc", "-O2", "caller.c", "-lm", "-o", "check", cwd=folder)
         shell(folder / "check", cwd=folder)
 
     return re.findall(r"Version: (\S+)", shell(tools / "pip", "show", "emx-onnx-cgen"))[0], trial
@@ -240,7 +256,7 @@ RUNTIMES: dict[str, tuple[str, Callable[[], tuple[str, Trial]]]] = {
     "reference": ("onnx.reference", lambda: in_python("onnx.reference", "onnx")),
     "tract": ("tract", lambda: in_python("tract", "tract", "tract")),
     "openvino": ("OpenVINO", lambda: in_python("openvino", "openvino", "--no-deps", "openvino")),
-    "plain": ("plain C from emx-onnx-cgen", plain_c),
+    "emx": ("plain C from emx-onnx-cgen", emx),
 }
 
 

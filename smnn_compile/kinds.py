@@ -64,5 +64,9 @@ def explaining(net: Net) -> Net:
 
 def oracle_of(net: Net) -> Oracle:
     intervals, exact, marks = kind_of(net).checks
-    parts = (partial(part, net) for part in (exact.prove, marks.landmarks, marks.crossings))
-    return Oracle(net.space, net.k, intervals.expectations(net), *parts)
+    prove, landmarks, crossings = (
+        partial(part, net) for part in (exact.prove, marks.landmarks, marks.crossings)
+    )
+    return Oracle(
+        net.space, net.k, intervals.expectations(net), prove, landmarks, crossings, net.explains
+    )

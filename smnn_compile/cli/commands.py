@@ -185,6 +185,10 @@ def export(model_path: Path, output: Path, as_json: bool, **given: Any) -> None:
         "files": [str(path) for path in tops],
         "holds_training_rows": model.inspect()["holds_training_rows"],
     }
+    if given["c"] is not None:
+        from smnn_compile.targets.c.runtime import can_compile
+
+        report["checked"] = can_compile()
     _show(report, reports.exported, as_json)
 
 

@@ -20,19 +20,20 @@ from smnn_compile.verify.checks import QUICK, Effort, Verification, check_runner
 
 def program_of(net: Net, name: str, integer: bool) -> Program:
     generator = import_module(f"smnn_compile.targets.c.{'integer' if integer else 'floating'}")
-    program: Program = generator.program(to_ir(_with_margins(net)), text.check_name(name))
+    program: Program = generator.program(to_ir(_net_for(net, integer)), text.check_name(name))
     return program
 
 
-def _with_margins(net: Net) -> Net:
-    """C always gives the guess and the margin, so it takes the band that proves them."""
-    return net if net.explains else explaining(net)
+def _net_for(net: Net, integer: bool) -> Net:
+    """Floats keep the file's band. Integers have a wider one anyway, which proves their margins."""
+    return explaining(net) if integer and not net.explains else net
 
 
 class Firmware:
     def __init__(self, net: Net, metadata: Metadata, run: Runner, name: str, integer: bool) -> None:
         """`run` is the ONNX file, which gives the self-test its labels."""
-        self.program, self.oracle = program_of(net, name, integer), oracle_of(_with_margins(net))
+        self.program = program_of(net, name, integer)
+        self.oracle = oracle_of(_net_for(net, integer))
         self._metadata, self._run = metadata, run
 
     @cached_property

@@ -63,7 +63,8 @@ def compare(
             ~np.asarray(expected.surely_inside) | coarse,
             ~np.asarray(expected.surely_outside),
         )
-        least, most = (label < k) * oracle.space.radius / 2, np.where(guess < k, 1e308, 0)
+        least = (label < k) * oracle.explains * oracle.space.radius / 2
+        most = np.where(guess < k, 1e308, 0)
         checks["have a margin out of bounds"] = (least <= margin) & (margin <= most)
     failures = (
         f"{(~ok).sum():,} of {len(ok):,} rows {text}" for text, ok in checks.items() if not ok.all()

@@ -34,3 +34,5 @@ class Oracle(NamedTuple):
     landmarks: Callable[[np.random.Generator, int], np.ndarray]
     # Pairs of points on either side of a band, where it is likely to be narrowest.
     crossings: Callable[[np.random.Generator, int], tuple[np.ndarray, np.ndarray]]
+    # Whether the band is wide enough to give every answered row a margin of half the radius.
+    explains: bool

@@ -28,7 +28,7 @@ int model_predict(const {cell} *x);
  */
 int model_explain(const {cell} *x, int *guess, {margin} *margin);
 
-/* How many test rows get a wrong label: 0 on a sound device. Compile with -DMODEL_SELF_TEST. */
+/* How many test rows get a wrong label. It exists if the source has MODEL_SELF_TEST defined. */
 int model_self_test(void);
 
 #ifdef __cplusplus

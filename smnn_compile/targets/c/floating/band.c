@@ -12,7 +12,9 @@ static float model_fold(float total, float term) { return total + term; }
 static float model_norm(float total) { return total; }
 #endif
 
-static float model_apart(int p, int q, int j) { return fabsf(model_vertex(p, j) - model_vertex(q, j)); }
+static float model_apart(int p, int q, int j) {
+    return fabsf(model_vertex(p, j) - model_vertex(q, j));
+}
 
 #endif
 #if banded
@@ -21,7 +23,7 @@ static float model_span(int p, int q) {
     float total = 0.0f;
     for (int j = 0; j < MODEL_FEATURES; j++)
         total = model_fold(total, model_apart(p, q, j) * MODEL_MOVE(j));
-    return model_norm(total) * MODEL_WIDTH;
+    return model_norm(total) * MODEL_BAND_WIDTH;
 }
 
 #if narrows
@@ -60,7 +62,8 @@ static int model_clears_band(const float *x, const model_search *found, int labe
             if (square > limit || (first <= q && q < end)) continue;
 #if narrows
             if (square - model_span(found->p, q) > needed) continue;
-            if (retests-- == 0 || !(square - model_narrowed_span(x, found->p, q) > needed)) return 0;
+            if (retests-- == 0) return 0;
+            if (!(square - model_narrowed_span(x, found->p, q) > needed)) return 0;
 #else
             if (!(square - model_span(found->p, q) > needed)) return 0;
 #endif
@@ -116,7 +119,7 @@ static float model_guess(const float *x, int *guess) {
     *guess = model_class_of(found.p);
 #if measures
     /* The first pass bounds the move, and so how much the far end of it may round. */
-    const float needed = found.square * MODEL_RAISE + MODEL_RULER_SLACK;
+    const float needed = found.square * MODEL_RULER_RAISE + MODEL_RULER_SLACK;
     const float bands = model_min(model_bands(x, found.p, *guess, needed), MODEL_MOST_BANDS);
     const float move = model_min(bands * MODEL_RULER_MOVE, 5.0f);
     return model_margin_of(model_bands(x, found.p, *guess, needed + move * move * MODEL_MOVE_TIE));

@@ -9,26 +9,36 @@ from smnn_compile.geometry.ruler import most_margin, rounding_distance, ruler
 from smnn_compile.geometry.space import Space
 from smnn_compile.targets.c.floating.source import Source
 
+# The comments above the constants.
+DOMAIN = "The net's metric weights each feature. The domain is a ball in it, within any ranges."
+COLUMNS = "By column: its number of categories, whether it may have a gap, and a gap's stand-in."
+MARGINS = "Margins, in the promise's units."
+
 
 @contextmanager
-def guarded(source: Source, space: Space, measures: bool) -> Iterator[None]:
-    """Around the code of `model_label` and `model_guess`. A net that `measures` proves margins."""
+def guarded(source: Source, space: Space, measures: bool, explains: bool) -> Iterator[None]:
+    """Around the code of `model_label` and `model_guess`.
+
+    A net that `measures` proves margins. If it `explains`, its band proves half the radius.
+    """
     (low, high), half = space.ends, np.float32(space.radius / 2)
     half = half if float(half) >= space.radius / 2 else np.nextafter(half, np.float32(np.inf))
-    source.define(FEATURES=space.d, ENCLOSURE=space.reach**2, HALF_RADIUS=float(half))
-    source.by_feature(CENTRE=space.centre, WEIGHT=space.weights, LOW=low, HIGH=high)
+    source.define(DOMAIN, FEATURES=space.d, ENCLOSURE=space.reach**2)
+    source.define(MARGINS, HALF_RADIUS=float(half))
+    source.by_feature(DOMAIN, CENTRE=space.centre, WEIGHT=space.weights, LOW=low, HIGH=high)
     if columns := space.columns:
-        source.table("categories", columns.sizes)
-        source.table("gaps", columns.gaps.astype(int))
-        source.table("fill", columns.fill)
+        source.table(COLUMNS, "categories", columns.sizes)
+        source.table(COLUMNS, "gaps", columns.gaps.astype(int))
+        source.table(COLUMNS, "fill", columns.fill)
         source.stack_bytes += 4 * space.d
     if measures:
         band, error = ruler(space).radius / 2, space.gamma(16)
         source.define(
+            MARGINS,
             MOST_BANDS=most_margin(space) / band,
             BAND_MARGIN=band * (1 - error),
             MARGIN_LOSS=2 * rounding_distance(space) * (1 + error),
         )
     source.include("guard.c", encodes=columns, boxed=space.domain.box, measures=measures)
     yield
-    source.include("interface.c", encodes=columns)
+    source.include("interface.c", encodes=columns, explains=explains)

@@ -20,10 +20,10 @@ int model_explain(const float *x, int *guess, float *margin) {
 #endif
     const int label = model_label(x);
     const float proved = model_guess(x, guess);
-    if (label != MODEL_UNKNOWN) {
-        *guess = label;
-        *margin = MODEL_HALF_RADIUS;
-    }
+    if (label != MODEL_UNKNOWN) *guess = label;
+#if explains
+    if (label != MODEL_UNKNOWN) *margin = MODEL_HALF_RADIUS;
+#endif
     if (proved > *margin) *margin = proved;
     return label;
 }

@@ -24,26 +24,26 @@ static void model_end_tile(float *evidence, float *part, int done, int tile, int
 
 /* Write each class's evidence, and return the class with the most. */
 static int model_evidence(const float *x, float *evidence) {
-    float values[MODEL_LINES * MODEL_WIDTH] = {0.0f}, part[MODEL_CLASSES] = {0.0f};
+    float values[MODEL_LINES][MODEL_VALUES] = {{0.0f}}, part[MODEL_CLASSES] = {0.0f};
     float inputs[MODEL_MOST_INPUTS], hidden[MODEL_MOST_UNITS];
     int leader = 0;
     for (int c = 0; c < MODEL_CLASSES; c++) evidence[c] = model_offset[c];
     for (int b = 0; b < MODEL_LINES; b++) {
-        float *value = &values[b * MODEL_WIDTH];
+        float *value = values[b];
         for (int i = 0; i < MODEL_ORDER; i++) {
             const int j = (int)model_line_reads[b][i];
             inputs[i] = j < MODEL_FEATURES ? (x[j] - MODEL_CENTRE(j)) * MODEL_WEIGHT(j) : 0.0f;
         }
         model_layer(hidden, MODEL_LINE_UNITS, MODEL_LINE_UNITS / 2, inputs, MODEL_ORDER,
                     model_line_inner[b]);
-        model_add_product(value, MODEL_WIDTH, hidden, MODEL_LINE_UNITS, model_line_outer[b]);
+        model_add_product(value, MODEL_VALUES, hidden, MODEL_LINE_UNITS, model_line_outer[b]);
         /* All the linear units of the output nets, as one map. */
-        model_add_product(part, MODEL_CLASSES, value, MODEL_WIDTH, model_shortcut[b]);
+        model_add_product(part, MODEL_CLASSES, value, MODEL_VALUES, model_shortcut[b]);
         model_end_tile(evidence, part, b + 1, MODEL_LINE_TILE, MODEL_LINES);
     }
     for (int b = 0; b < MODEL_POINT_NETS; b++) {
         for (int i = 0; i < MODEL_POINT_INPUTS; i++)
-            inputs[i] = values[(int)model_point_reads[b][i / MODEL_WIDTH] * MODEL_WIDTH + i % MODEL_WIDTH];
+            inputs[i] = values[model_point_reads[b][i / MODEL_VALUES]][i % MODEL_VALUES];
         model_layer(hidden, MODEL_POINT_UNITS, MODEL_POINT_UNITS, inputs, MODEL_POINT_INPUTS,
                     model_point_inner[b]);
         model_add_product(part, MODEL_CLASSES, hidden, MODEL_POINT_UNITS, model_point_outer[b]);
@@ -52,7 +52,7 @@ static int model_evidence(const float *x, float *evidence) {
 #if families
     for (int b = 0; b < MODEL_FAMILY_NETS; b++) {
         for (int i = 0; i < MODEL_FAMILY_INPUTS; i++)
-            inputs[i] = values[(int)model_family_reads[b][i / MODEL_WIDTH] * MODEL_WIDTH + i % MODEL_WIDTH];
+            inputs[i] = values[model_family_reads[b][i / MODEL_VALUES]][i % MODEL_VALUES];
         model_layer(hidden, MODEL_FAMILY_UNITS, MODEL_FAMILY_UNITS, inputs, MODEL_FAMILY_INPUTS,
                     model_family_inner[b]);
         model_add_product(part, MODEL_CLASSES, hidden, MODEL_FAMILY_UNITS, model_family_outer[b]);
@@ -65,17 +65,15 @@ static int model_evidence(const float *x, float *evidence) {
 }
 #if slack
 
-/* The part of two classes' rounding errors that grows with the distance from the centre. */
-static float model_slack(const float *x) {
-    return sqrtf(model_size(x) + MODEL_UNDERFLOW) * MODEL_ERROR_SLOPE;
-}
+/* The distance from the centre. The evidence's rounding error grows with it. */
+static float model_length(const float *x) { return sqrtf(model_size(x) + MODEL_UNDERFLOW); }
 #endif
 
 static int model_label(const float *x) {
     float evidence[MODEL_CLASSES];
     const int leader = model_evidence(x, evidence);
 #if banded
-    const float slack = model_slack(x);
+    const float slack = model_length(x) * MODEL_BAND_SLOPE;
     for (int c = 0; c < MODEL_CLASSES; c++)
         if (c != leader && !(evidence[leader] > evidence[c] + model_thresholds[leader][c] + slack))
             return MODEL_UNKNOWN;
@@ -89,7 +87,7 @@ static float model_guess(const float *x, int *guess) {
     const int leader = model_evidence(x, evidence);
     *guess = leader;
 #if measures
-    const float best = evidence[leader] - model_slack(x);
+    const float best = evidence[leader] - model_length(x) * MODEL_TIE_SLOPE;
     float bands = FLT_MAX;
     for (int c = 0; c < MODEL_CLASSES; c++) {
         const float lead = best - (evidence[c] + model_ties[leader][c]);

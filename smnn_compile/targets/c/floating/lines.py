@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from smnn_compile.geometry.ruler import MOST_BANDS, ruler
+from smnn_compile.geometry.ruler import MOST_BANDS, can_move, ruler
+from smnn_compile.geometry.space import Space
 from smnn_compile.ir import Graph
 from smnn_compile.ir import mathematical as maths
+from smnn_compile.nets.lines.lipschitz import lipschitz
 from smnn_compile.nets.lines.net import LineNet
 from smnn_compile.nets.lines.plane import MISSING
 from smnn_compile.nets.lines.stack import Stack
@@ -12,29 +14,35 @@ from smnn_compile.nets.lines.to_ir import from_ir
 from smnn_compile.targets.c.floating.guard import guarded
 from smnn_compile.targets.c.floating.source import Source
 from smnn_compile.targets.c.program import find
-from smnn_compile.targets.onnx.schedule.lines.rounding import guess_error
+from smnn_compile.targets.onnx.schedule.lines.rounding import evidence_error, guess_error
 from smnn_compile.targets.onnx.schedule.lines.shortcut import shortcut
+
+# The comments above the constants.
+NETS = "The small nets: what each reads, its hidden layer and its outputs."
+ERRORS = "The most that underflow can take from a squared distance."
+BAND = "What the evidence of one class must lead another's by."
+MARGINS = "What rounding may take from a lead, and how many of a ruler's bands the rest is worth."
 
 
 def add_lines(source: Source, graph: Graph) -> None:
     total = find(graph, maths.total)
     assert total is not None
     net = from_ir(total)
-    space, ((fixed, slope), drift) = net.space, guess_error(net)
+    space, explains = net.space, "margin" in graph.outputs
+    (untied, drift), measures = guess_error(net), can_move(space)
     _store(source, net)
-    source.define(
-        UNDERFLOW=space.underflow,
-        ERROR_SLOPE=2 * float(slope.max()) * (1 + space.gamma(space.d + 16)),
-    )
-    ties, raised = fixed + fixed[:, None], 1 + space.gamma(8)
+    source.define(ERRORS, UNDERFLOW=space.underflow)
     if banded := find(graph, maths.lipschitz_bound):
-        bounds = (banded.inputs[0].array + drift) * banded.attrs["distance"]
-        source.table("thresholds", (bounds + ties) * raised)
-    if measures := find(graph, maths.lead_distance):
-        slopes = (measures.inputs[1].array + drift) * ruler(space).widest / 2
-        source.table("ties", ties * raised)
-        source.table("rates", 1 / np.maximum(slopes, 1 / MOST_BANDS))
-    with guarded(source, space, bool(measures)):
+        error, K = untied if explains else evidence_error(net), banded.inputs[0].array
+        bounds = (K + drift * explains) * banded.attrs["distance"]
+        source.table(BAND, "thresholds", _with_errors(space, bounds, error))
+        source.define(BAND, BAND_SLOPE=_slope(space, error))
+    if measures:
+        slopes = (lipschitz(net) + drift) * ruler(space).widest / 2
+        source.table(MARGINS, "ties", _with_errors(space, np.zeros(1), untied))
+        source.table(MARGINS, "rates", 1 / np.maximum(slopes, 1 / MOST_BANDS))
+        source.define(MARGINS, TIE_SLOPE=_slope(space, untied))
+    with guarded(source, space, measures, explains):
         source.include(
             "lines.c",
             families=net.families,
@@ -44,17 +52,27 @@ def add_lines(source: Source, graph: Graph) -> None:
         )
 
 
+def _with_errors(space: Space, bounds: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """[k, k]: the bounds, and the fixed part of both classes' errors."""
+    return np.asarray((bounds + error[0] + error[0][:, None]) * (1 + space.gamma(8)))
+
+
+def _slope(space: Space, error: np.ndarray) -> float:
+    """What both errors add for each unit of ‖z‖₂."""
+    return 2 * float(error[1].max()) * (1 + space.gamma(space.d + 16))
+
+
 def _store(source: Source, net: LineNet) -> None:
     linear, reads = shortcut(net), net.features_on_lines
-    source.define(LINES=len(reads), ORDER=net.order, WIDTH=net.width)
-    source.table("offset", linear.bias)
-    source.table("shortcut", _flat(linear.weights))
+    source.define(NETS, LINES=len(reads), ORDER=net.order, VALUES=net.width)
+    source.table(NETS, "offset", linear.bias)
+    source.table(NETS, "shortcut", _flat(linear.weights))
     features = np.where(reads == MISSING, net.space.d, reads)
     sizes = [_stack(source, "line", net.lines, net.lines.inner.shape[1], features, net.tile)]
     for name, (stack, reads) in zip(("point", "family"), net.heads, strict=False):
         sizes.append(_stack(source, name, stack, stack.folded, reads, net.tile))
     inputs, units = np.max(sizes, axis=0).tolist()
-    source.define(MOST_INPUTS=inputs, MOST_UNITS=units)
+    source.define(NETS, MOST_INPUTS=inputs, MOST_UNITS=units)
     source.stack_bytes += 4 * (len(features) * net.width + inputs + units + 3 * net.k)
 
 
@@ -63,11 +81,11 @@ def _stack(
 ) -> tuple[int, int]:
     """Store the first `units` of each net. It gives their number of inputs, and theirs."""
     nets, _, inputs = stack.inner.shape
-    source.table(f"{name}_reads", reads)
-    source.table(f"{name}_inner", _flat(np.dstack([stack.bias, stack.inner])[:, :units]))
-    source.table(f"{name}_outer", _flat(stack.outer[:, :, :units]))
+    source.table(NETS, f"{name}_reads", reads)
+    source.table(NETS, f"{name}_inner", _flat(np.dstack([stack.bias, stack.inner])[:, :units]))
+    source.table(NETS, f"{name}_outer", _flat(stack.outer[:, :, :units]))
     sizes = {"NETS": nets, "INPUTS": inputs, "UNITS": units, "TILE": stack.tiles(tile)[0].stop}
-    source.define(**{f"{name.upper()}_{key}": size for key, size in sizes.items()})
+    source.define(NETS, **{f"{name.upper()}_{key}": size for key, size in sizes.items()})
     return inputs, units
 
 

@@ -6,6 +6,9 @@ from smnn_compile.geometry.meshes.mesh import Mesh
 from smnn_compile.ir.mathematical import ON_A_FACE
 from smnn_compile.targets.c.floating.source import Source
 
+# The comments above the constants.
+MESH = "The triangulation. A simplex's neighbour i is across the facet opposite its corner i."
+
 
 def add_mesh(source: Source, mesh: Mesh, order: np.ndarray) -> None:
     """`order` lists the vertices as they are stored. The enclosing simplex's corners follow."""
@@ -13,11 +16,11 @@ def add_mesh(source: Source, mesh: Mesh, order: np.ndarray) -> None:
     simplices = np.append(np.argsort(order), n + np.arange(corners))[mesh.simplices]
     simplex_at = np.zeros(n + corners, int)
     simplex_at[simplices] = np.arange(count)[:, None]
-    source.define(SIMPLICES=count, ON_A_FACE=ON_A_FACE)
-    source.table("outer", mesh.points[n:])
-    source.table("simplices", simplices)
-    source.table("neighbours", _neighbours(simplices))
-    source.table("simplex_at", simplex_at[:n])
+    source.define(MESH, SIMPLICES=count, ON_A_FACE=ON_A_FACE)
+    source.table(MESH, "outer", mesh.points[n:])
+    source.table(MESH, "simplices", simplices)
+    source.table(MESH, "neighbours", _neighbours(simplices))
+    source.table(MESH, "simplex_at", simplex_at[:n])
     source.stack_bytes += 8 * corners * (corners + 1) + 128
     source.include("mesh.c")
 
