@@ -196,6 +196,16 @@ class Space:
         """The band's greatest Euclidean width, so that span(v) ≤ widest·‖v‖₂."""
         return norms.longest(self.widths, self.norm)
 
+    def require_finite_spans(self) -> None:
+        """Refuse a band whose spans could overflow. A runtime's minimum may skip a NaN."""
+        # In norm 2 the widths are squared.
+        most = _most_size(self.dtype) ** (0.5 if self.norm == 2 else 1)
+        if not self.widths.max() <= most:
+            raise InputError(
+                f"The promise allows moves of over {most:.0e} times the data's size, which is "
+                f"beyond {self.dtype}. Use a smaller radius or tolerance."
+            )
+
     @property
     def ends(self) -> tuple[np.ndarray, np.ndarray]:
         """Each column's least and greatest raw value, infinite where it has none."""
@@ -272,10 +282,13 @@ def column_spread(X: np.ndarray, scaling: str) -> np.ndarray:
     return np.where(span > 0, X.std(axis=0), 1.0)
 
 
+def _most_size(dtype: str) -> float:
+    return 1e30 if dtype == "float32" else 1e120
+
+
 def _require_size(values: np.ndarray, dtype: str, least: float | None = None) -> np.ndarray:
     """Refuse sizes that would leave no room for the enclosing simplex and for products."""
-    most = 1e30 if dtype == "float32" else 1e120
-    sizes = np.abs(values)
+    most, sizes = _most_size(dtype), np.abs(values)
     outside = sizes[(sizes > most) | (sizes < (1 / most if least is None else least))]
     if outside.size:
         way_out = "Use --dtype float64." if dtype == "float32" else "Change the data's units."

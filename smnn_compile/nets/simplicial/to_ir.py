@@ -36,6 +36,7 @@ def to_ir(net: SimplicialNet) -> Graph:
     shares = shares.named("shares")
 
     if net.has_band:
+        space.require_finite_spans()
         # x is in G(p) if ‖x−q‖² − ‖x−p‖² > span(p − q) for every vertex q of another class.
         p = ops.argmin(squares, axis=1, keep=True).named("p")
         label = maths.label_of(labels, p).named("p_label")

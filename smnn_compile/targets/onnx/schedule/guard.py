@@ -65,7 +65,10 @@ def admitted(X: Node, space: Space) -> Admitted:
 def margin_of(bands: Node, ruler: Space) -> Node:
     """From how many of the ruler's bands a float row clears, the margin between real inputs."""
     scale, loss = ruler.radius / 2, 2 * rounding_distance(ruler) * (1 + ruler.gamma(16))
-    # Clipping first rules out overflow.
+    # Clipping first rules out overflow. A smaller scale only understates, and no margin
+    # outlasts a loss this large.
+    largest = float(np.finfo(ruler.dtype).max)
+    scale, loss = min(scale, largest / 4), min(loss, largest / 2)
     capped = ops.clip(bands, limit=most_margin(ruler) / scale)
     return ops.relu(ops.sub(ops.mul(capped, scale * (1 - ruler.gamma(16))), loss)).named("to_rival")
 

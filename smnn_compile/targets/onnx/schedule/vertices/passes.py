@@ -8,7 +8,7 @@ import numpy as np
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.index import vertex_lists
 from smnn_compile.geometry.neighbours import RivalSearch
-from smnn_compile.geometry.rounding import tiny
+from smnn_compile.geometry.rounding import gamma, tiny
 from smnn_compile.geometry.ruler import can_move, ruler
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import Graph, Node, ops, rewrite
@@ -145,10 +145,13 @@ def _follows(shares: Node) -> bool:
     if not squares.attrs["expanded"] or squares.shape[1] > most_folded(space.d):
         return False
     V = space.place(squares.inputs[1].array)
-    spans = RivalSearch(V * space.widths, labels.array, norms.DUAL[space.norm]).of().distance
+    W = V * space.widths
+    spans = RivalSearch(W, labels.array, norms.DUAL[space.norm]).of().distance
+    # The search may rank by a product, and so miss a rival that is this much nearer.
+    missed = np.sqrt(gamma(32 * space.d + 128, "float64")) * norms.length(np.abs(W).max(axis=0), 2)
     farthest = (space.outer_reach + norms.length(V, 2).max()) ** 2
     if scores.op is maths.softmin:
         tie = space.gamma(4) * farthest + PLAIN_EXPONENTS / scores.attrs["sharpness"]
     else:
         tie = space.gamma(2 * scores.shape[1] + 16) * (scores.attrs["tau"] - 1) * farthest
-    return bool(spans.min() > tie)
+    return bool(spans.min() - missed > tie)
