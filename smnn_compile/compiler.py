@@ -157,6 +157,7 @@ def _metadata(
     space = built.net.space
     gaps = list(compress(dataset.features, space.columns.gaps)) if space.columns else []
     by_column = vars(sheet) | {"categories": dataset.categories, "gaps": gaps}
+    by_column["whole"] = _whole_columns(dataset)
     values = {
         "classes": metadata.with_unknown(dataset.classes),
         "features": dataset.features,
@@ -172,3 +173,12 @@ def _metadata(
         "definition": definition.net_digest(built.net),
     }
     return metadata.encode(values)
+
+
+def _whole_columns(dataset: data.Dataset) -> list[str]:
+    """The numeric columns that integer code can take as they are."""
+    whole = np.ones(len(dataset.features), bool)
+    for rows in row_blocks(*dataset.X.shape):
+        X = dataset.X[rows]
+        whole &= (np.isnan(X) | ((np.rint(X) == X) & (np.abs(X) < 2**15 - 1))).all(axis=0)
+    return [name for name in compress(dataset.features, whole) if name not in dataset.categories]

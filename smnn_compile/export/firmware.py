@@ -2,26 +2,25 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from importlib import import_module
 
 import numpy as np
 
 from smnn_compile.errors import VerificationError
 from smnn_compile.export.vectors import choose_vectors
-from smnn_compile.geometry.rounding import to_grid
 from smnn_compile.kinds import explaining, oracle_of, to_ir
 from smnn_compile.nets.net import Net
-from smnn_compile.targets.c import runtime, text
-from smnn_compile.targets.c.files import Metadata, cells, files
-from smnn_compile.targets.c.program import BAD_CELL, GAP_CELL, Program
+from smnn_compile.targets.c import floating, runtime, text
+from smnn_compile.targets.c import integer as integers
+from smnn_compile.targets.c.files import Metadata, files
+from smnn_compile.targets.c.program import Program
 from smnn_compile.targets.onnx.runtimes import Runner
 from smnn_compile.verify.checks import QUICK, Effort, Verification, check_runners
 
 
-def program_of(net: Net, name: str, integer: bool) -> Program:
-    generator = import_module(f"smnn_compile.targets.c.{'integer' if integer else 'floating'}")
-    program: Program = generator.program(to_ir(_net_for(net, integer)), text.check_name(name))
-    return program
+def program_of(net: Net, name: str, integer: bool, whole: Sequence[int] = ()) -> Program:
+    """Integer code takes the columns listed in `whole` as they are."""
+    graph, name = to_ir(_net_for(net, integer)), text.check_name(name)
+    return integers.program(graph, name, whole) if integer else floating.program(graph, name)
 
 
 def _net_for(net: Net, integer: bool) -> Net:
@@ -32,7 +31,8 @@ def _net_for(net: Net, integer: bool) -> Net:
 class Firmware:
     def __init__(self, net: Net, metadata: Metadata, run: Runner, name: str, integer: bool) -> None:
         """`run` is the ONNX file, which gives the self-test its labels."""
-        self.program = program_of(net, name, integer)
+        whole = [metadata["features"].index(column) for column in metadata.get("whole", ())]
+        self.program = program_of(net, name, integer, whole)
         self.oracle = oracle_of(_net_for(net, integer))
         self._metadata, self._run = metadata, run
 
@@ -47,8 +47,8 @@ class Firmware:
     def check(
         self, data: Iterable[np.ndarray], effort: Effort, flags: Sequence[str] = ()
     ) -> Verification:
-        code, snap = self.compile(flags), None if self.program.steps is None else self._snap
-        result = check_runners(self.oracle, {"the C code": code}, data, effort, snap)
+        code, whole = self.compile(flags), self.program.steps and self.program.steps.whole
+        result = check_runners(self.oracle, {"the C code": code}, data, effort, whole)
         if wrong := code.self_test():
             result.problems.append(f"The C code fails {wrong} rows of its self-test.")
         return result
@@ -58,9 +58,3 @@ class Firmware:
         if runtime.can_compile() and (problems := self.check([], QUICK).problems):
             raise VerificationError(problems[0])
         return self.files
-
-    def _snap(self, X: np.ndarray) -> np.ndarray:
-        """The rows that the integer cells of these rows stand for."""
-        whole = cells(self.program, self._metadata, X)
-        values = to_grid(self.program.offsets + self.program.steps * whole, self.oracle.space.dtype)
-        return np.where(whole == GAP_CELL, np.nan, np.where(whole == BAD_CELL, np.inf, values))

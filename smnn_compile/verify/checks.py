@@ -11,7 +11,7 @@ from smnn_compile.geometry.rounding import to_grid
 from smnn_compile.geometry.space import Space
 from smnn_compile.progress import step
 from smnn_compile.targets.onnx.emit import checker_complaint
-from smnn_compile.targets.onnx.runtimes import Runner
+from smnn_compile.targets.onnx.runtimes import Outputs, Runner
 from smnn_compile.verify.comparison import compare, expect
 from smnn_compile.verify.edges import last_answered
 from smnn_compile.verify.oracle import Oracle
@@ -82,26 +82,34 @@ def check_runners(
     runners: Mapping[str, Runner],
     data: Iterable[np.ndarray],
     effort: Effort,
-    snap: Callable[[np.ndarray], np.ndarray] | None = None,
+    whole: np.ndarray | None = None,
 ) -> Verification:
     """Compare each runner with the reference on data and probes. Search the first for a pair.
 
-    Integer code is compared on the rows that `snap` moves to its steps. Its band is wider than
-    the reference's, so it may always say unknown.
+    For integer code, `whole` marks the columns that take only whole numbers. Its band is wider
+    than the reference's, so it may always say unknown.
     """
     result, rng, space = Verification(), np.random.default_rng(0), oracle.space
-    run = next(iter(runners.values()))
+    given, coarse = next(iter(runners.values())), whole is not None
+    whole = np.zeros(space.inputs, bool) if whole is None else whole
     failed: dict[str, str] = {}
+
+    def run(X: np.ndarray) -> Outputs:
+        return given(np.where(whole, np.rint(X), X) if coarse else X)
+
+    def snap(features: np.ndarray) -> np.ndarray:
+        """The rows that `run` answers for."""
+        return np.where(whole[space.source], np.rint(features), features)
 
     def classify(features: np.ndarray) -> np.ndarray:
         return run(space.decode(features))["label"]
 
     def compare_on(X: np.ndarray, among: Mapping[str, Runner]) -> None:
-        X = snap(X) if snap else X
+        X = np.where(whole, np.rint(X), X) if coarse else X
         first, inverse = distinct_rows(X)
         expected = expect(oracle, X[first])
         for name, runner in among.items():
-            found = compare(oracle, expected, runner(X[first]), coarse=bool(snap))
+            found = compare(oracle, expected, runner(X[first]), coarse)
             result.largest_difference = max(result.largest_difference, found.difference)
             if found.problem:
                 failed.setdefault(name, f"In {name}, {found.problem}.")
@@ -124,7 +132,7 @@ def check_runners(
     count = min(effort.edges, max(4, effort.edges * EXACT_FEATURES // space.d))
     edges = starts[:0]
     if space.radius > 0:
-        edges = last_answered(oracle, classify, starts, count, rng)
+        edges = snap(last_answered(oracle, classify, starts, count, rng))
         if len(edges):
             tested = oracle.prove(edges, classify(edges), np.full(len(edges), space.radius / 2))
             result.exact_rows = tested.rows
@@ -134,18 +142,26 @@ def check_runners(
                     "but a real number that rounds to it is in the band."
                 )
         pair = closest_pair(oracle, classify, starts, effort.pairs, effort.rounds, rng)
+        if pair is not None:
+            a, b = ends = snap(pair.inputs)
+            pair = Pair(float(space.moves.distance(a - b)), ends, pair.labels)
         result.closest_pair = pair and pair._replace(inputs=space.decode(pair.inputs))
         if pair is not None and pair.distance <= space.radius:
             result.problems.append(
                 f"The promise is broken: inputs {pair.distance:.6g} apart get different classes."
             )
     if "margin" in run(generated[:1]):
-        result.problems += _overstated(oracle, run, np.vstack([edges, starts]), count, rng)
+        result.problems += _overstated(oracle, run, snap, np.vstack([edges, starts]), count, rng)
     return result
 
 
 def _overstated(
-    oracle: Oracle, run: Runner, rows: np.ndarray, count: int, rng: np.random.Generator
+    oracle: Oracle,
+    run: Runner,
+    snap: Callable[[np.ndarray], np.ndarray],
+    rows: np.ndarray,
+    count: int,
+    rng: np.random.Generator,
 ) -> list[str]:
     """Test margins exactly, on some of these rows and where the file's own guess changes."""
     space = oracle.space
@@ -155,7 +171,7 @@ def _overstated(
 
     rows = rows[np.isfinite(rows).all(axis=1)]
     ties = last_answered(oracle, guess, rows, count // 2, rng)
-    rows = np.vstack([ties, rows[: count // 2], rng.permutation(rows)[: count // 2]])
+    rows = snap(np.vstack([ties, rows[: count // 2], rng.permutation(rows)[: count // 2]]))
     outputs = run(space.decode(rows))
     claimed = outputs["margin"] > 0
     if not claimed.any():

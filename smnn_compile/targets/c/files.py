@@ -69,12 +69,14 @@ def cells(program: Program, metadata: Metadata, X: np.ndarray) -> np.ndarray:
     """Raw rows, as the C functions take them."""
     if program.steps is None:
         return to_grid(X, "float32").astype(np.float32)
+    offset, step, whole, low, high = program.steps
     with np.errstate(over="ignore", invalid="ignore"):
-        steps = (np.asarray(X, float) - program.offsets) / program.steps
-    whole = np.rint(steps)
-    listed = np.isin(metadata["features"], list(metadata.get("categories", ())))
-    good = (np.abs(whole) < BAD_CELL) & ((whole == steps) | ~listed)
-    return np.where(np.isnan(X), GAP_CELL, np.where(good, whole, BAD_CELL)).astype(np.int16)
+        codes, stored = (
+            np.rint((np.asarray(X, float) - offset) / step),
+            to_grid(X, metadata["dtype"]),
+        )
+    good = (np.abs(codes) < BAD_CELL) & ((codes == X) | ~whole) & (low <= stored) & (stored <= high)
+    return np.where(np.isnan(X), GAP_CELL, np.where(good, codes, BAD_CELL)).astype(np.int16)
 
 
 def _header(program: Program, metadata: Metadata) -> str:
@@ -125,8 +127,9 @@ def _column(program: Program, metadata: Metadata, j: int) -> str:
     column, facts = metadata["features"][j], []
     if words := metadata.get("categories", {}).get(column):
         facts.append(", ".join(f"{i} = {word}" for i, word in enumerate(words)))
-    elif program.offsets is not None and program.steps is not None:
-        facts.append(f"offset {float(program.offsets[j])!r}, step {float(program.steps[j])!r}")
+    elif program.steps is not None:
+        offset, step, whole = (part[j].item() for part in program.steps[:3])
+        facts.append("whole: offset 0, step 1" if whole else f"offset {offset!r}, step {step!r}")
     if column in metadata.get("tolerance", ()):
         facts.append(promise.tolerance_text(metadata["tolerance"][column]))
     if column in metadata.get("range", ()):

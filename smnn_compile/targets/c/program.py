@@ -15,6 +15,16 @@ from smnn_compile.ir.node import Op
 GAP_CELL, BAD_CELL = -32768, 32767
 
 
+class Steps(NamedTuple):
+    """By column: an integer cell is (value − offset)/step, rounded to the nearest."""
+
+    offset: np.ndarray
+    step: np.ndarray
+    whole: np.ndarray  # the cell is the value itself, and a fraction is a bad cell
+    low: np.ndarray  # a value outside these ends is a bad cell
+    high: np.ndarray
+
+
 class Program(NamedTuple):
     """The body defines these two functions, which both return the label:
 
@@ -33,9 +43,7 @@ class Program(NamedTuple):
     input_type: str = "float"  # or "int16_t"
     margin_type: str = "float"  # or an integer type of <stdint.h>
     margin_step: float = 1.0  # what a margin of 1 is, in the promise's units
-    # For integers, by column: a cell is (value − offset)/step, rounded to the nearest.
-    offsets: np.ndarray | None = None
-    steps: np.ndarray | None = None
+    steps: Steps | None = None  # for integers
     # From rows of cells to labels, for the self-test of code that may differ from the ONNX file.
     labels_of: Callable[[np.ndarray], np.ndarray] | None = None
 

@@ -1,0 +1,132 @@
+"""The 16-bit lattice on which the code computes, and the way there from the user's numbers."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from smnn_compile.geometry import norms
+from smnn_compile.geometry.columns import VALUE
+from smnn_compile.geometry.space import Space
+from smnn_compile.targets.c.program import BAD_CELL, GAP_CELL, Steps
+
+# Coordinates are unsigned, with the centre here. A Cortex-M0 loads those in one instruction.
+MIDDLE = 2**15
+# A code may be this far from (reading − offset)/step, so that users may divide in float32.
+ROUNDING = 0.5 + 1 / 32
+# Float64's error in any length here, in lattice steps, is thousands of times less than this.
+HAIR = 2.0**-20
+
+
+class Feature(NamedTuple):
+    """A coordinate is (t·gain + base) >> 16, where t is code − least, or an indicator."""
+
+    gain: int
+    base: int
+    least: int  # the column's codes that may be answered
+    most: int
+    in_gap: int  # the coordinate in a gap, or 0 if the column takes none
+    column: int
+    category: int  # the code that an indicator marks, or `VALUE`
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    """A point's lattice coordinates are MIDDLE + scale·z, where z is in working coordinates."""
+
+    space: Space
+    scale: float
+    whole: np.ndarray  # [c] the numeric columns that hold whole numbers
+
+    @classmethod
+    def finest(cls, space: Space, vertices: np.ndarray, whole: np.ndarray) -> "Lattice":
+        """Such that every admitted point is within 32,767 of every vertex."""
+        farthest = float(norms.length(space.place(vertices), 2).max())
+        return cls(space, (MIDDLE - 2 - math.sqrt(space.d)) / (space.reach + farthest), whole)
+
+    def place(self, X: np.ndarray) -> np.ndarray:
+        """Features → lattice coordinates, not yet rounded."""
+        return MIDDLE + self.scale * self.space.place(X)
+
+    @cached_property
+    def inputs(self) -> Steps:
+        space, columns = self.space, self.space.columns
+        first = np.unique(space.source, return_index=True)[1]
+        sizes = columns.sizes if columns else np.zeros(space.d, int)
+        whole, (low, high) = self.whole | (sizes > 0), space.ends
+        return Steps(
+            np.where(whole, 0.0, space.centre[first]),
+            np.where(whole, 1.0, 1 / (self.scale * space.weights[first])),
+            whole,
+            np.where(sizes > 0, 0, low[first]),
+            np.where(sizes > 0, sizes - 1, high[first]),
+        )
+
+    @cached_property
+    def _maps(self) -> list[tuple[Feature, float]]:
+        columns = self.space.columns
+        codes = columns.codes if columns else np.full(self.space.d, VALUE)
+        return [
+            self._value(j) if code == VALUE else self._indicator(j, int(code))
+            for j, code in enumerate(codes)
+        ]
+
+    @property
+    def features(self) -> list[Feature]:
+        return [feature for feature, _ in self._maps]
+
+    @cached_property
+    def cell(self) -> np.ndarray:
+        """[d]: how far a real row, or the file's rounding of it, is from its lattice point."""
+        space = self.space
+        floats = space.half_steps * space.weights * self.scale * ~space.indicators
+        return np.asarray(np.array([error for _, error in self._maps]) + floats + HAIR)
+
+    @property
+    def limit(self) -> int:
+        """Up to this square, a point's whole cell is in the enclosure, as the file rounds it."""
+        inner = self.scale * self.space.reach * (1 - self.space.gamma(self.space.d + 8))
+        return math.floor(max(inner - float(norms.length(self.cell, 2)), 0) ** 2)
+
+    def _at(self, j: int, value: float) -> float:
+        return float(MIDDLE + self.scale * self.space.weights[j] * (value - self.space.centre[j]))
+
+    def _value(self, j: int) -> tuple[Feature, float]:
+        """A number's map, and the most that it can be off."""
+        space, inputs, c = self.space, self.inputs, int(self.space.source[j])
+        reach = space.reach / space.weights[j]
+        ends = np.clip(space.centre[j] + np.array([-reach, reach]), inputs.low[c], inputs.high[c])
+        ends = (ends - inputs.offset[c]) / inputs.step[c]
+        in_gap = 0
+        if space.columns and space.columns.gaps[c]:
+            in_gap = _coordinate(self._at(j, space.columns.fill[c]))
+        if not inputs.whole[c]:
+            least, most = math.ceil(ends[0] - ROUNDING), math.floor(ends[1] + ROUNDING)
+            return Feature(2**16, (MIDDLE + least) << 16, least, most, in_gap, c, VALUE), ROUNDING
+        least = min(max(math.ceil(ends[0]), GAP_CELL + 1), BAD_CELL - 1)
+        most = min(math.floor(ends[1]), BAD_CELL - 1)
+        if most < least:
+            return Feature(0, 0, least, most, in_gap, c, VALUE), 0.5
+        first, last = self._at(j, least), self._at(j, most)
+        gain = round(2**16 * (last - first) / max(most - least, 1))
+        # The gain's error is shared between the two ends, and the half makes the shift round.
+        drift = gain * (most - least) / 2**16 - (last - first)
+        base = round(2**16 * (first - drift / 2 + 0.5))
+        return Feature(gain, base, least, most, in_gap, c, VALUE), 0.5 + abs(drift) / 2 + 2.0**-15
+
+    def _indicator(self, j: int, code: int) -> tuple[Feature, float]:
+        columns, c = self.space.columns, int(self.space.source[j])
+        assert columns is not None
+        off, on = _coordinate(self._at(j, 0)), _coordinate(self._at(j, 1))
+        size, of_gap = int(columns.sizes[c]), code < 0
+        least, most = (0, size - 1) if size else (GAP_CELL + 1, BAD_CELL - 1)
+        in_gap = (on if of_gap else off) * bool(columns.gaps[c])
+        gain = 0 if of_gap else (on - off) << 16
+        return Feature(gain, off << 16, least, most, in_gap, c, code), 0.5
+
+
+def _coordinate(value: float) -> int:
+    """The nearest one. Either end of the lattice is outside the enclosure."""
+    return min(max(round(value), 1), 2**16 - 1)

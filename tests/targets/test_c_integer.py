@@ -1,0 +1,160 @@
+"""Integer C, compiled with the host's compiler under the undefined-behaviour sanitizer."""
+
+import re
+import subprocess
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+import smnn_compile
+from smnn_compile.errors import InputError
+from smnn_compile.export.firmware import Firmware
+from smnn_compile.kinds import to_ir
+from smnn_compile.targets.c import runtime
+from smnn_compile.targets.c.files import cells
+from smnn_compile.targets.c.integer import bounds
+from smnn_compile.targets.onnx.schedule import schedule
+from smnn_compile.verify.checks import Effort
+from tests.support import datasets, iris, moons, run_graph, separation, stripes
+
+pytestmark = pytest.mark.skipif(not runtime.can_compile(), reason="needs a C compiler")
+
+STRICT = ["-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror"]
+SANITIZED = ["-O0", "-std=c99", *STRICT, "-fsanitize=undefined", "-fno-sanitize-recover=all"]
+EFFORT = Effort(probes=300, pairs=16, rounds=1, edges=24)
+ALL_ROWS = {"complex": "witness", "vertices": "all"}
+
+
+def mixed():
+    rng = np.random.default_rng(0)
+    size, count, colour = rng.random(150), rng.integers(40, size=150), rng.integers(3, size=150)
+    y = (size + count / 40 + colour / 2 > 1.5).astype(int)
+    rows = np.array([size, count, np.array(["red", "green", "blue"])[colour]], object).T
+    rows[::7, 0], rows[::11, 2] = None, None
+    return pytest.importorskip("pandas").DataFrame(rows, columns=["size", "count", "colour"]), y
+
+
+def pixels():
+    X, y = stripes(60, 27)
+    return np.rint(np.clip(40 * X - 12, 0, 16)), y
+
+
+CASES = {
+    "norm 2": (lambda: moons(300), {"radius": 0.1}),
+    "norm 1": (lambda: stripes(120, 11), {"radius": 0.1, "norm": 1}),
+    "radius 0": (iris, {"radius": 0}),
+    "mixed": (mixed, {"tolerance": {"size": 0.02, "count": 0}}),
+    "ranges": (pixels, {"tolerance": 2, "range": (0, 16)}),
+}
+
+
+@cache
+def case(name):
+    data, options = CASES[name]
+    X, y = data()
+    model = smnn_compile.build(X, y, **ALL_ROWS, **options)
+    firmware = model.firmware(integer=True)
+    return model, firmware, firmware.compile(SANITIZED), model._rows(X)
+
+
+def around(model, firmware, X, count=600):
+    """Rows between the training rows, many of them near a boundary."""
+    rng, steps = np.random.default_rng(0), firmware.program.steps
+    a, b = X[rng.integers(len(X), size=(2, count))]
+    rows = np.where(np.isnan(b), a, a + rng.random((count, 1)) * (b - a))
+    return np.where(steps.whole, np.rint(rows), rows)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_it_keeps_the_promise_and_the_files_guess(name, monkeypatch):
+    model, firmware, code, X = case(name)
+    monkeypatch.setattr(firmware, "compile", lambda flags: code)
+    result = firmware.check([X], EFFORT)
+    assert result.problems == []
+    assert result.exact_rows > 0 or model.radius == 0
+
+    rows, k = around(model, firmware, X), len(model.classes) - 1
+    found, file = code(rows), model.explainer.run(rows)
+    assert ((found["guess"] == file["guess"]) | (found["guess"] == k)).all()
+    assert (found["label"] == file["label"]).mean() > 0.985
+    assert (found["label"] < k).mean() > 0.2
+    assert np.median(np.abs(found["margin"] / np.maximum(file["margin"], 1e-9) - 1)) < 0.05
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_any_int16_row_gets_the_label_of_a_full_search_in_64_bits(name, monkeypatch):
+    model, firmware, code, X = case(name)
+    rng = np.random.default_rng(1)
+    codes = cells(firmware.program, model.metadata, around(model, firmware, X))
+    extremes = rng.choice([-32768, -32767, -20000, -1, 0, 1, 20000, 32766, 32767], codes.shape)
+    far = np.clip(codes * rng.uniform(-6, 6, (len(codes), 1)), -32768, 32767)
+    spoilt = np.where(rng.random(codes.shape) < 1 / X.shape[1], extremes, codes)
+    codes = np.vstack([codes, extremes, far, spoilt]).astype(np.int16)
+    monkeypatch.setattr(runtime, "cells", lambda *_: codes)
+    assert (code(codes)["label"] == firmware.program.labels_of(codes)).all()
+
+
+@settings(max_examples=4, deadline=None, derandomize=True)
+@given(datasets(), st.sampled_from([1, 2, "inf"]), st.sampled_from([0.01, 0.3]))
+def test_awkward_tables_are_refused_or_keep_the_promise(table, norm, share):
+    X, y = table
+    radius = share * separation(X, y, float(norm))
+    try:
+        model = smnn_compile.build(X, y, radius=radius, norm=norm, **ALL_ROWS)
+        firmware = model.firmware(integer=True)
+    except InputError:
+        assume(False)
+    assert firmware.check([X], EFFORT, SANITIZED).problems == []
+
+
+@pytest.mark.parametrize("norm", [2, "inf"])
+def test_the_ranges_narrow_the_band_as_in_the_file(norm):
+    X, y = stripes(400, 5, noise=0.9)
+    X = np.clip(2 * X - 0.5, 0, 1)
+    model = smnn_compile.build(X[:24], y[:24], radius=0.2, norm=norm, range=(0, 1), **ALL_ROWS)
+    net = replace(model.definition.net, retested=3)
+    run = run_graph(schedule(to_ir(net)))
+    firmware = Firmware(net, model.metadata, run, "model", integer=True)
+    code, narrowed = firmware.compile(SANITIZED), run(X)["label"]
+    firmware.compile = lambda flags: code
+    assert firmware.check([X], EFFORT).problems == []
+    assert 3 * (code(X)["label"] != narrowed).sum() < (model.run(X).label != narrowed).sum()
+
+
+def test_a_weakened_band_fails_the_exact_check(monkeypatch):
+    model, _, _, X = case("norm 2")
+    monkeypatch.setattr(bounds.Bounds, "band", property(lambda self: 0.97 * self.allowed))
+    problems = model.firmware(integer=True).check([X], EFFORT, ["-O0"]).problems
+    assert any("exact check fails" in problem for problem in problems)
+
+
+def test_whole_numbers_are_taken_as_they_are():
+    model, firmware, code, X = case("mixed")
+    header = firmware.files["model.h"].decode()
+    assert model.metadata["whole"] == ["count"]
+    assert re.search(r"count +\(whole: offset 0, step 1", header)
+    assert re.search(r"size +\(offset 0\.\d+, step ", header)
+    row = X[np.flatnonzero(code(X)["label"] < 2)[:1]]
+    assert code(row + np.array([0, 0.5, 0]))["label"] == 2
+
+
+def test_it_says_when_16_bits_are_too_few():
+    X, y = moons(200)
+    X[0] = 3000
+    model = smnn_compile.build(X, y, radius=0.05, **ALL_ROWS)
+    with pytest.raises(InputError, match=r"16 bits cannot resolve .* Leave out --integer"):
+        model.firmware(integer=True)
+
+
+def test_it_compiles_as_cpp_and_has_no_floating_point(tmp_path):
+    _, firmware, _, _ = case("ranges")
+    assert not re.search(r"\b(float|double|long)\b(?! division)", firmware.program.body)
+    for name, content in firmware.files.items():
+        (tmp_path / name).write_bytes(content)
+    command = [*runtime.compiler(), "-x", "c++", *STRICT, "-fsyntax-only", "model.c"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
