@@ -17,7 +17,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 from benchmarks.datasets import Source
 
 USUAL = ("peers", "delaunay", "witness", "lines", "commands")
-SLOW = ("accuracy", "tolerances", "mnist")
+SLOW = ("accuracy", "tolerances", "mnist", "firmware", "host")
 
 
 @click.command(help=__doc__)
@@ -26,13 +26,25 @@ SLOW = ("accuracy", "tolerances", "mnist")
     "--only", multiple=True, type=click.Choice(USUAL + SLOW), help="Run just these parts."
 )
 @click.option("--radii", metavar="NAME=R,...", default="", help="Use only these tables and radii.")
-def main(folder: Path | None, only: tuple[str, ...], radii: str) -> None:
-    chosen = {name: float(r) for name, r in (item.split("=") for item in radii.split(",") if item)}
+@click.option("--vertices", metavar="NAME=N,...", default="", help="For firmware and host.")
+@click.option(
+    "--cache",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Keep the models of firmware and host here, and use those that are here already.",
+)
+def main(
+    folder: Path | None, only: tuple[str, ...], radii: str, vertices: str, cache: Path | None
+) -> None:
+    source = Source(folder, _by_name(radii), _by_name(vertices), cache)
     packages = ("onnxruntime", "numpy", "scipy", "scikit-learn", "skl2onnx", "pandas")
     versions = ", ".join(f"{name} {metadata.version(name)}" for name in packages)
     print(f"{platform.machine()}, {os.cpu_count()} cores; {versions}")
     for part in only or USUAL:
-        import_module(f"benchmarks.{part}").run(Source(folder, chosen))
+        import_module(f"benchmarks.{part}").run(source)
+
+
+def _by_name(items: str) -> dict[str, float]:
+    return {name: float(n) for name, n in (item.split("=") for item in items.split(",") if item)}
 
 
 if __name__ == "__main__":

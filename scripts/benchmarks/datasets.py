@@ -25,6 +25,8 @@ class Split(NamedTuple):
 class Source(NamedTuple):
     folder: Path | None
     radii: dict[str, float]
+    vertices: dict[str, float] | None = None
+    cache: Path | None = None
 
     def tables(self) -> Iterator[Split]:
         """Three quarters of each table, shuffled with seed 0, train. The rest test."""
