@@ -13,8 +13,10 @@ from smnn_compile.datasheet import Datasheet
 from smnn_compile.errors import InputError
 from smnn_compile.errstate import default_errstate
 from smnn_compile.evaluation import beside_constant, never_answered
+from smnn_compile.export.firmware import program_of
 from smnn_compile.geometry.neighbours import RivalSearch
 from smnn_compile.geometry.space import Space
+from smnn_compile.model import Model
 from smnn_compile.options import Options
 from smnn_compile.progress import track
 
@@ -67,6 +69,7 @@ def sweep_dataset(dataset: data.Dataset, options: Options) -> dict[str, Any]:
                 **beside_constant(training, labels, y, options.balance),
                 "never_answered": never_answered(dataset.classes, labels, y),
                 "bytes": len(model.content),
+                **({} if varied == "radius" else _c_sizes(model)),
             }
         )
     if failure and not any(result[varied] for result in results):
@@ -81,6 +84,17 @@ def sweep_dataset(dataset: data.Dataset, options: Options) -> dict[str, Any]:
         "results": results,
         "notes": notes,
     }
+
+
+def _c_sizes(model: Model) -> dict[str, int | None]:
+    """The bytes of constants in each kind of C code, or None where the model has none."""
+    sizes: dict[str, int | None] = {}
+    for key, integer in (("c_bytes", False), ("c_integer_bytes", True)):
+        try:
+            sizes[key] = program_of(model.definition.net, "model", integer).constant_bytes
+        except InputError:
+            sizes[key] = None
+    return sizes
 
 
 def _by_radius(dataset: data.Dataset, options: Options) -> list[Options]:

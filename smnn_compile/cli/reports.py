@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from smnn_compile.options import C_RUNTIMES
 from smnn_compile.promise import UNITS, range_text, tolerance_text
 
 Report = Mapping[str, Any]
@@ -18,6 +19,7 @@ FACTS = {
     "width": "width {}",
     "parallels": "parallel families",
 }
+SIZES = {"bytes": "ONNX", "c_bytes": "C", "c_integer_bytes": "integer C"}
 
 
 def built(report: Report) -> Iterator[str]:
@@ -54,7 +56,8 @@ def verified(report: Report) -> Iterator[str]:
         yield from _promised(report["promise"], 14, MOST_NAMES)
     if report["rows"]:
         yield f"Compared      {report['rows']:,} rows and probes with the reference"
-        yield f"Difference    at most {report['largest_difference']:.2g} in a probability"
+        if report["runtime"]["name"] not in C_RUNTIMES:
+            yield f"Difference    at most {report['largest_difference']:.2g} in a probability"
         yield f"Excused       {report['excused']:,} rows, within rounding of an edge or a tie"
     if report["exact_rows"]:
         yield f"Exact check   {report['exact_rows']:,} edge rows, in rational arithmetic"
@@ -92,19 +95,22 @@ def swept(report: Report) -> Iterator[str]:
             f"Always answering {constant['class']} gets {_shares(constant)[0]} right, with a mean "
             f"recall over the classes of {constant['mean_recall']:.1%}."
         )
+    sizes = {"bytes": "file"} if varied == "radius" else SIZES
     scales = itertools.groupby(report["results"], key=lambda result: result["scale"])
     for scale, results in scales:
         yield ""
         if varied == "radius":
             yield f"With --scale {scale}, the radius is in {UNITS[scale]}:"
-        rows, faults = [[varied, *OUTCOMES, "mean recall", "file"]], [""]
+        rows, faults = [[varied, *OUTCOMES, "mean recall", *sizes.values()]], [""]
         for r in results:
-            rows.append(
-                [f"{r[varied]:g}", *_shares(r), f"{r['mean_recall']:.1%}", _size(r["bytes"])]
-            )
+            taken = ["none" if r[key] is None else _size(r[key]) for key in sizes]
+            rows.append([f"{r[varied]:g}", *_shares(r), f"{r['mean_recall']:.1%}", *taken])
             faults.append(_fault(r, report["classes"]))
         for line, fault in zip(_table(rows), faults, strict=True):
             yield f"{line}  {fault}".rstrip()
+    if varied != "radius":
+        yield ""
+        yield "The sizes for C are of its constants. The code takes about 2 kB more."
     if len({result["scale"] for result in report["results"]}) > 1:
         yield ""
         yield (
@@ -120,6 +126,10 @@ def written(report: Report) -> Iterator[str]:
 
 def exported(report: Report) -> Iterator[str]:
     yield from written(report)
+    if report.get("checked"):
+        yield "The code was compiled here, and passed its check."
+    elif "checked" in report:
+        yield "The code was not checked, as there is no C compiler for this machine. Set CC to one."
     if report["holds_training_rows"]:
         yield "The model and its vectors hold training rows. Anyone who has them can read the rows."
 
