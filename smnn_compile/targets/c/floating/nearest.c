@@ -25,6 +25,13 @@ static int model_class_of(int q) {
     return label;
 }
 
+/* It keeps a block's sums in registers. */
+#if defined(__GNUC__) && __GNUC__ >= 8
+#define MODEL_UNROLL _Pragma("GCC unroll 4")
+#else
+#define MODEL_UNROLL
+#endif
+
 /* Squared distances to a block, and the least of them. Vertices from `count` on get FLT_MAX. */
 static float model_squares(const float *x, int block, int count, float *squares) {
     const float *q = model_block(block);
@@ -32,21 +39,25 @@ static float model_squares(const float *x, int block, int count, float *squares)
     float sums[MODEL_LANES] = {0.0f}, least[4];
     for (int j = 0; j < MODEL_FEATURES; j++, q += width) {
         const float cell = x[j], weight = MODEL_WEIGHT(j);
-#if defined(__GNUC__) && __GNUC__ >= 8
-#pragma GCC unroll 4
-#endif
+        MODEL_UNROLL
         for (int lane = 0; lane < MODEL_LANES; lane++) {
             const float difference = (q[lane] - cell) * weight;
             sums[lane] += difference * difference;
         }
     }
     const int filled = count - block * MODEL_LANES;
-    for (int lane = 0; lane < MODEL_LANES; lane++)
-        squares[lane] = lane < filled ? sums[lane] : FLT_MAX;
-    for (int i = 0; i < 4; i++) least[i] = squares[i];
+    if (filled < MODEL_LANES) {
+        MODEL_UNROLL
+        for (int lane = 0; lane < MODEL_LANES; lane++)
+            sums[lane] = lane < filled ? sums[lane] : FLT_MAX;
+    }
+    MODEL_UNROLL
+    for (int lane = 0; lane < MODEL_LANES; lane++) squares[lane] = sums[lane];
+    for (int i = 0; i < 4; i++) least[i] = sums[i];
+    MODEL_UNROLL
     for (int lane = 4; lane < MODEL_LANES; lane += 4)
         for (int i = 0; i < 4; i++)
-            least[i] = squares[lane + i] < least[i] ? squares[lane + i] : least[i];
+            least[i] = sums[lane + i] < least[i] ? sums[lane + i] : least[i];
     for (int i = 1; i < 4; i++) least[0] = least[i] < least[0] ? least[i] : least[0];
     return least[0];
 }
