@@ -13,7 +13,6 @@ from smnn_compile.datasheet import Datasheet
 from smnn_compile.errors import InputError
 from smnn_compile.errstate import default_errstate
 from smnn_compile.evaluation import beside_constant, never_answered
-from smnn_compile.export.firmware import program_of
 from smnn_compile.geometry.neighbours import RivalSearch
 from smnn_compile.geometry.space import Space
 from smnn_compile.model import Model
@@ -91,7 +90,7 @@ def _c_sizes(model: Model) -> dict[str, int | None]:
     sizes: dict[str, int | None] = {}
     for key, integer in (("c_bytes", False), ("c_integer_bytes", True)):
         try:
-            sizes[key] = program_of(model.definition.net, "model", integer).constant_bytes
+            sizes[key] = model.firmware(integer=integer).program.constant_bytes
         except InputError:
             sizes[key] = None
     return sizes

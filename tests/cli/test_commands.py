@@ -242,3 +242,12 @@ def test_predicting_imports_neither_onnx_nor_scipy(built):
 def python(*arguments, **streams):
     environment = os.environ | {"PYTHONPATH": str(Path(smnn_compile.__file__).parent.parent)}
     return subprocess.call([sys.executable, *arguments], env=environment, **streams)
+
+
+def test_export_as_c_says_whether_it_was_checked(built, run, monkeypatch):
+    assert "passed its check" in run("export m.onnx -o src --c iris").out
+    assert sorted(path.name for path in Path("src").glob("[!.]*")) == ["iris.c", "iris.h"]
+    monkeypatch.setenv("CC", "no-such-compiler")
+    assert "not checked" in run("export m.onnx -o src --c iris").out
+    code, _, err = run("verify m.onnx --runtime c")
+    assert (code, "set CC" in err) == (2, True)

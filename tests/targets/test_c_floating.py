@@ -38,7 +38,9 @@ def test_the_delaunay_net_holds():
 
 
 def test_the_line_net_holds():
-    model = smnn_compile.build(*stripes(60, 3), radius=0.02, net="lines", parallels=True, epochs=30)
+    model = smnn_compile.build(
+        *stripes(60, 3), radius=0.02, net="lines", parallels=True, width=1, epochs=10
+    )
     assert assert_holds(model.firmware()).exact_rows
 
 

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from smnn_compile.geometry.ruler import most_margin, rounding_distance, ruler
+from smnn_compile.geometry.ruler import ruler
 from smnn_compile.geometry.space import Space
 from smnn_compile.targets.c.floating.source import Source
+from smnn_compile.targets.onnx.schedule.guard import margin_terms
 
 # The comments above the constants.
 DOMAIN = "The net's metric weights each feature. The domain is a ball in it, within any ranges."
@@ -32,13 +33,8 @@ def guarded(source: Source, space: Space, measures: bool, explains: bool) -> Ite
         source.table(COLUMNS, "fill", columns.fill)
         source.stack_bytes += 4 * space.d
     if measures:
-        band, error = ruler(space).radius / 2, space.gamma(16)
-        source.define(
-            MARGINS,
-            MOST_BANDS=most_margin(space) / band,
-            BAND_MARGIN=band * (1 - error),
-            MARGIN_LOSS=2 * rounding_distance(space) * (1 + error),
-        )
+        most, scale, loss = margin_terms(ruler(space))
+        source.define(MARGINS, MOST_BANDS=most, BAND_MARGIN=scale, MARGIN_LOSS=loss)
     source.include("guard.c", encodes=columns, boxed=space.domain.box, measures=measures)
     yield
     source.include("interface.c", encodes=columns, explains=explains)

@@ -62,15 +62,20 @@ def admitted(X: Node, space: Space) -> Admitted:
     return Admitted(ops.where(tame, X, centre).named("x"), lifted, square, inside)
 
 
-def margin_of(bands: Node, ruler: Space) -> Node:
-    """From how many of the ruler's bands a float row clears, the margin between real inputs."""
+def margin_terms(ruler: Space) -> tuple[float, float, float]:
+    """The most bands that count, each one's margin, and what the inputs' rounding takes."""
     scale, loss = ruler.radius / 2, 2 * rounding_distance(ruler) * (1 + ruler.gamma(16))
-    # Clipping first rules out overflow. A smaller scale only understates, and no margin
+    # Capping the bands rules out overflow. A smaller scale only understates, and no margin
     # outlasts a loss this large.
     largest = float(np.finfo(ruler.dtype).max)
     scale, loss = min(scale, largest / 4), min(loss, largest / 2)
-    capped = ops.clip(bands, limit=most_margin(ruler) / scale)
-    return ops.relu(ops.sub(ops.mul(capped, scale * (1 - ruler.gamma(16))), loss)).named("to_rival")
+    return most_margin(ruler) / scale, scale * (1 - ruler.gamma(16)), loss
+
+
+def margin_of(bands: Node, ruler: Space) -> Node:
+    """From how many of the ruler's bands a float row clears, the margin between real inputs."""
+    most, scale, loss = margin_terms(ruler)
+    return ops.relu(ops.sub(ops.mul(ops.clip(bands, limit=most), scale), loss)).named("to_rival")
 
 
 def schedule_guard(graph: Graph) -> Graph:
