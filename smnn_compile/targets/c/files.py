@@ -23,8 +23,8 @@ int model_predict(const {cell} *x);
 
 /*
  * The same label, and two things more. *guess is the class before the band: the label wherever
- * that is a class, and MODEL_UNKNOWN only for a row that is outside or has a bad cell. No input
- * nearer than *margin has another guess. It is in {units}.
+ * that is a class, and MODEL_UNKNOWN for a row that is outside or has a bad cell. No input nearer
+ * than *margin has another class as its guess. It is in {units}.
  */
 int model_explain(const {cell} *x, int *guess, {margin} *margin);
 

@@ -24,7 +24,10 @@ _ROUNDING = (
     "not finite, or whose x would be beyond +-32766: never let it wrap, and never clip it to a "
     "valid x. The promise is then about the readings themselves."
 )
-_GUESS = "The guess is also unknown within a few steps of where it changes."
+_COST = (
+    "The steps withhold roughly {:.1%} of the answers that the ONNX file gives. Within a few "
+    "steps of where the guess changes, the guess is unknown too."
+)
 _WHOLE = (
     "A column marked whole takes its readings as they are, and the promise covers only whole "
     "numbers there. If its readings can have fractions, build from rows that have some."
@@ -48,7 +51,7 @@ def program(graph: Graph, name: str, whole: Sequence[int] = ()) -> Program:
         text.named(body, name),
         constant_bytes,
         source.stack_bytes(bounds, tree),
-        notes=(text.named(_ROUNDING, name), *[_WHOLE] * bool(whole), _GUESS),
+        notes=(text.named(_ROUNDING, name), *[_WHOLE] * bool(whole), _COST.format(bounds.cost())),
         declarations=text.named(_scales(bounds.lattice.inputs), name),
         input_type="int16_t",
         margin_type="uint32_t",

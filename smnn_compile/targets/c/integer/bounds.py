@@ -20,7 +20,10 @@ MOST_SPAN, MOST_SLACK = 2**30, 2**28
 MARGIN_STEPS = 256
 # The share of the space between rival vertices that the lattice may take from the answers.
 MOST_COST = 0.03
-WAY_OUT = "Leave out --integer, or build without the rows that lie far from the rest."
+WAY_OUT = (
+    "Leave out --integer. Or build again: with --scale standard or --tolerance if the columns "
+    "differ much in size, or without any rows that lie far from the rest."
+)
 
 
 class Shifts(NamedTuple):
