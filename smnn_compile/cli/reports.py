@@ -61,6 +61,8 @@ def verified(report: Report) -> Iterator[str]:
         yield f"Excused       {report['excused']:,} rows, within rounding of an edge or a tie"
     if report["exact_rows"]:
         yield f"Exact check   {report['exact_rows']:,} edge rows, in rational arithmetic"
+    elif report["rows"] and report["radius"]:
+        yield "Exact check   none: no answered row was found beside an edge"
     if pair := report["closest_pair"]:
         apart = f"apart, for a radius of {report['radius']:g}"
         if "tolerance" in report["promise"]:

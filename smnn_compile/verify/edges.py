@@ -24,8 +24,10 @@ def last_answered(
         for ends in oracle.crossings(rng, count)
     )
     outer = space.settle(outer, like=inner)
-    labels = classify(inner)
-    kept = np.flatnonzero((labels != oracle.k) & (labels != classify(outer)))[:count]
+    labels, others = classify(inner), classify(outer)
+    kept = np.flatnonzero((labels != oracle.k) & (labels != others))
+    # Two classes surely have the band between them, where unknown may only mean outside.
+    kept = kept[np.argsort(others[kept] == oracle.k, kind="stable")[:count]]
     inner, outer, labels = inner[kept], outer[kept], labels[kept]
     for _ in range(np.finfo(space.dtype).nmant + 8 if len(kept) else 0):
         middle = to_grid((inner + outer) / 2, space.dtype)

@@ -79,7 +79,8 @@ def _shake(
     """Slide, turn and stretch each pair a little."""
     a, b = space.place(pairs)
     # In these units the moves fill a ball. An exact column slides, but does not turn.
-    shape = space.allowed / space.allowed.max()
+    shape = space.moves.units * space.weights
+    shape = shape / shape.max()
     middle, half = (a + b) / 2, (a - b) / 2 / np.where(shape > 0, shape, 1)
     size = norms.length(half, 2)[:, None] * 10 ** rng.uniform(-2, 0, (len(a), 1))
     slide, turn = rng.standard_normal((2, *a.shape)) * size / np.sqrt(space.d)

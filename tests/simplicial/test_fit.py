@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import smnn_compile
 from smnn_compile.construct.simplicial import sizes
-from smnn_compile.construct.simplicial.fit import agreement, search
+from smnn_compile.construct.simplicial.fit import agreement
 from smnn_compile.construct.simplicial.fit.margins import (
     PERSISTENCE,
     Band,
@@ -209,17 +209,13 @@ def test_wide_tolerances_on_columns_that_say_nothing_cost_nothing():
     assert model.evaluate(X[400:], y[400:]).accuracy > 0.9
 
 
-@pytest.mark.parametrize(
-    ("scores", "rung"),
-    [
-        ([0.7, 0.816, 0.876, 0.8765], 2),
-        ([0.7, 0.816, 0.876, 0.879], 3),
-        ([0.86, 0.86, 0.86], 0),
-        ([0.9], 0),
-    ],
-)
-def test_more_vertices_are_chosen_only_for_a_gain(scores, rung):
-    assert search.best_rung(np.array(scores)) == rung
+def test_more_vertices_are_chosen_only_for_a_gain():
+    X = np.random.default_rng(0).standard_normal((1500, 2))
+    halves, quarters = (
+        smnn_compile.build(X, y, radius=0.05, effort=0.2).metadata["vertices"]
+        for y in (X[:, 0] > 0, X[:, 0] * X[:, 1] > 0)
+    )
+    assert halves == 2 < quarters < 100
 
 
 def test_probabilities_rank_the_rows_even_of_a_class_that_is_never_answered():

@@ -23,11 +23,19 @@ BATCH, AT_ONCE = 256, 8  # several batches are drawn at once, which is faster
 # As shares of the typical margin: the step, and the loss's temperature at the start and the end.
 RATE, HOT, COLD = 0.12, 0.3, 0.09
 SOFTNESS = 0.1  # as a share of the temperature
-JITTER = 1.0
 # Colder than this share of the labels' noise, only the few rows on a boundary would place it.
 NOISE_SHARE = 0.5
 # The band grows to its full width, and the loss turns from convex to bounded, by these shares.
 RAMP, CONVEX = 0.3, 0.3
+
+
+class Style(NamedTuple):
+    jitter: float
+    pace: float
+
+
+# Jitter smooths a small table, but blurs one whose columns have long tails.
+CAUTIOUS, BOLD = Style(1.0, 1.0), Style(0.4, 3.0)
 
 
 class Stage(NamedTuple):
@@ -75,13 +83,14 @@ def descend(
     scale: float,
     steps: int,
     stage: Stage,
+    style: Style,
     doing: str,
 ) -> None:
     """Move the vertices in place. `scale` is the typical margin."""
     # Where the band is not round, most of a step goes on keeping p − q sparse.
-    rate = RATE * stage.rate * scale * (1 if band.is_round else 2)
+    rate = RATE * stage.rate * scale * max(style.pace, 1 if band.is_round else 2)
     # Jitter takes rows off the bounds that narrow their band.
-    jitter = JITTER if band.box is None else JITTER / 2
+    jitter = style.jitter if band.box is None else style.jitter / 2
     optimizer = Adam([vertices.points], rate, steps, by_row=True)
     revivals = {steps * tenth // 10 for tenth in range(1, 7)}
     coldest = NOISE_SHARE * _noise(vertices, batches, band, scale)

@@ -48,6 +48,7 @@ class Request:
 class Trial(NamedTuple):
     vertices: Vertices
     scale: float  # the typical margin
+    style: descend.Style
 
 
 class Fitter:
@@ -83,17 +84,19 @@ class Fitter:
     def held(self) -> np.ndarray:
         return np.concatenate([rows for _, rows in self.splits])
 
-    def trials(self, count: int) -> list[Trial]:
+    def trials(self, count: int, style: descend.Style) -> list[Trial]:
         """A short fit for each split."""
         share = TRIAL_SHARE / len(self.splits)
         return [
-            self.start(batches, count, share, f"trying {count:,} vertices")
+            self.start(batches, count, style, share, f"trying {count:,} vertices")
             for batches, _ in self.splits
         ]
 
-    def start(self, batches: Batches, count: int, share: float, doing: str) -> Trial:
+    def start(
+        self, batches: Batches, count: int, style: descend.Style, share: float, doing: str
+    ) -> Trial:
         vertices = descend.k_means(*batches.rows, count, self.rng)
-        trial = Trial(vertices, descend.typical_margin(vertices, batches, self.band))
+        trial = Trial(vertices, descend.typical_margin(vertices, batches, self.band), style)
         return self._train(trial, batches, self.band, share, descend.FIRST, doing)
 
     def resume(self, trial: Trial, batches: Batches, share: float) -> Trial:
@@ -117,14 +120,14 @@ class Fitter:
             )
         return trial.vertices
 
-    def score(self, trials: list[Trial]) -> float:
-        """The share of the held-out rows that is answered correctly, smoothed, to be less noisy."""
+    def wins(self, trials: list[Trial]) -> np.ndarray:
+        """How nearly each held-out row is answered correctly. It is smoothed, to be less noisy."""
         wins = []
-        for (vertices, scale), (_, held) in zip(trials, self.splits, strict=True):
+        for (vertices, scale, _), (_, held) in zip(trials, self.splits, strict=True):
             Z, y = self.Z[held], self.y[held]
             margin = margins(vertices, Z, y, self.band, MOST_RETESTED)[0]
             wins.append(expit(margin / (descend.COLD * scale / 2)) * self._agrees(vertices, Z, y))
-        return float(np.average(np.concatenate(wins), weights=self.weights[self.held]))
+        return np.concatenate(wins)
 
     def answers(self, vertices: Vertices, rows: np.ndarray, retested: int) -> np.ndarray:
         """The label of each of these rows, with -1 for unknown. The vertices are lifted."""
@@ -163,7 +166,7 @@ class Fitter:
             max(LEAST_STEPS * min(1, effort) ** 0.5 + 10, min(affordable, useful) * effort * share)
         )
         steps = min(steps, MOST_TRIAL_STEPS) if share <= TRIAL_SHARE else steps
-        descend.descend(vertices, batches, band, trial.scale, steps, stage, doing)
+        descend.descend(vertices, batches, band, trial.scale, steps, stage, trial.style, doing)
         if self.request.count is None:
             vertices = descend.without_idle(vertices, *batches.rows, band)
         if self.request.triangulated:

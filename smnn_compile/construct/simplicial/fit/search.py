@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from smnn_compile.construct.problem import Examples, HeldOut, clearly_better
+from smnn_compile.construct.simplicial.fit.descend import BOLD, CAUTIOUS
 from smnn_compile.construct.simplicial.fit.fitter import (
+    SMALL_TABLE_ROWS,
     TRIAL_SHARE,
     Fitter,
     Request,
@@ -17,8 +19,9 @@ from smnn_compile.construct.training.rows import MOST_ROWS, held_out_folds, samp
 from smnn_compile.geometry.space import Space
 
 GROWTH = 3
-# A larger model must answer this much more of the held-out rows, and this many, to be chosen.
-WORTHWHILE, LUCKY_ROWS = 0.001, 1.5
+# A larger model must answer this much more of the held-out rows, and lead by this many standard
+# errors, to be chosen.
+WORTHWHILE, LUCK = 0.001, 0.8
 HOPELESS = 0.01  # a fall this far below the best ends the search
 COSTLY = 250  # from this many vertices on, so does a step that gains nothing
 COMPARED_WORK = 1e9  # the multiply-adds to spend on trying the rows as vertices
@@ -39,17 +42,48 @@ class _Ladder:
 
     def __init__(self, fitter: Fitter, counts: list[int]) -> None:
         self.fitter, self.counts = fitter, counts
+        self.shares = fitter.weights[fitter.held] / fitter.weights[fitter.held].sum()
         self.trials: list[list[Trial]] = []
-        self.scores: list[float] = []
+        self.wins: list[np.ndarray] = []
+
+    @property
+    def scores(self) -> np.ndarray:
+        return np.array([self.shares @ wins for wins in self.wins])
 
     def climb(self, most_rungs: int) -> "_Ladder":
-        noise = 0.3 / np.sqrt(np.count_nonzero(self.fitter.fold >= 0))  # about a standard error
         for count in self.counts[len(self.trials) : most_rungs]:
-            if self.scores and _settled(self.scores, self.counts[len(self.scores) - 1], noise):
+            if self.trials and self._settled():
                 break
-            self.trials.append(self.fitter.trials(count))
-            self.scores.append(self.fitter.score(self.trials[-1]))
+            self.trials.append(self.fitter.trials(count, CAUTIOUS))
+            self.wins.append(self.fitter.wins(self.trials[-1]))
         return self
+
+    def best(self) -> list[Trial]:
+        """The fewest vertices that do as well as any, in the better of the two styles."""
+        leader = self.wins[self.scores.argmax()]
+        rung = next(i for i, wins in enumerate(self.wins) if not self._beats(leader, wins))
+        if len(self.fitter.y) > SMALL_TABLE_ROWS:
+            return self.trials[rung]
+        bold = self.fitter.trials(self.counts[rung], BOLD)
+        return (
+            bold if self.shares @ self.fitter.wins(bold) > self.scores[rung] else self.trials[rung]
+        )
+
+    def _beats(self, wins: np.ndarray, others: np.ndarray) -> bool:
+        gain = self.shares @ (wins - others)
+        error = np.linalg.norm(self.shares * (wins - others - gain))
+        return bool(gain > max(WORTHWHILE, LUCK * error))
+
+    def _settled(self) -> bool:
+        """Whether more vertices than the last rung has promise nothing."""
+        scores, noise = self.scores, 0.3 * np.linalg.norm(self.shares)
+        if scores.max() > 1 - WORTHWHILE or len(scores) <= 2:
+            return bool(scores.max() > 1 - WORTHWHILE)
+        best = scores[:-1].max()
+        # A curve that has not yet risen may only need many more.
+        levelled = scores[0] + HOPELESS < scores[-1] < best + WORTHWHILE
+        levelled &= self.counts[len(scores) - 1] >= COSTLY
+        return bool(levelled or scores[-1] < best - HOPELESS - noise)
 
 
 def fit(space: Space, examples: Examples, request: Request) -> Fit:
@@ -69,15 +103,13 @@ def fit(space: Space, examples: Examples, request: Request) -> Fit:
     )
     fitters = [Fitter(candidate, examples, fold, request) for candidate in spaces]
     if not (fitter := fitters[0]).splits:
-        trial = fitter.start(fitter.batches, counts[0], 1, "fitting vertices")
+        trial = fitter.start(fitter.batches, counts[0], CAUTIOUS, 1, "fitting vertices")
         return Fit(space, fitter.raw(fitter.finish(trial)), 0, None, False)
 
     # The first few rungs are cheap, and enough to tell the metrics apart.
     ladders = [_Ladder(fitter, counts).climb(3) for fitter in fitters]
-    ladder = max(ladders, key=lambda ladder: max(ladder.scores)).climb(len(counts))
-    fitter, weights = ladder.fitter, ladder.fitter.weights[ladder.fitter.held]
-    worthwhile = WORTHWHILE + LUCKY_ROWS * weights.max() / weights.sum()
-    trials = ladder.trials[best_rung(np.array(ladder.scores), worthwhile)]
+    ladder = max(ladders, key=lambda ladder: ladder.scores.max()).climb(len(counts))
+    fitter, trials = ladder.fitter, ladder.best()
     del ladders, fitters
 
     rest = 1 - TRIAL_SHARE
@@ -119,24 +151,3 @@ def _rows_do_better(fitter: Fitter, right: np.ndarray) -> bool:
     return clearly_better(
         np.concatenate(theirs) == fitter.y[held], right[asked], fitter.weights[held]
     )
-
-
-def best_rung(scores: np.ndarray, worthwhile: float = WORTHWHILE) -> int:
-    """The first of these held-out scores, for ever more vertices, that is as good as any."""
-    # The true curve is smooth, so a rung's neighbours tell something about it.
-    smoothed = np.convolve(np.pad(scores, 1, "edge"), [0.2, 0.6, 0.2], "valid")
-    smoothed = np.maximum(smoothed, scores - worthwhile)
-    # Smoothing flatters the last rung, which has no worse one after it. It must show its own gain.
-    if len(scores) > 1 and scores[-1] < scores[:-1].max() + worthwhile:
-        smoothed = smoothed[:-1]
-    return int(np.argmax(smoothed >= smoothed.max() - worthwhile))
-
-
-def _settled(scores: list[float], count: int, noise: float) -> bool:
-    """Whether more vertices than `count`, which got the last of these scores, promise nothing."""
-    *earlier, last = scores
-    if max(scores) > 1 - WORTHWHILE or len(scores) <= 2:
-        return max(scores) > 1 - WORTHWHILE
-    # A curve that has not yet risen may only need many more.
-    levelled = scores[0] + HOPELESS < last < max(earlier) + WORTHWHILE and count >= COSTLY
-    return levelled or last < max(earlier) - HOPELESS - noise
