@@ -23,7 +23,7 @@ AUTO_FILE_BYTES = 32_000_000
 MAX_SIMPLICES = 4_000_000
 MAX_FITTED_VERTICES = 20_000
 # `fit` chooses no more vertices than this, nor a file above this size or an eighth of the data's.
-MOST_CHOSEN_VERTICES, CHOSEN_FILE_BYTES = 5_000, 900_000
+MOST_CHOSEN_VERTICES, CHOSEN_FILE_BYTES = 4_000, 900_000
 MOST_CHOSEN_TABLED = 900  # in norms 1 and inf, whose table of spans grows with the square
 # Delaunay simplices for each point of a Poisson process, and their growth in higher dimensions.
 SIMPLICES_PER_POINT, GROWTH = {1: 1, 2: 2, 3: 6.8, 4: 32}, 6.0

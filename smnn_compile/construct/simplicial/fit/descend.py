@@ -22,6 +22,7 @@ from smnn_compile.progress import track
 BATCH, AT_ONCE = 256, 8  # several batches are drawn at once, which is faster
 # As shares of the typical margin: the step, and the loss's temperature at the start and the end.
 RATE, HOT, COLD = 0.12, 0.3, 0.09
+REVIVAL_STEPS, LAST_REVIVAL = 40, 0.7
 SOFTNESS = 0.1  # as a share of the temperature
 # Colder than this share of the labels' noise, only the few rows on a boundary would place it.
 NOISE_SHARE = 0.5
@@ -92,7 +93,11 @@ def descend(
     # Jitter takes rows off the bounds that narrow their band.
     jitter = style.jitter if band.box is None else style.jitter / 2
     optimizer = Adam([vertices.points], rate, steps, by_row=True)
-    revivals = {steps * tenth // 10 for tenth in range(1, 7)}
+    # A vertex that is moved late has no time to settle.
+    period = max(steps // 10, REVIVAL_STEPS)
+    revivals = range(
+        period, int(steps * (LAST_REVIVAL - stage.start) / (1 - stage.start)) + 1, period
+    )
     coldest = NOISE_SHARE * _noise(vertices, batches, band, scale)
     for step in track(range(steps), doing):
         if step % AT_ONCE == 0:

@@ -24,7 +24,7 @@ BASE_WORK, SMALL_TABLE_ROWS, WORK_PER_ROW, WORK_PER_CELL, MOST_WORK = (
     20_000,
     3e6,
     300,
-    1e13,
+    8e12,
 )
 # In a step, passes over the margins cost as much as this many features more, and the rest as much
 # as this many vertices more: many more where each pair's worst move has to be found.
@@ -161,9 +161,9 @@ class Fitter:
             descend.BATCH * (count + STEP_VERTICES + moves) * (d + PASS_FEATURES)
         )
         useful = min(len(self.Z) + 300, 3000 + 20 * count)
-        effort = self.request.effort
+        effort, least = self.request.effort, min(LEAST_STEPS, 30 + len(self.Z) / 5)
         steps = int(
-            max(LEAST_STEPS * min(1, effort) ** 0.5 + 10, min(affordable, useful) * effort * share)
+            max(least * min(1, effort) ** 0.5 + 10, min(affordable, useful) * effort * share)
         )
         steps = min(steps, MOST_TRIAL_STEPS) if share <= TRIAL_SHARE else steps
         descend.descend(vertices, batches, band, trial.scale, steps, stage, trial.style, doing)
