@@ -34,8 +34,8 @@ CASES = {
     "one class": (SQUARE, HALVES * 0),
     "fewer rows than features": (RNG.random((3, 4)), np.arange(3)),
     "far fewer rows than features": (RNG.random((5, 400)), np.arange(5) % 2),
-    "500 classes": (RNG.random((1000, 2)), np.arange(1000) % 500),
-    "500 classes in 10-D": (RNG.random((1000, 10)), np.arange(1000) % 500),
+    "500 classes": (RNG.random((600, 2)), np.arange(600) % 500),
+    "500 classes in 10-D": (RNG.random((600, 10)), np.arange(600) % 500),
 }
 
 

@@ -25,7 +25,7 @@ def test_it_has_every_option_of_build_with_its_default():
 
 
 def test_cross_validation_and_grid_search():
-    estimator = RobustClassifier(0.1, effort=0.1)
+    estimator = RobustClassifier(0.1, vertices=6, effort=0.3)
     assert cross_val_score(estimator, *iris(), cv=3, scoring="accuracy").mean() > 0.9
     search = GridSearchCV(estimator, {"radius": [0.1, 2.0], "vertices": ["all"]}, cv=3).fit(*iris())
     assert search.best_params_["radius"] == 0.1
@@ -49,7 +49,9 @@ def test_unknown_is_in_no_class(labels, unknown):
 
 def test_a_frames_columns_are_all_kept_by_name():
     frame = pd.DataFrame({"id": np.arange(30), "size": np.arange(30) % 3 + 0.5})
-    estimator = RobustClassifier(unknown="?").fit(frame, np.arange(30) // 15)
+    estimator = RobustClassifier(unknown="?", vertices=2, effort=0.1).fit(
+        frame, np.arange(30) // 15
+    )
     assert estimator.model_.features == ("id", "size")
     assert estimator.predict(frame * 100)[-1] == "?"
 

@@ -163,7 +163,7 @@ def test_an_interrupted_build_leaves_the_earlier_files(built, run, monkeypatch, 
             raise KeyboardInterrupt
 
     monkeypatch.setattr(os, "replace", interrupted)
-    assert run("build iris.csv --radius 0.1 --complex witness -o m.onnx").code == 130
+    assert run("build iris.csv --radius 0.1 --vertices all --complex witness -o m.onnx").code == 130
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 

@@ -17,7 +17,9 @@ def grey_share(path):
 @pytest.mark.parametrize("rows", [[[0, 0], [1, 1], [0, 1], [1, 0]], [[0], [1], [0.01], [0.99]]])
 def test_the_band_grows_with_the_radius(rows, tmp_path):
     for radius in (0.1, 0.3):
-        smnn_compile.build(rows, [0, 1, 0, 1], radius=radius).plot(tmp_path / f"{radius}.png")
+        smnn_compile.build(rows, [0, 1, 0, 1], radius=radius, vertices="all").plot(
+            tmp_path / f"{radius}.png"
+        )
     assert 0 < 2 * grey_share(tmp_path / "0.1.png") < grey_share(tmp_path / "0.3.png")
 
 

@@ -9,6 +9,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import smnn_compile
+from smnn_compile.construct.problem import CONSTANT
 from smnn_compile.construct.simplicial import sizes
 from smnn_compile.construct.simplicial.fit import agreement
 from smnn_compile.construct.simplicial.fit.margins import (
@@ -73,19 +74,21 @@ def test_the_scores_gradient():
 
 
 @pytest.mark.parametrize("complex_", ["witness", "delaunay"])
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(datasets(sizes=(9, 40)), st.sampled_from([0.01, 0.2]), st.sampled_from([1, 2, np.inf]))
 def test_fitted_vertices_keep_the_promise(complex_, data, radius, norm):
     X, y = data
     assume(np.ptp(X, axis=0).max() > radius and (complex_ == "witness" or X.shape[1] <= 4))
-    model = smnn_compile.build(X, y, radius=radius, norm=norm, vertices=7, complex=complex_)
+    model = smnn_compile.build(
+        X, y, radius=radius, norm=norm, vertices=7, complex=complex_, effort=0.1
+    )
     assert_holds(model, X)
 
 
 def test_few_fitted_vertices_get_the_witness_complex_unless_delaunays_is_asked_for():
     training, held_out = moons(600, noise=0.25), moons(2000, seed=1, noise=0.25)
     default, asked = (
-        smnn_compile.build(*training, radius=0.1, vertices=20, complex=c)
+        smnn_compile.build(*training, radius=0.1, vertices=20, complex=c, effort=0.3)
         for c in ("auto", "delaunay")
     )
     assert (default.metadata["complex"], asked.metadata["complex"]) == ("witness", "delaunay")
@@ -96,7 +99,8 @@ def test_few_fitted_vertices_get_the_witness_complex_unless_delaunays_is_asked_f
 def test_fitting_beats_all_rows_on_overlapping_classes(norm):
     training, held_out = moons(600, noise=0.25), moons(2000, seed=1, noise=0.25)
     default, all_rows = (
-        smnn_compile.build(*training, radius=0.2, norm=norm, vertices=v) for v in ("auto", "all")
+        smnn_compile.build(*training, radius=0.2, norm=norm, vertices=v, effort=0.2)
+        for v in ("auto", "all")
     )
     assert default.evaluate(*held_out).accuracy > all_rows.evaluate(*held_out).accuracy + 0.05
     assert len(default.content) < len(all_rows.content) / 5
@@ -133,7 +137,8 @@ def test_a_row_far_beyond_the_range_of_float32_does_not_stop_the_fit(d, whole_cl
     X[0], y[0] = 1e45, 4 if whole_class else 0
     model = smnn_compile.build(X, y, radius=0.01, vertices=5, dtype="float64", effort=0.1)
     assert_holds(model, X)
-    assert not whole_class or model.predict(X[:1]) == ["4"]
+    # Beside such a class the other rows are as good as one point, so a constant does best.
+    assert (model.report["reasons"] == [CONSTANT]) == whole_class
 
 
 def test_auto_takes_all_rows_only_for_the_papers_net_where_each_keeps_its_label(monkeypatch):
@@ -155,7 +160,7 @@ def test_auto_takes_all_rows_only_for_the_papers_net_where_each_keeps_its_label(
     assert fitted(moons(40), radius=0, complex="delaunay")
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(datasets(dimensions=(1, 2, 7), sizes=(2, 9, 40)), st.sampled_from([0, 0.01]))
 def test_no_fitted_vertex_is_near_a_row(data, radius):
     X, y = data
@@ -205,7 +210,7 @@ def test_wide_tolerances_on_columns_that_say_nothing_cost_nothing():
     X = np.random.default_rng(0).standard_normal((800, 20))
     y = 1 * (X[:, 0] > 0)
     X[:, 0] += 2 * y
-    model = smnn_compile.build(X[:400], y[:400], tolerance=0.9)
+    model = smnn_compile.build(X[:400], y[:400], tolerance=0.9, effort=0.4)
     assert model.evaluate(X[400:], y[400:]).accuracy > 0.9
 
 

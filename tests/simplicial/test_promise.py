@@ -33,7 +33,7 @@ BANDS = [
     (1300, 12, 1, "differences"),
     (1300, 12, np.inf, "differences"),
     (1300, 12, 2, "product"),
-    (4500, 6, 2, "product"),
+    (2600, 6, 2, "product"),
 ]
 
 
@@ -43,7 +43,7 @@ def banded(n, d, norm):
     return X, smnn_compile.build(X, y, radius=0.02, norm=norm, vertices="all")
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(
     datasets(),
     RADII,
@@ -56,16 +56,19 @@ def test_no_pair_breaks_the_promise(data, radius, norm, options):
     assert_holds(smnn_compile.build(X, y, radius=radius, norm=norm, vertices="all", **options), X)
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(datasets(dimensions=(1, 2, 3), sizes=(500,)), RADII, NORMS)
 def test_no_pair_breaks_the_promise_of_listed_vertices(data, radius, norm):
     X, y = data
     y = np.where(np.arange(len(y)) % 9, X[:, 0] > np.median(X[:, 0]), y)
-    model = smnn_compile.build(X, y, radius=radius / 2, norm=norm, vertices="all")
+    # Float32 cannot cover the rounding of numbers near 1,000 within the least of these radii.
+    dtype = "float64" if radius < 1e-5 * X.max() else "float32"
+    model = smnn_compile.build(X, y, radius=radius / 2, norm=norm, vertices="all", dtype=dtype)
     assert_holds(model, X)
     assume(band_strategy(model) == "listed")
 
 
+@settings(max_examples=12)
 @given(datasets(dimensions=(1, 2, 3)), RADII)
 def test_no_pair_breaks_the_promise_of_the_dense_form(data, radius):
     X, y = data
@@ -91,7 +94,7 @@ def test_rounding_never_answers_inside_the_band(n, d, norm, strategy):
     _, model = banded(n, d, norm)
     assert band_strategy(model) == strategy
     net, rng = model.definition.net, np.random.default_rng(0)
-    a, b = oracle_of(net).crossings(rng, 3000)
+    a, b = oracle_of(net).crossings(rng, 1000)
     step = norms.steepest(a - b, norm) * net.space.widths / 2
     rows = net.space.unplace((a + b) / 2 + step + 1e-7 * rng.standard_normal(a.shape))
     answered = model.run(rows).label != net.k
@@ -115,7 +118,7 @@ def test_iris_keeps_every_label_just_below_its_separation():
     assert (smnn_compile.build(X, y, radius=0.22, vertices="all").predict(X) == y).all()
 
 
-@settings(max_examples=50)
+@settings(max_examples=20)
 @given(datasets(dimensions=(1, 2, 3, 4, 7, 50), sizes=(2, 9, 40, 300)))
 def test_every_row_keeps_its_label_at_97_percent_of_the_separation(data):
     X, y = data

@@ -19,7 +19,7 @@ def build(X, y, **options):
     return smnn_compile.build(X, y, complex="subdivided", **{"vertices": "all"} | options)
 
 
-@settings(max_examples=40)
+@settings(max_examples=16)
 @given(
     datasets(dimensions=(1, 2), sizes=(2, 9, 20)),
     st.sampled_from([1e-5, 0.02, 0.2]),

@@ -123,10 +123,10 @@ class Fitter:
     def wins(self, trials: list[Trial]) -> np.ndarray:
         """How nearly each held-out row is answered correctly. It is smoothed, to be less noisy."""
         wins = []
-        for (vertices, scale, _), (_, held) in zip(trials, self.splits, strict=True):
+        for (vertices, _, _), (_, held) in zip(trials, self.splits, strict=True):
             Z, y = self.Z[held], self.y[held]
             margin = margins(vertices, Z, y, self.band, MOST_RETESTED)[0]
-            wins.append(expit(margin / (descend.COLD * scale / 2)) * self._agrees(vertices, Z, y))
+            wins.append(expit(margin / (self._blur)) * self._agrees(vertices, Z, y))
         return np.concatenate(wins)
 
     def answers(self, vertices: Vertices, rows: np.ndarray, retested: int) -> np.ndarray:
@@ -175,6 +175,11 @@ class Fitter:
                 self._own_space, vertices, batches, band, trial.scale, rounds
             )
         return trial._replace(vertices=vertices)
+
+    @cached_property
+    def _blur(self) -> float:
+        """The same for every trial, or it would favour some."""
+        return descend.COLD * self.batches.spread() / 4
 
     def _agrees(self, vertices: Vertices, Z: np.ndarray, y: np.ndarray) -> np.ndarray | bool:
         return (
