@@ -17,7 +17,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 from benchmarks.datasets import Source
 
 USUAL = ("peers", "delaunay", "witness", "lines", "commands")
-SLOW = ("accuracy", "tolerances", "mnist", "firmware", "host")
+SLOW = ("accuracy", "guesses", "mixed", "tolerances", "mnist", "firmware", "host")
 
 
 @click.command(help=__doc__)

@@ -66,6 +66,13 @@ KINDS = {
         {"net": "lines", "epochs": 100, **TOLERANCES, **RANGE},
     ),
 }
+FEW = (
+    "delaunay",
+    "dense",
+    "witness, narrowed",
+    "witness, explained",
+    "lines, explained",
+)
 # Runs an export's vectors in whichever onnxruntime a Python has.
 PYTHON_CALLER = """
 import json, sys, numpy as np, onnxruntime
@@ -275,15 +282,16 @@ def build(rows: int, d: int, options: dict) -> smnn_compile.Model:
         X = X.astype(object)
         X[:, 1] = rng.choice(np.array(["oak", "ash", "elm", None]), rows)
         X[:, 2] = rng.choice(["wet", "dry"], rows)
-    return smnn_compile.build(X, y, **options)
+    return smnn_compile.build(X, y, **{"effort": 0.3} | options)
 
 
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice(list(RUNTIMES)))
-def main(names: tuple[str, ...]) -> None:
+@click.option("--few", is_flag=True, help="Only a few kinds, for a quick run.")
+def main(names: tuple[str, ...], few: bool) -> None:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     HOME.mkdir(exist_ok=True)
-    models = {kind: build(*recipe) for kind, recipe in KINDS.items()}
+    models = {kind: build(*KINDS[kind]) for kind in (FEW if few else KINDS)}
     print("| Runtime | Version | Kinds of model that agree |\n|---|---|---|")
     failures = []
     for title, prepare in (RUNTIMES[name] for name in names or RUNTIMES):

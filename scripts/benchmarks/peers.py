@@ -19,7 +19,7 @@ import smnn_compile
 from benchmarks.datasets import Source, Split
 from benchmarks.measure import heading, in_onnxruntime, microseconds, process, row, timed
 
-BATCHES = (1, 512, 65_536)
+BATCHES = (1, 512)
 # Load a model and answer 512 rows, in a process of its own.
 _LOADERS = {
     True: "import onnxruntime as o; o.InferenceSession(a[1]).run(None, {'X': numpy.load(a[2])})",
