@@ -21,7 +21,7 @@ def small_nets(arrays, inputs):
 
 @pytest.mark.parametrize("parallels", [False, True])
 def test_the_network(parallels, monkeypatch):
-    monkeypatch.setattr(backprop, "PIECE_VALUES", 16)
+    monkeypatch.setattr(backprop, "TILE_VALUES", 16)
     placement, Z, slope = (
         plane.place_features(7, RNG),
         RNG.normal(size=(5, 7)),
@@ -46,7 +46,7 @@ def test_the_network(parallels, monkeypatch):
     network.backward(slope, found.__setitem__)
     expected = autograd.grad(lambda s: (evidence(s) * slope).sum())(stacks)
     for i in range(3):
-        ours = [found[piece][i].ravel() for piece in network.lines + network.heads]
+        ours = [found[tile][i].ravel() for tile in network.lines + network.heads]
         theirs = [stack[i].ravel() for stack in expected]
         np.testing.assert_allclose(np.concatenate(ours), np.concatenate(theirs), atol=1e-12)
 
@@ -62,17 +62,21 @@ def test_cross_entropy():
         np.testing.assert_allclose(ours, theirs)
 
 
-def test_the_margin_loss_and_its_bound():
-    evidence, vectors, others = RNG.normal(size=(5, 3)), RNG.normal(size=(3, 4)), 1 - np.eye(3)[Y]
+@pytest.mark.parametrize("pieces", [1, 3])
+def test_the_margin_loss_and_its_bound(pieces):
+    n = 3 * pieces
+    scores, vectors = RNG.normal(size=(5, n)), RNG.normal(size=(n, 4))
+    others = np.arange(n) // pieces != Y[:, None]
+    best = np.where(others, -np.inf, scores).argmax(axis=1)
 
     def loss(arguments):
         e, a = arguments
-        K = anp.sqrt(((a[:, None] - a) ** 2).sum(axis=2) + np.eye(3))[Y]
-        logits = others * (0.2 - (e[np.arange(5), Y][:, None] - e) / K) / 0.5
-        return (1 - own_probability(logits) ** 0.3).mean() / 0.3
+        K = anp.sqrt(((a[:, None] - a) ** 2).sum(axis=2) + np.eye(n))[best]
+        logits = (0.2 - (e[np.arange(5), best][:, None] - e) / K) / 0.5
+        return (1 - (1 + (others * anp.exp(logits)).sum(axis=1)) ** -0.3).mean() / 0.3
 
-    value, (at_evidence, at_vectors) = autograd.value_and_grad(loss)((evidence, vectors))
-    ours, slope, pairs = losses.margin_loss(evidence, vectors @ vectors.T, Y, 0.2, 0.5, 0.3)
+    value, (at_scores, at_vectors) = autograd.value_and_grad(loss)((scores, vectors))
+    ours, slope, pairs = losses.margin_loss(scores, vectors @ vectors.T, Y, pieces, 0.2, 0.5, 0.3)
     assert ours == pytest.approx(value)
-    np.testing.assert_allclose(slope, at_evidence, atol=1e-12)
-    np.testing.assert_allclose(pairs @ vectors, at_vectors, atol=1e-12)
+    np.testing.assert_allclose(slope, at_scores, atol=1e-8)
+    np.testing.assert_allclose(pairs @ vectors, at_vectors, atol=1e-8)

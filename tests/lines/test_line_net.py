@@ -31,20 +31,27 @@ def net_of(stacks, d, radius, norm, offset):
     return LineNet(space, placement, lines, points, next(iter(families), None), np.float32(offset))
 
 
-@given(st.integers(0, 999), st.sampled_from([1, 3, 4, 10]), st.sampled_from(NORMS), st.booleans())
-def test_random_weights_keep_the_promise_and_the_bounds(seed, d, norm, parallels):
+@given(
+    st.integers(0, 999),
+    st.sampled_from([1, 3, 4, 10]),
+    st.sampled_from(NORMS),
+    st.booleans(),
+    st.sampled_from([1, 3]),
+)
+def test_random_weights_keep_the_promise_and_the_bounds(seed, d, norm, parallels, pieces):
     rng = np.random.default_rng(seed)
     stacks = [
         Stack(
             rng.normal(size=(n, h, i)), rng.normal(0, 0.1, (n, h, 1)), rng.normal(0, 0.1, (n, o, h))
         )
-        for n, i, h, o in Shape(plane.order_for(d), 3, 2, 4, 6, parallels).stacks
+        for n, i, h, o in Shape(plane.order_for(d), 3, 2, 4, 6, parallels, pieces).stacks
     ]
-    net = net_of(stacks, d, 0.002, norm, np.zeros(3))
-    net = replace(net, offset=np.float32(-reference.evidence(net, np.zeros((1, d)))[0]))
+    net = net_of(stacks, d, 0.002, norm, np.zeros(3 * pieces))
+    net = replace(net, pieces=pieces)
+    net = replace(net, offset=np.float32(-reference.scores(net, np.zeros((1, d)))[0]))
     assert check_file_of(net, net, rng.random((20, d)) - 0.5).problems == []
     a, b = rng.normal(size=(2, 200, d))
-    change = reference.evidence(net, a) - reference.evidence(net, b)
+    change = reference.scores(net, a) - reference.scores(net, b)
     allowed = lipschitz(net) * norms.length(a - b, 2)[:, None, None]
     assert (change[:, :, None] - change[:, None] <= allowed).all()
 
@@ -58,6 +65,16 @@ def test_trained_weights_keep_the_promise(norm, parallels):
     )
     assert model.evaluate(X, y).accuracy > 0.6
     assert assert_holds(model, X).closest_pair.distance > 0.04
+
+
+def test_pieces_fit_a_class_that_lies_in_several_places():
+    rng = np.random.default_rng(0)
+    squares = rng.integers(4, size=(800, 2))
+    X, y = squares + rng.normal(0, 0.03, squares.shape), squares.sum(axis=1) % 2
+    model = smnn_compile.build(X, y, radius=0.6, net="lines", epochs=60)
+    assert model.definition.net.pieces > 1
+    assert model.evaluate(X, y).accuracy > 0.95
+    assert assert_holds(model, X).closest_pair.distance > 0.6
 
 
 def tight_net(norm, parallels, radius=0.05):

@@ -1,4 +1,4 @@
-"""A line net's forward and backward passes, in pieces small enough to stay in cache."""
+"""A line net's forward and backward passes, in tiles small enough to stay in cache."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -10,13 +10,13 @@ from smnn_compile.nets.lines import plane
 from smnn_compile.nets.lines.stack import Stack
 
 # A few hundred rows of this many values stay in the processor's cache.
-PIECE_VALUES = 2048
+TILE_VALUES = 2048
 
 Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
-Update = Callable[["Piece", list[np.ndarray]], None]
+Update = Callable[["Tile", list[np.ndarray]], None]
 
 
-class Piece:
+class Tile:
     """Some nets of a stack, with views of their weights. Values are [nets, units, rows]."""
 
     def __init__(self, stack: Stack, reads: np.ndarray, first: int, is_head: bool) -> None:
@@ -24,11 +24,14 @@ class Piece:
         self.span = slice(first, first + (reads.size if is_head else len(reads)))
 
     def forward(self, source: np.ndarray) -> np.ndarray:
+        """The lines' values, or the sum of the output nets' outputs."""
         half = self.stack.folded
         self.hidden = self.stack.inner @ self._inputs(source)
         self.hidden += self.stack.bias
         self.signs = np.copysign(1, self.hidden[:, :half])
         self.hidden[:, :half] *= self.signs
+        if self.is_head:
+            return np.tensordot(self.stack.outer, self.hidden, ([0, 2], [0, 1]))
         return np.asarray(self.stack.outer @ self.hidden)
 
     def backward(
@@ -55,22 +58,22 @@ class Piece:
 
 
 class Network:
-    """`each` maps a function over pieces, in any number of threads. Sums keep a fixed order."""
+    """`each` maps a function over tiles, in any number of threads. Sums keep a fixed order."""
 
     def __init__(self, placement: np.ndarray, lines: Stack, heads: Sequence[Stack]) -> None:
         self.each: Map = map
         self.width = lines.outer.shape[1]
-        self.lines = _pieces(lines, plane.features_on_lines(placement), 0, is_head=False)
-        self.heads: list[Piece] = []
+        self.lines = _tiles(lines, plane.features_on_lines(placement), 0, is_head=False)
+        self.heads: list[Tile] = []
         for stack, reads in zip(
             heads, plane.lines_read_by_outputs(lines.inner.shape[2]), strict=False
         ):
             first = self.heads[-1].span.stop if self.heads else 0
-            self.heads += _pieces(stack, reads, first, is_head=True)
-        read = np.concatenate([piece.reads.ravel() for piece in self.heads])
+            self.heads += _tiles(stack, reads, first, is_head=True)
+        read = np.concatenate([tile.reads.ravel() for tile in self.heads])
         ones = np.ones(len(read), lines.inner.dtype)
         readers = sparse.csr_array((ones, (read, np.arange(len(read)))))
-        self.readers = {piece: readers[piece.span] for piece in self.lines}
+        self.readers = {tile: readers[tile.span] for tile in self.lines}
         self.at_inputs = np.empty((len(read), self.width, 0), lines.inner.dtype)
 
     def forward(self, Z: np.ndarray) -> np.ndarray:
@@ -80,33 +83,31 @@ class Network:
         self.values = np.concatenate(
             list(self.each(lambda p: p.forward(self.features), self.lines))
         )
-        return np.asarray(
-            sum(self.each(lambda p: p.forward(self.values).sum(axis=0), self.heads))
-        ).T
+        return np.asarray(sum(self.each(lambda p: p.forward(self.values), self.heads))).T
 
     def backward(self, slope: np.ndarray, update: Update) -> None:
-        """Hand each piece's gradients to `update`, which may change its weights at once."""
+        """Hand each tile's gradients to `update`, which may change its weights at once."""
         rows, at_outputs = len(slope), np.ascontiguousarray(slope.T)
         if self.at_inputs.shape[2] != rows:
             self.at_inputs = np.empty((*self.at_inputs.shape[:2], rows), self.at_inputs.dtype)
 
-        def through_head(piece: Piece) -> None:
-            update(piece, piece.backward(self.values, at_outputs, self.at_inputs[piece.span]))
+        def through_head(tile: Tile) -> None:
+            update(tile, tile.backward(self.values, at_outputs, self.at_inputs[tile.span]))
 
-        def through_lines(piece: Piece) -> None:
-            at_values = self.readers[piece] @ self.at_inputs.reshape(len(self.at_inputs), -1)
+        def through_lines(tile: Tile) -> None:
+            at_values = self.readers[tile] @ self.at_inputs.reshape(len(self.at_inputs), -1)
             update(
-                piece,
-                piece.backward(self.features, at_values.reshape(-1, self.width, rows), None),
+                tile,
+                tile.backward(self.features, at_values.reshape(-1, self.width, rows), None),
             )
 
         list(self.each(through_head, self.heads))
         list(self.each(through_lines, self.lines))
 
 
-def _pieces(stack: Stack, reads: np.ndarray, first: int, is_head: bool) -> list[Piece]:
+def _tiles(stack: Stack, reads: np.ndarray, first: int, is_head: bool) -> list[Tile]:
     each_takes = reads.shape[1] if is_head else 1
     return [
-        Piece(stack.part(g), reads[g], first + g.start * each_takes, is_head)
-        for g in stack.tiles(PIECE_VALUES)
+        Tile(stack.part(g), reads[g], first + g.start * each_takes, is_head)
+        for g in stack.tiles(TILE_VALUES)
     ]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from smnn_compile.construct.lines import losses, training
+from smnn_compile.construct.lines import losses, start, training
 from smnn_compile.construct.lines.training import Shape, Weights
 from smnn_compile.construct.problem import CONSTANT, Construction, Examples, HeldOut, Problem
 from smnn_compile.construct.training.metrics import candidate_spaces
@@ -31,6 +31,7 @@ MAX_PARAMETERS = 50_000_000
 WIDTH, LINE_UNITS, LEAST_UNITS, MOST_UNITS = 8, 32, 32, 128
 # Unless told otherwise, the output nets' first layers hold between these numbers of weights.
 FEW_WEIGHTS, MANY_WEIGHTS = 100_000, 4_000_000
+ROWS_A_PIECE, MOST_PIECES, MOST_STEPS_WITH_PIECES = 25, 420, 1200
 # As shares of the steps: the trial of each metric, and those before the held-out rows join in.
 TRIAL_SHARE, BEFORE_TEST = 0.1, 0.7
 
@@ -38,6 +39,8 @@ TRIAL_SHARE, BEFORE_TEST = 0.1, 0.7
 def construct(problem: Problem) -> Construction:
     space, examples, k, options, _ = problem
     shape, rng = shape_for(space.d, k, options), np.random.default_rng(options.seed)
+    if space.radius and k > 1:
+        shape = _with_pieces(shape, len(examples.y), space.d)
     steps = _steps(shape, len(examples.y), space, options)
     sample = sample_by_class(examples.y, MOST_ROWS, rng)
     held = held_out_folds(examples.y[sample], rng) == 0
@@ -51,11 +54,11 @@ def construct(problem: Problem) -> Construction:
 
     [run], held_out, reasons = runs, None, []
     if run.held.any():
-        net = run.train(run.batches.without(run.held), math.ceil(BEFORE_TEST * steps), start=0)
+        net = run.train(run.batches.without(run.held), math.ceil(BEFORE_TEST * steps), begin=0)
         held_out = HeldOut(sample[run.rows[run.held]], run.answers(net))
-        net = run.train(run.batches, math.ceil((1 - BEFORE_TEST) * steps), start=BEFORE_TEST)
+        net = run.train(run.batches, math.ceil((1 - BEFORE_TEST) * steps), begin=BEFORE_TEST)
     else:
-        net = run.train(run.batches, steps, start=0)
+        net = run.train(run.batches, steps, begin=0)
     if held_out and held_out.loses_to_constant(examples):
         net, held_out, reasons = (
             _constant(net, examples),
@@ -81,7 +84,12 @@ class _Run:
         self.similarity, self.held = similarity.times(math.sqrt(space.d)), held[self.rows]
         self.batches = Batches(Z, y[self.rows], rng, weights[self.rows])
         self.placement = plane.place_features(space.d, rng)
-        self.weights = training.initial_weights(shape, self.placement, rng)
+        self.pieces = shape.pieces
+        if shape.pieces > 1:
+            rows = self.batches.without(self.held).rows
+            self.weights = start.around_centres(shape, self.placement, *rows, rng)
+        else:
+            self.weights = training.initial_weights(shape, self.placement, rng)
         axes = space.radius / 2 * space.moves.units * self.similarity.factors
         self.target = float(np.float32(norms.longest(axes, space.norm))) * (shape.k > 1)
 
@@ -93,9 +101,12 @@ class _Run:
         )
         return float(np.average(right, weights=self.batches.weights[self.held]))
 
-    def train(self, batches: Batches, steps: int, start: float) -> LineNet:
-        weights = training.train(self.weights, self.placement, batches, steps, self.target, start)
+    def train(self, batches: Batches, steps: int, begin: float) -> LineNet:
+        weights = training.train(
+            self.weights, self.placement, batches, steps, self.target, begin, self.pieces
+        )
         net = _in_working_coordinates(self.space, self.similarity, self.placement, weights)
+        net = replace(net, pieces=self.pieces)
         return _calibrated(net, *self.placed_batch()) if self.target else net
 
     def placed_batch(self) -> tuple[np.ndarray, np.ndarray]:
@@ -111,7 +122,7 @@ def _constant(net: LineNet, examples: Examples) -> LineNet:
     """The same shape, with no evidence but the classes' shares."""
     offset = np.log(np.bincount(examples.y, examples.weights) / examples.weights.sum())
     offset[examples.commonest] += 0.01  # a tie would be unknown
-    return replace(_scaled(net, 0.0), offset=offset.astype(net.space.dtype))
+    return replace(_scaled(net, 0.0), offset=offset.repeat(net.pieces).astype(net.space.dtype))
 
 
 def shape_for(d: int, k: int, options: Options) -> Shape:
@@ -132,15 +143,22 @@ def shape_for(d: int, k: int, options: Options) -> Shape:
     return shape
 
 
+def _with_pieces(shape: Shape, n: int, d: int) -> Shape:
+    """Several pieces a class, given rows for them, and lines that can pass on every feature."""
+    pieces = min(n // max(ROWS_A_PIECE, 2 * d), MOST_PIECES) // shape.k
+    if pieces < 2 or shape.width < shape.order or shape.order > WIDTH:
+        return shape
+    return shape._replace(pieces=pieces, head_units=LEAST_UNITS)
+
+
 def _steps(shape: Shape, n: int, space: Space, options: Options) -> int:
     batch = training.batch_size(n)
     if options.epochs is not None:
         return -(-options.epochs * n // batch)
     # The multiply-adds to spend: more for more data, up to a limit. Ordinary training needs fewer.
     work = min(1.2e11 + 160 * n * space.d**2, 6e12 if space.radius else 3e12) * options.effort
-    return int(
-        max(200, min(work / (batch * (shape.parameters + 20_000)), (n + 500) * options.effort))
-    )
+    most = min(n + 500, MOST_STEPS_WITH_PIECES if shape.pieces > 1 else math.inf) * options.effort
+    return int(max(200, min(work / (batch * (shape.parameters + 20_000)), most)))
 
 
 def _even_spread(X: np.ndarray) -> np.ndarray:

@@ -13,28 +13,36 @@ def cross_entropy(logits: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]
 
 
 def margin_loss(
-    evidence: np.ndarray,
+    scores: np.ndarray,
     gram: np.ndarray,
     y: np.ndarray,
+    pieces: int,
     target: float,
     temperature: float,
     power: float,
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """A loss on the certified distances (evidence y − evidence j)/K(y, j), less the target.
+    """A loss on the certified distances (score p − score q)/K(p, q), less the target, from the
+    leading piece p of the row's class to each piece q of another.
 
-    K(i, j) = ‖aᵢ − aⱼ‖ for vectors with this Gram matrix. With p the softmax of the row's class,
-    the loss is (1 − pᵖᵒʷᵉʳ)/power: bounded, so that rows that cannot be won are let go. Also
+    K(p, q) = ‖a_p − a_q‖ for vectors with this Gram matrix. With s the softmax of the row's class,
+    the loss is (1 − sᵖᵒʷᵉʳ)/power: bounded, so that rows that cannot be won are let go. Also
     returns a matrix M such that the gradient for the vectors a is M·a.
     """
-    rows, own = np.arange(len(y)), np.eye(len(gram), dtype=evidence.dtype)[y]
-    squares = np.diag(gram) + np.diag(gram)[:, None] - 2 * gram
-    K = np.sqrt(np.maximum(squares, 1e-6 * np.trace(gram) / len(gram)))[y]
-    distances = (evidence[rows, y, None] - evidence) / K
-    logs = log_softmax((1 - own) * (target - distances) / temperature, axis=1)
-    kept = np.exp(np.maximum(power * logs[rows, y], -20))
+    rows, lengths = np.arange(len(y)), np.diag(gram)
+    best = y * pieces + scores.reshape(len(y), -1, pieces)[rows, y].argmax(axis=1)
+    squares = lengths + lengths[best, None] - 2 * gram[best]
+    K = np.sqrt(np.maximum(squares, 1e-6 * lengths.mean()))
+    distances = (scores[rows, best, None] - scores) / K
+    others = np.arange(len(gram)) // pieces != y[:, None]
+    logits = (target - distances) * others / temperature
+    top = logits.max(axis=1, keepdims=True)
+    shares = np.exp(np.maximum(logits - top, -20)) * others
+    total = shares.sum(axis=1, keepdims=True) + np.exp(-np.minimum(top, 40))
+    kept = np.exp(np.maximum(-power * (top + np.log(total)), -20))
     # The gradient for each distance, negated, over K.
-    pull = np.exp(np.maximum(logs, -20)) * (1 - own) * kept[:, None] / (temperature * len(y) * K)
+    pull = shares * (kept / (total * temperature * len(y))) / K
+    own = np.eye(len(gram), dtype=scores.dtype)[best]
     pairs = own.T @ (pull * distances / K)
-    pairs += pairs.T
-    loss = float((1 - kept).mean() / power)
-    return loss, pull - own * pull.sum(axis=1, keepdims=True), np.diag(pairs.sum(axis=1)) - pairs
+    pairs = pairs + pairs.T
+    pull[rows, best] = -pull.sum(axis=1)
+    return float((1 - kept).mean() / power), pull, np.diag(pairs.sum(axis=1)) - pairs

@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from smnn_compile.construct.lines import losses
-from smnn_compile.construct.lines.backprop import Network, Piece
+from smnn_compile.construct.lines.backprop import Network, Tile
 from smnn_compile.construct.training.adam import Adam
 from smnn_compile.construct.training.rows import Batches
 from smnn_compile.errors import InputError
@@ -18,13 +18,25 @@ from smnn_compile.progress import track
 
 BATCH = 256
 MOST_THREADS = 4
-ORDINARY_RATE, BOUNDED_RATE = 0.15, 0.35  # over the root of a layer's size
-# The margin loss's temperature starts at a share of the data's size. It ends at a share of the
-# gap between the classes, or of the distance to certify if that is more.
-HOT, COLD, COLD_OF_TARGET = 0.04, 0.013, 0.25
-POWER = 0.4
-# The bound already keeps a net from fitting noise, so it needs less jitter.
-JITTER, BOUNDED_JITTER = 0.6, 0.2
+JITTER = 0.6
+# The margin loss's temperature starts at a share of the data's size, and ends at a share of the
+# gap between the classes.
+HOT, COLD = 0.04, 0.013
+
+
+class Recipe(NamedTuple):
+    rate: float  # over the root of a layer's size
+    last_rate: float
+    jitter: float
+    coldest: float = 0.0  # the least temperature, as a share of the distance to certify
+    power: float = 0.0
+
+
+ORDINARY = Recipe(0.15, 0.15, JITTER)
+# The bound keeps one piece from fitting noise, so it needs less jitter.
+ONE_PIECE = Recipe(0.35, 0.35, 0.2, coldest=0.25, power=0.4)
+# Pieces have far to go, and the layers below them start well.
+PIECES = Recipe(0.2, 1.4, 0.7, coldest=0.45, power=0.55)
 
 
 class Weights(NamedTuple):
@@ -40,6 +52,7 @@ class Shape(NamedTuple):
     line_units: int
     head_units: int
     parallels: bool
+    pieces: int = 1
 
     @property
     def stacks(self) -> list[tuple[int, int, int, int]]:
@@ -47,7 +60,7 @@ class Shape(NamedTuple):
         P, w = self.order, self.width
         heads = [(P * P, P + 1), (P + 1, P)][: 1 + self.parallels]
         return [(P * P + P, P, self.line_units, w)] + [
-            (n, fan * w, self.head_units, self.k) for n, fan in heads
+            (n, fan * w, self.head_units, self.k * self.pieces) for n, fan in heads
         ]
 
     @property
@@ -71,9 +84,9 @@ def initial_weights(shape: Shape, placement: np.ndarray, rng: np.random.Generato
         )
         if not stacks:
             inner *= (plane.features_on_lines(placement) != plane.MISSING)[:, None]
-        outer = outer * 0.1 / np.sqrt(units) if stacks else _nearest_orthogonal(outer)
+        outer = outer * 0.1 / np.sqrt(units) if stacks else nearest_orthogonal(outer)
         bias = rng.normal(0, 0.3 * min(1, np.sqrt(inputs / units)), (nets, units, 1))
-        stacks.append(Stack(_nearest_orthogonal(inner), bias, outer).astype("float32"))
+        stacks.append(Stack(nearest_orthogonal(inner), bias, outer).astype("float32"))
     return Weights(stacks[0], stacks[1:], np.zeros(shape.k, np.float32))
 
 
@@ -84,17 +97,18 @@ def train(
     steps: int,
     target: float,
     start: float,
+    pieces: int,
 ) -> Weights:
     """`target` is the Euclidean distance to certify, or 0 for ordinary training.
 
     The weights change in place, and training can be taken up again from a later `start`, in 0..1.
     """
     threads = min(MOST_THREADS, os.cpu_count() or 1)
-    # The products are too small for BLAS to share out, so whole pieces go to threads instead.
+    # The products are too small for BLAS to share out, so whole tiles go to threads instead.
     with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
         network = Network(placement, weights.lines, weights.heads)
         network.each = pool.map if len(network.heads) > 4 else map
-        trainer = _Trainer(network, weights, batches, steps, target, 1 - start)
+        trainer = _Trainer(network, weights, batches, steps, target, 1 - start, pieces)
         for step in track(range(steps), "training"):
             if not np.isfinite(trainer.step(start + (1 - start) * step / steps)):
                 raise InputError(
@@ -111,7 +125,7 @@ def train(
             for _ in range(6):
                 _towards_orthogonal(matrices)
     heads = [Stack(head.inner, head.bias, head.outer * trainer.gain) for head in weights.heads]
-    return Weights(weights.lines, heads, weights.offset)
+    return Weights(weights.lines, heads, trainer.offset(trainer.gram()))
 
 
 class _Trainer:
@@ -123,59 +137,73 @@ class _Trainer:
         steps: int,
         target: float,
         pace: float,
+        pieces: int,
     ) -> None:
+        self.pieces = pieces
+        self.recipe = PIECES if pieces > 1 else ONE_PIECE if target else ORDINARY
         self.network, self.weights, self.batches, self.target = network, weights, batches, target
         P, heads = weights.lines.inner.shape[2], weights.heads
         outputs = sum(len(head.inner) for head in heads)
         # K(i, j) for orthogonal blocks, over the distance between rows of the last layer.
         self.stretch = float(np.sqrt((P + 1) * (P + len(heads) - 1)))
         self.gain = float(outputs**-0.75 / (np.sqrt(P) if target else 1))
-        self.cold = max(COLD * batches.spread(), COLD_OF_TARGET * target)
+        # A piece scores a·h − ‖a‖²/2, so a step moves it as a centre among the hidden values h.
+        self.coupling = self.gain * (pieces > 1)
+        self.cold = max(COLD * batches.spread(), self.recipe.coldest * target)
         self.hot = max(HOT * batches.Z.shape[1] ** 0.5, self.cold)
         self.pairs = np.zeros((len(weights.offset),) * 2, np.float32)
-        rate = pace * (BOUNDED_RATE if target else ORDINARY_RATE)
-        self.optimizers = {
-            piece: [Adam([a], rate / np.sqrt(max(a.shape[1:])), steps) for a in piece.stack.arrays]
-            for piece in network.lines + network.heads
-        }
+        rate = pace * self.recipe.rate
+        self.optimizers = {}
+        for tile in network.lines + network.heads:
+            rates = rate, rate, pace * self.recipe.last_rate if tile.is_head else rate
+            self.optimizers[tile] = [
+                Adam([a], each / np.sqrt(max(a.shape[1:])), steps)
+                for a, each in zip(tile.stack.arrays, rates, strict=True)
+            ]
         self.offset_optimizer = Adam([weights.offset], rate / 4, steps)
 
+    def gram(self) -> np.ndarray:
+        """The products of the last layer's rows."""
+        rows = np.hstack([outer for head in self.weights.heads for outer in head.outer])
+        return np.asarray(rows @ rows.T)
+
+    def offset(self, gram: np.ndarray) -> np.ndarray:
+        return np.asarray(self.weights.offset - self.coupling * np.diag(gram) / 2)
+
     def step(self, progress: float) -> float:
-        jitter = BOUNDED_JITTER if self.target else JITTER
-        Z, y = self.batches.draw(batch_size(len(self.batches.y)), jitter)
+        Z, y = self.batches.draw(batch_size(len(self.batches.y)), self.recipe.jitter)
         with np.errstate(over="ignore", invalid="ignore"):
-            evidence = self.gain * self.network.forward(Z) + self.weights.offset
+            outputs = self.gain * self.network.forward(Z)
             if self.target:
-                scale = (self.gain * self.stretch) ** 2
-                outer = np.concatenate([head.outer for head in self.weights.heads])
-                gram = (outer @ outer.mT).sum(axis=0)
+                scale, gram = (self.gain * self.stretch) ** 2, self.gram()
                 temperature = self.hot * (self.cold / self.hot) ** progress
                 # Letting rows go too early would leave a net that gives all of them one class.
-                power = POWER * (progress + 0.01)
+                power = self.recipe.power * (progress + 0.01)
+                scores = outputs + self.offset(gram)
                 loss, slope, pairs = losses.margin_loss(
-                    evidence, scale * gram, y, self.target, temperature, power
+                    scores, scale * gram, y, self.pieces, self.target, temperature, power
                 )
-                self.pairs = scale * pairs
+                self.pairs = scale * pairs - np.diag(self.coupling * slope.sum(axis=0))
             else:
-                loss, slope = losses.cross_entropy(evidence, y)
+                loss, slope = losses.cross_entropy(outputs + self.weights.offset, y)
         if np.isfinite(loss):
             self.network.backward(self.gain * slope, self._update)
             self.offset_optimizer.step([slope.sum(axis=0)])
         return loss
 
-    def _update(self, piece: Piece, gradients: list[np.ndarray]) -> None:
-        orthogonal = [bool(self.target), False, bool(self.target) and not piece.is_head]
-        if self.target and piece.is_head:
-            gradients[2] += self.pairs @ piece.stack.outer
+    def _update(self, tile: Tile, gradients: list[np.ndarray]) -> None:
+        orthogonal = [bool(self.target), False, bool(self.target) and not tile.is_head]
+        if self.target and tile.is_head:
+            gradients[2] += self.pairs @ tile.stack.outer
         for array, gradient, optimizer, kept in zip(
-            piece.stack.arrays, gradients, self.optimizers[piece], orthogonal, strict=True
+            tile.stack.arrays, gradients, self.optimizers[tile], orthogonal, strict=True
         ):
             optimizer.step([_along_orthogonal(array, gradient) if kept else gradient])
             if kept:
                 _towards_orthogonal(array)
 
 
-def _nearest_orthogonal(matrices: np.ndarray) -> np.ndarray:
+def nearest_orthogonal(matrices: np.ndarray) -> np.ndarray:
     U, sizes, Vt = np.linalg.svd(matrices, full_matrices=False)
     return np.asarray((U * (sizes > 1e-9)[:, None]) @ Vt * (matrices != 0))
 

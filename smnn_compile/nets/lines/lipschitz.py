@@ -16,14 +16,14 @@ def spectral_norms(matrices: np.ndarray) -> np.ndarray:
 
 
 def lipschitz(net: LineNet) -> np.ndarray:
-    """[k, k]: K(i, j) = a·√((P+1)·readers)·‖c‖₂, for the Euclidean norm.
+    """For each two pieces, K(p, q) = a·√((P+1)·readers)·‖c‖₂, for the Euclidean norm.
 
     A feature is on P+1 lines, and a line has P readers, or P+1 with its family.
     """
     a = (spectral_norms(net.lines.inner) * spectral_norms(net.lines.outer)).max()
-    # c for net b is ‖inner[b]‖·‖outer[b, i] − outer[b, j]‖, so ‖c‖₂ is a distance between rows.
+    # c for net b is ‖inner[b]‖·‖outer[b, p] − outer[b, q]‖, so ‖c‖₂ is a distance between rows.
     scaled = (stack.outer * spectral_norms(stack.inner)[:, None, None] for stack, _ in net.heads)
-    rows = np.hstack([outer.swapaxes(0, 1).reshape(net.k, -1) for outer in scaled])
+    rows = np.hstack([outer.swapaxes(0, 1).reshape(len(net.offset), -1) for outer in scaled])
     readers = net.order + (net.families is not None)
     factor = a * np.sqrt((net.order + 1) * readers)
     # Rounding `scaled` moves each row a little, which matters where two rows nearly cancel.

@@ -18,16 +18,23 @@ class LineNet:
     space: Space
     placement: np.ndarray  # [P²] the feature at each point
     lines: Stack  # P inputs → width values
-    points: Stack  # (P+1)·width values → k outputs
-    families: Stack | None  # P·width values → k outputs
-    offset: np.ndarray  # [k] the sum of the outputs' biases
+    points: Stack  # (P+1)·width values → k·pieces outputs
+    families: Stack | None  # P·width values → k·pieces outputs
+    offset: np.ndarray  # [k·pieces] the sum of the outputs' biases
     # The most values in one partial sum of the outputs. The slack depends on it, so it is stored.
     tile: int = 2048
     explains: bool = False  # the file gives `guess` and `margin`
+    # The summed outputs are scores, this many for each class in turn. Its evidence is the greatest.
+    pieces: int = 1
 
     @property
     def k(self) -> int:
-        return len(self.offset)
+        return len(self.offset) // self.pieces
+
+    @property
+    def classes(self) -> np.ndarray:
+        """[k·pieces]: the class of each piece."""
+        return np.arange(self.k).repeat(self.pieces)
 
     @property
     def order(self) -> int:

@@ -13,7 +13,9 @@ from smnn_compile.nets.net import RivalFinder, Rivalry
 
 def rivals(net: LineNet) -> RivalFinder:
     K = np.maximum(lipschitz(net), np.finfo(np.float32).tiny)
-    width = sum(stack.bias.size + reads.size * net.width for stack, reads in net.heads)
+    width = sum(
+        stack.bias.size + reads.size * net.width + len(reads) * len(K) for stack, reads in net.heads
+    )
 
     def find(Z: np.ndarray, guess: np.ndarray) -> Rivalry:
         rival, slopes = np.full(len(Z), net.k), np.zeros(Z.shape)
@@ -29,17 +31,18 @@ def _rivalry(net: LineNet, K: np.ndarray, Z: np.ndarray, guess: np.ndarray) -> R
     features, N = np.vstack([Z.T, np.zeros(len(Z))]), len(Z)
     values, through_lines = _forward(net.lines, features[net.features_on_lines])
     heads = [_forward(s, values[reads].reshape(len(reads), -1, N)) for s, reads in net.heads]
-    evidence = net.offset + sum(outputs.sum(axis=0) for outputs, _ in heads).T  # type: ignore[union-attr]
-    own = np.eye(net.k)[guess]
-    leads = (evidence * own).sum(axis=1, keepdims=True) - evidence
-    rival = np.where(own, np.inf, leads / K[guess]).argmin(axis=1)
+    scores = net.offset + sum(outputs.sum(axis=0) for outputs, _ in heads).T  # type: ignore[union-attr]
+    own = net.classes == guess[:, None]
+    best = np.where(own, scores, -np.inf).argmax(axis=1)
+    leads = np.take_along_axis(scores, best[:, None], axis=1) - scores
+    rival = np.where(own, np.inf, leads / K[best]).argmin(axis=1)
 
     of_values, of_features = np.zeros(values.shape), np.zeros(features.shape)
     for (_, back), (_, reads) in zip(heads, net.heads, strict=True):
-        slopes = back((np.eye(net.k)[rival] - own).T)
+        slopes = back(np.eye(len(K))[:, rival] - np.eye(len(K))[:, best])
         np.add.at(of_values, reads, slopes.reshape(*reads.shape, net.width, N))
     np.add.at(of_features, net.features_on_lines, through_lines(of_values))
-    return Rivalry(rival, of_features[:-1].T)
+    return Rivalry(net.classes[rival], of_features[:-1].T)
 
 
 def _forward(

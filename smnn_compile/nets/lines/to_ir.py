@@ -22,28 +22,32 @@ def to_ir(net: LineNet) -> Graph:
         outputs.append(_small_nets(inputs.named(f"{name}_inputs"), stack, name))
     offset = constant(net.offset, name="offset")
     summed = maths.total(offset, *outputs, tile=net.tile).named("sum")
-    shares, conditions = ops.softmax(summed).named("shares"), [inside]
+    evidence = _greatest_pieces(summed, net)
+    shares, conditions = ops.softmax(evidence).named("shares"), [inside]
 
     # Taken from the shares, so that it is the label even where they round to a tie.
     leader = ops.argmax(shares, axis=1, keep=True).named("leader")
-    leads = maths.shortfall(summed, leader).named("leads")
-    K = constant(lipschitz.lipschitz(net), name="K")
+    piece = _leading_piece(summed, leader, net)
+    leads = maths.shortfall(summed, piece).named("leads")
+    # The pieces of one class are not rivals.
+    K = constant(lipschitz.lipschitz(net) * (net.classes[:, None] != net.classes), name="K")
     if net.has_band:
-        own = ops.equality_mask(constant(np.arange(net.k), name="classes"), leader, dtype="bool")
-        needed = maths.lipschitz_bound(K, leader, distance=lipschitz.band_width(net) / 2)
+        own = ops.equality_mask(constant(net.classes, name="classes"), leader, dtype="bool")
+        needed = maths.lipschitz_bound(K, piece, distance=lipschitz.band_width(net) / 2)
         clear = maths.clears(leads, needed.named("needed"), own.named("own_class"))
         conditions.append(clear.named("clear"))
     # Outside the domain the nets saw a stand-in, so they have no evidence to give.
-    results = answer(shares, conditions, net.k) | {"evidence": maths.mask(summed, inside)}
+    results = answer(shares, conditions, net.k) | {"evidence": maths.mask(evidence, inside)}
     if net.explains:
-        margin = maths.lead_distance(leads, K, leader, space=net.space).named("to_rival")
+        margin = maths.lead_distance(leads, K, piece, space=net.space).named("to_rival")
         proved = margin if can_move(net.space) else None
         results |= explain(results["label"], inside, leader, proved, net.space, net.k)
     return Graph(results)
 
 
-def from_ir(total: Node) -> LineNet:
-    """The net whose evidence this equation sums, for a target that fuses its layers."""
+def from_ir(graph: Graph) -> LineNet:
+    """The net of these equations, for a target that fuses its layers."""
+    [total] = (node for node in graph.nodes if node.op is maths.total)
     offset, *outputs = total.inputs
     values = outputs[0].inputs[0].inputs[0]
     z, table = values.inputs[0].inputs
@@ -51,7 +55,28 @@ def from_ir(total: Node) -> LineNet:
     # The last family of parallel lines lists the points in order.
     placement = table.array[-table.shape[1] :].ravel()
     family, tile = next(iter(families), None), total.attrs["tile"]
-    return LineNet(z.attrs["space"], placement, lines, points, family, offset.array, tile)
+    space, pieces = (
+        z.attrs["space"],
+        len(offset.array) // (graph.outputs["evidence"].shape[-1] or 1),
+    )
+    return LineNet(space, placement, lines, points, family, offset.array, tile, pieces=pieces)
+
+
+def _greatest_pieces(scores: Node, net: LineNet) -> Node:
+    if net.pieces == 1:
+        return scores
+    by_class = ops.reshape(scores, shape=(net.k, net.pieces)).named("by_class")
+    return ops.reduce_max(by_class, axis=2).named("greatest")
+
+
+def _leading_piece(scores: Node, leader: Node, net: LineNet) -> Node:
+    """[N, 1]: the piece that gives the leader its evidence."""
+    if net.pieces == 1:
+        return leader
+    barred = np.where(np.arange(net.k)[:, None] == net.classes, 0, -np.inf)
+    table = constant(barred, net.space.dtype, "barred")
+    own = ops.add(scores, ops.gather(table, ops.reshape(leader, shape=())))
+    return ops.argmax(own.named("own_scores"), axis=1, keep=True).named("piece")
 
 
 def _small_nets(inputs: Node, stack: Stack, name: str) -> Node:

@@ -29,29 +29,33 @@ def prove(net: LineNet, X: np.ndarray, labels: np.ndarray, reaches: np.ndarray) 
     longest = np.linalg.norm(axes) if moves.norm == math.inf else axes.max()
     cells = rounding_cell(X, space.dtype) * (moves.units > 0) * space.weights
     distances = (longest * reaches + np.linalg.norm(cells, axis=1)) * UPWARDS
-    needed = _lipschitz(net, labels) * distances[:, None]
+    scores, K = reference.scores(net, space.place(X)), _lipschitz(net)
+    own = np.arange(len(K)) // net.pieces == labels[:, None]
 
-    evidence, own = reference.evidence(net, space.place(X)), np.eye(net.k, dtype=bool)[labels]
-    room = np.where(own, np.inf, evidence[own][:, None] - evidence - needed).min(axis=1)
+    # Any one piece of the label's class that clears all its rivals is a proof.
+    rivals, rows = np.where(own, -np.inf, scores), np.arange(len(X))
+    candidates = labels * net.pieces + np.arange(net.pieces)[:, None]
+    rooms = [scores[rows, p] - (rivals + K[p] * distances[:, None]).max(axis=1) for p in candidates]
+    room, piece = np.max(rooms, axis=0), candidates[np.argmax(rooms, axis=0), rows]
     weights = sum(stack.inner.size + stack.outer.size for stack in (net.lines, net.points))
     worst = np.argsort(room)[: EXACT_PRODUCTS // weights + 1]
-    for i, found in zip(worst, _evidence(net, X[worst]), strict=True):
-        if not (found[labels[i]] - found > exact(needed[i]))[~own[i]].all():
+    for i, found in zip(worst, _scores(net, X[worst]), strict=True):
+        if not (found[piece[i]] - found > exact(K[piece[i]] * distances[i]))[~own[i]].all():
             return Tested(len(worst), int(i))
     return Tested(len(worst), None)
 
 
-def _lipschitz(net: LineNet, labels: np.ndarray) -> np.ndarray:
-    """[N, k]: K(label, j), with the plane's fan-outs counted from its own tables."""
+def _lipschitz(net: LineNet) -> np.ndarray:
+    """K(p, q), with the plane's fan-outs counted from its own tables."""
     gain = (_squared_norms(net.lines.inner) * _squared_norms(net.lines.outer)).max()
     lines_of_a_point = np.bincount(plane.points_on_lines(net.order).ravel()).max()
     readers = np.bincount(np.concatenate([reads.ravel() for _, reads in net.heads])).max()
-    classes, which = np.unique(labels, return_inverse=True)
-    squares = np.zeros((len(classes), net.k))
+    count = len(net.offset)
+    squares = np.zeros((count, count))
     for stack, _ in net.heads:
         outer, gains = stack.outer.astype(float), _squared_norms(stack.inner)
-        squares += [gains @ np.square(outer[:, [c]] - outer).sum(axis=2) for c in classes]
-    return np.asarray(np.sqrt(gain * lines_of_a_point * readers * squares[which]) * UPWARDS)
+        squares += [gains @ np.square(outer[:, [p]] - outer).sum(axis=2) for p in range(count)]
+    return np.asarray(np.sqrt(gain * lines_of_a_point * readers * squares) * UPWARDS)
 
 
 def _squared_norms(matrices: np.ndarray) -> np.ndarray:
@@ -59,8 +63,8 @@ def _squared_norms(matrices: np.ndarray) -> np.ndarray:
     return np.linalg.eigvalsh(W @ W.mT if W.shape[1] <= W.shape[2] else W.mT @ W)[:, -1]
 
 
-def _evidence(net: LineNet, X: np.ndarray) -> np.ndarray:
-    """[N, k] Fractions."""
+def _scores(net: LineNet, X: np.ndarray) -> np.ndarray:
+    """[N, k·pieces] Fractions."""
     rows, unit = scaled(np.vstack([X, net.space.centre]))
     weights, weight_unit = scaled(net.space.weights)
     features = np.vstack([((rows[:-1] - rows[-1]) * weights).T, np.zeros(len(X), object)])

@@ -24,11 +24,14 @@ def expectations(net: LineNet) -> Callable[[np.ndarray], Expectation]:
     tie, drift = guess_error(net) if net.explains else (np.zeros((2, 1)), 0.0)
 
     def expect(Z: np.ndarray) -> Expectation:
-        evidence = reference.evidence(net, Z)
+        scores = reference.scores(net, Z)
+        by_class = scores.reshape(len(Z), k, net.pieces)
+        evidence = by_class.max(axis=2)
         shares = reference.softmax(evidence)
         # The reference rounds too, by no more than a float64 file would.
         own_share = float(np.finfo(np.float64).eps / np.finfo(net.space.dtype).eps)
-        error = (bound[0] + bound[1].max() * norms.length(Z, 2)[:, None]) * (1 + own_share)
+        fixed = bound[0].reshape(k, net.pieces).max(axis=1)
+        error = (fixed + bound[1].max() * norms.length(Z, 2)[:, None]) * (1 + own_share)
         worst = error.max(axis=1, keepdims=True)
         noise = net.space.softmax_error(k)
         factor = np.exp(np.minimum(2 * worst, 700))
@@ -38,12 +41,17 @@ def expectations(net: LineNet) -> Callable[[np.ndarray], Expectation]:
         probabilities = np.pad(shares, [(0, 0), (0, 1)])
         must, may = np.ones((2, len(Z)), bool)
         if net.has_band:
-            margin = reference.band_margin(evidence, K, width)
-            probabilities[margin <= 0] = np.eye(1, k + 1, k)
-            widest = K[evidence.argmax(axis=1)].max(axis=1) * width
+            margins = reference.band_margins(scores, net.pieces, K, width)
+            rows, leader = np.arange(len(Z)), evidence.argmax(axis=1)
+            own = by_class[rows, leader]
+            probabilities[margins[rows, own.argmax(axis=1)] <= 0] = np.eye(1, k + 1, k)
+            # A file may test any piece that rounding can put first.
+            tested = own >= own.max(axis=1, keepdims=True) - 2 * worst
+            margin = margins.min(axis=1, where=tested, initial=np.inf)
+            widest = K.reshape(k, -1).max(axis=1)[leader] * width
             untied = 2 * (tie[0].max() + tie[1].max() * norms.length(Z, 2)) + drift * width
             must = margin - untied > 5 * worst[:, 0] + net.space.gamma(16) * widest + 4 * noise
-            may = margin > -2 * own_share * worst[:, 0]
+            may = margins.max(axis=1, where=tested, initial=-np.inf) > -2 * own_share * worst[:, 0]
         return Expectation(probabilities, low, high, must, may, evidence, error)
 
     return expect

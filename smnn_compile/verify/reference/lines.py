@@ -9,11 +9,15 @@ ROWS_AT_ONCE = 512
 
 
 def evidence(net: LineNet, Z: np.ndarray) -> np.ndarray:
+    return np.asarray(scores(net, Z).reshape(len(Z), net.k, net.pieces).max(axis=2))
+
+
+def scores(net: LineNet, Z: np.ndarray) -> np.ndarray:
     blocks = np.array_split(Z, len(Z) // ROWS_AT_ONCE + 1)
-    return np.concatenate([_evidence(net, block) for block in blocks])
+    return np.concatenate([_scores(net, block) for block in blocks])
 
 
-def _evidence(net: LineNet, Z: np.ndarray) -> np.ndarray:
+def _scores(net: LineNet, Z: np.ndarray) -> np.ndarray:
     P = net.order
     grid = np.where(net.placement >= 0, Z[:, net.placement], 0).T.reshape(P, P, len(Z))
     xs = np.arange(P)
@@ -42,9 +46,13 @@ def softmax(evidence: np.ndarray) -> np.ndarray:
     return np.asarray(powers / powers.sum(axis=1, keepdims=True))
 
 
-def band_margin(evidence: np.ndarray, lipschitz: np.ndarray, r: float) -> np.ndarray:
-    """Positive where evidence i − evidence j > K(i, j)·r/2 for the leader i and every other j."""
-    leader = evidence.argmax(axis=1)
-    margins = evidence.max(axis=1, keepdims=True) - evidence - lipschitz[leader] * r / 2
-    margins[np.arange(len(leader)), leader] = np.inf
-    return np.asarray(margins.min(axis=1))
+def band_margins(scores: np.ndarray, pieces: int, lipschitz: np.ndarray, r: float) -> np.ndarray:
+    """[N, pieces]: for each piece p of the leading class, the least of
+    score p − score q − K(p, q)·r/2 over the pieces q of other classes.
+    """
+    leader, rows = scores.argmax(axis=1) // pieces, np.arange(len(scores))
+    rivals = np.where(np.arange(scores.shape[1]) // pieces == leader[:, None], -np.inf, scores)
+    own = (leader * pieces + i for i in range(pieces))
+    return np.column_stack(
+        [scores[rows, p] - (rivals + lipschitz[p] * r / 2).max(axis=1) for p in own]
+    )

@@ -14,20 +14,20 @@ static void model_layer(float *hidden, int units, int folded, const float *input
 }
 
 /* The nets' outputs are summed in tiles, which rounds far less than one long sum. */
-static void model_end_tile(float *evidence, float *part, int done, int tile, int nets) {
+static void model_end_tile(float *scores, float *part, int done, int tile, int nets) {
     if (done % tile != 0 && done != nets) return;
-    for (int c = 0; c < MODEL_CLASSES; c++) {
-        evidence[c] += part[c];
+    for (int c = 0; c < MODEL_SCORES; c++) {
+        scores[c] += part[c];
         part[c] = 0.0f;
     }
 }
 
-/* Write each class's evidence, and return the class with the most. */
-static int model_evidence(const float *x, float *evidence) {
-    float values[MODEL_LINES][MODEL_VALUES] = {{0.0f}}, part[MODEL_CLASSES] = {0.0f};
+/* Write each piece's score, and return the piece with the highest. */
+static int model_scores(const float *x, float *scores) {
+    float values[MODEL_LINES][MODEL_VALUES] = {{0.0f}}, part[MODEL_SCORES] = {0.0f};
     float inputs[MODEL_MOST_INPUTS], hidden[MODEL_MOST_UNITS];
     int leader = 0;
-    for (int c = 0; c < MODEL_CLASSES; c++) evidence[c] = model_offset[c];
+    for (int c = 0; c < MODEL_SCORES; c++) scores[c] = model_offset[c];
     for (int b = 0; b < MODEL_LINES; b++) {
         float *value = values[b];
         for (int i = 0; i < MODEL_ORDER; i++) {
@@ -38,16 +38,16 @@ static int model_evidence(const float *x, float *evidence) {
                     model_line_inner[b]);
         model_add_product(value, MODEL_VALUES, hidden, MODEL_LINE_UNITS, model_line_outer[b]);
         /* All the linear units of the output nets, as one map. */
-        model_add_product(part, MODEL_CLASSES, value, MODEL_VALUES, model_shortcut[b]);
-        model_end_tile(evidence, part, b + 1, MODEL_LINE_TILE, MODEL_LINES);
+        model_add_product(part, MODEL_SCORES, value, MODEL_VALUES, model_shortcut[b]);
+        model_end_tile(scores, part, b + 1, MODEL_LINE_TILE, MODEL_LINES);
     }
     for (int b = 0; b < MODEL_POINT_NETS; b++) {
         for (int i = 0; i < MODEL_POINT_INPUTS; i++)
             inputs[i] = values[model_point_reads[b][i / MODEL_VALUES]][i % MODEL_VALUES];
         model_layer(hidden, MODEL_POINT_UNITS, MODEL_POINT_UNITS, inputs, MODEL_POINT_INPUTS,
                     model_point_inner[b]);
-        model_add_product(part, MODEL_CLASSES, hidden, MODEL_POINT_UNITS, model_point_outer[b]);
-        model_end_tile(evidence, part, b + 1, MODEL_POINT_TILE, MODEL_POINT_NETS);
+        model_add_product(part, MODEL_SCORES, hidden, MODEL_POINT_UNITS, model_point_outer[b]);
+        model_end_tile(scores, part, b + 1, MODEL_POINT_TILE, MODEL_POINT_NETS);
     }
 #if families
     for (int b = 0; b < MODEL_FAMILY_NETS; b++) {
@@ -55,43 +55,46 @@ static int model_evidence(const float *x, float *evidence) {
             inputs[i] = values[model_family_reads[b][i / MODEL_VALUES]][i % MODEL_VALUES];
         model_layer(hidden, MODEL_FAMILY_UNITS, MODEL_FAMILY_UNITS, inputs, MODEL_FAMILY_INPUTS,
                     model_family_inner[b]);
-        model_add_product(part, MODEL_CLASSES, hidden, MODEL_FAMILY_UNITS, model_family_outer[b]);
-        model_end_tile(evidence, part, b + 1, MODEL_FAMILY_TILE, MODEL_FAMILY_NETS);
+        model_add_product(part, MODEL_SCORES, hidden, MODEL_FAMILY_UNITS, model_family_outer[b]);
+        model_end_tile(scores, part, b + 1, MODEL_FAMILY_TILE, MODEL_FAMILY_NETS);
     }
 #endif
-    for (int c = 1; c < MODEL_CLASSES; c++)
-        if (evidence[c] > evidence[leader]) leader = c;
+    for (int c = 1; c < MODEL_SCORES; c++)
+        if (scores[c] > scores[leader]) leader = c;
     return leader;
 }
 #if slack
 
-/* The distance from the centre. The evidence's rounding error grows with it. */
+/* The distance from the centre. The scores' rounding error grows with it. */
 static float model_length(const float *x) { return sqrtf(model_size(x) + MODEL_UNDERFLOW); }
 #endif
 
+static int model_class(int piece) { return piece / MODEL_PIECES; }
+
 static int model_label(const float *x) {
-    float evidence[MODEL_CLASSES];
-    const int leader = model_evidence(x, evidence);
+    float scores[MODEL_SCORES];
+    const int leader = model_scores(x, scores);
 #if banded
     const float slack = model_length(x) * MODEL_BAND_SLOPE;
-    for (int c = 0; c < MODEL_CLASSES; c++)
-        if (c != leader && !(evidence[leader] > evidence[c] + model_thresholds[leader][c] + slack))
+    for (int c = 0; c < MODEL_SCORES; c++)
+        if (model_class(c) != model_class(leader) &&
+            !(scores[leader] > scores[c] + model_thresholds[leader][c] + slack))
             return MODEL_UNKNOWN;
 #endif
-    return leader;
+    return model_class(leader);
 }
 
 /* Write the leading class, and return what is proved of its margin. */
 static float model_guess(const float *x, int *guess) {
-    float evidence[MODEL_CLASSES];
-    const int leader = model_evidence(x, evidence);
-    *guess = leader;
+    float scores[MODEL_SCORES];
+    const int leader = model_scores(x, scores);
+    *guess = model_class(leader);
 #if measures
-    const float best = evidence[leader] - model_length(x) * MODEL_TIE_SLOPE;
+    const float best = scores[leader] - model_length(x) * MODEL_TIE_SLOPE;
     float bands = FLT_MAX;
-    for (int c = 0; c < MODEL_CLASSES; c++) {
-        const float lead = best - (evidence[c] + model_ties[leader][c]);
-        if (c != leader) bands = model_min(bands, lead * model_rates[leader][c]);
+    for (int c = 0; c < MODEL_SCORES; c++) {
+        const float lead = best - (scores[c] + model_ties[leader][c]);
+        if (model_class(c) != *guess) bands = model_min(bands, lead * model_rates[leader][c]);
     }
     return model_margin_of(bands);
 #else

@@ -20,14 +20,12 @@ from smnn_compile.targets.onnx.schedule.lines.shortcut import shortcut
 # The comments above the constants.
 NETS = "The small nets: what each reads, its hidden layer and its outputs."
 ERRORS = "The most that underflow can take from a squared distance."
-BAND = "What the evidence of one class must lead another's by."
+BAND = "What the score of one piece must lead another's by."
 MARGINS = "What rounding may take from a lead, and how many of a ruler's bands the rest is worth."
 
 
 def add_lines(source: Source, graph: Graph) -> None:
-    total = find(graph, maths.total)
-    assert total is not None
-    net = from_ir(total)
+    net = from_ir(graph)
     space, explains = net.space, "margin" in graph.outputs
     (untied, drift), measures = guess_error(net), can_move(space)
     _store(source, net)
@@ -53,7 +51,7 @@ def add_lines(source: Source, graph: Graph) -> None:
 
 
 def _with_errors(space: Space, bounds: np.ndarray, error: np.ndarray) -> np.ndarray:
-    """[k, k]: the bounds, and the fixed part of both classes' errors."""
+    """For each two pieces, the bound and the fixed part of their errors."""
     return np.asarray((bounds + error[0] + error[0][:, None]) * (1 + space.gamma(8)))
 
 
@@ -65,6 +63,7 @@ def _slope(space: Space, error: np.ndarray) -> float:
 def _store(source: Source, net: LineNet) -> None:
     linear, reads = shortcut(net), net.features_on_lines
     source.define(NETS, LINES=len(reads), ORDER=net.order, VALUES=net.width)
+    source.define(NETS, PIECES=net.pieces, SCORES=len(net.offset))
     source.table(NETS, "offset", linear.bias)
     source.table(NETS, "shortcut", _flat(linear.weights))
     features = np.where(reads == MISSING, net.space.d, reads)
@@ -73,7 +72,7 @@ def _store(source: Source, net: LineNet) -> None:
         sizes.append(_stack(source, name, stack, stack.folded, reads, net.tile))
     inputs, units = np.max(sizes, axis=0).tolist()
     source.define(NETS, MOST_INPUTS=inputs, MOST_UNITS=units)
-    source.stack_bytes += 4 * (len(features) * net.width + inputs + units + 3 * net.k)
+    source.stack_bytes += 4 * (len(features) * net.width + inputs + units + 3 * len(net.offset))
 
 
 def _stack(

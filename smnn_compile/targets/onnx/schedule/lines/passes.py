@@ -16,20 +16,19 @@ from smnn_compile.targets.onnx.schedule.lines.shortcut import shortcut
 
 
 def schedule_lines(graph: Graph) -> Graph:
-    explains = "margin" in graph.outputs
+    if "evidence" not in graph.outputs:
+        return graph
+    net, explains = from_ir(graph), "margin" in graph.outputs
 
-    def rule(node: Node, old: Node) -> Node:
+    def rule(node: Node, _: Node) -> Node:
         if node.op is maths.total:
-            net = from_ir(node)
-            return _evidence(net, admitted(graph.input, net.space))
+            return _scores(net, admitted(graph.input, net.space))
         if node.op is maths.clears and node.inputs[0].op is maths.shortfall:
-            net, (leads, needed, _) = from_ir(old.inputs[0].inputs[0]), node.inputs
+            leads, needed, _ = node.inputs
             error, drift = guess_error(net) if explains else (evidence_error(net), 0.0)
             bounds = (needed.inputs[0].array + drift) * needed.attrs["distance"]
-            row = admitted(graph.input, net.space)
-            return _clear(net.space, leads, bounds, error, row)
+            return _clear(net, leads, bounds, error, admitted(graph.input, net.space))
         if node.op is maths.lead_distance:
-            net = from_ir(old.inputs[0].inputs[0])
             return _margin(
                 net, node.inputs[0], node.inputs[1].array, admitted(graph.input, net.space)
             )
@@ -38,7 +37,7 @@ def schedule_lines(graph: Graph) -> Graph:
     return rewrite(graph, rule)
 
 
-def _evidence(net: LineNet, row: Admitted) -> Node:
+def _scores(net: LineNet, row: Admitted) -> Node:
     features = ops.transpose(row.lifted)
     linear, values, parts = shortcut(net), [], []
     for tile in net.lines.tiles(net.tile):
@@ -49,7 +48,9 @@ def _evidence(net: LineNet, row: Admitted) -> Node:
         tiles = stack.tiles(net.tile)
         parts += [_folded_outputs(stack.part(tile), reads[tile], every_value) for tile in tiles]
     # A sum of sums, which rounds far less than one long product would.
-    stacked = ops.reshape(ops.transpose(ops.concat(*parts, axis=0)), shape=(len(parts), net.k))
+    stacked = ops.reshape(
+        ops.transpose(ops.concat(*parts, axis=0)), shape=(len(parts), len(net.offset))
+    )
     offset = constant(linear.bias, net.space.dtype, "offset")
     return ops.add(ops.reduce_sum(stacked, axis=1), offset).named("sum")
 
@@ -68,7 +69,7 @@ def _line_values(net: LineNet, tile: slice, features: Node) -> Node:
 
 
 def _folded_outputs(stack: Stack, reads: np.ndarray, values: Node) -> Node:
-    """[k, N]: what these nets' absolute values add to the evidence."""
+    """[k·pieces, N]: what these nets' absolute values add to the scores."""
     half, dtype = stack.folded, values.dtype
     inputs = ops.merge(ops.gather(values, constant(reads, np.int32, "lines_read")), axis=1)
     hidden = ops.matmul(constant(stack.inner[:, :half], dtype, "inner"), inputs)
@@ -82,32 +83,32 @@ def _summed(weights: np.ndarray, values: Node, name: str) -> Node:
     return ops.matmul(side_by_side, ops.merge(values, axis=0)).named("outputs")
 
 
-def _clear(space: Space, leads: Node, bounds: np.ndarray, error: np.ndarray, row: Admitted) -> Node:
-    """Evidence i − evidence j > bounds[i, j] + the error of both, for the leader i and each j."""
-    (evidence, leader), (fixed, slope) = leads.inputs, error
+def _clear(net: LineNet, leads: Node, bounds: np.ndarray, error: np.ndarray, row: Admitted) -> Node:
+    """Score p − score q > bounds[p, q] + both errors, for the leading piece p and each rival q."""
+    (scores, piece), (fixed, slope), space = leads.inputs, error, net.space
     thresholds = (bounds + fixed + fixed[:, None]) * (1 + space.gamma(8))
-    np.fill_diagonal(thresholds, -float(np.finfo(space.dtype).max) / 4)
+    thresholds[net.classes[:, None] == net.classes] = -float(np.finfo(space.dtype).max) / 4
     table = constant(thresholds, space.dtype, "thresholds")
-    needed = ops.add(evidence, ops.gather(table, ops.reshape(leader, shape=())))
+    needed = ops.add(scores, ops.gather(table, ops.reshape(piece, shape=())))
     highest = ops.add(ops.reduce_max(needed, axis=1, keep=True), _slack(space, slope, row))
-    return ops.greater(ops.pick(evidence, leader, axis=1), highest).named("clear")
+    return ops.greater(ops.pick(scores, piece, axis=1), highest).named("clear")
 
 
 def _slack(space: Space, slope: np.ndarray, row: Admitted) -> Node:
-    """The part of two classes' errors that grows with ‖z‖₂."""
+    """The part of two pieces' errors that grows with ‖z‖₂."""
     length = ops.sqrt(ops.add(row.square, space.underflow))
     return ops.mul(length, 2 * slope.max() * (1 + space.gamma(space.d + 16))).named("slack")
 
 
 def _margin(net: LineNet, leads: Node, K: np.ndarray, row: Admitted) -> Node:
     """[N, 1]: the least lead over K, less the errors at both ends of the move."""
-    (evidence, leader), ((fixed, slope), drift) = leads.inputs, guess_error(net)
-    space, which = ruler(net.space), ops.reshape(leader, shape=())
+    (scores, piece), ((fixed, slope), drift) = leads.inputs, guess_error(net)
+    space, which = ruler(net.space), ops.reshape(piece, shape=())
     thresholds = (fixed + fixed[:, None]) * (1 + space.gamma(8))
     rates = 1 / np.maximum((K + drift) * space.widest / 2, 1 / MOST_BANDS)
-    np.fill_diagonal(thresholds, -2 * MOST_BANDS)
-    np.fill_diagonal(rates, 1)
-    needed = ops.add(evidence, ops.gather(constant(thresholds, space.dtype, "ties"), which))
-    best = ops.sub(ops.pick(evidence, leader, axis=1), _slack(net.space, slope, row))
+    own = net.classes[:, None] == net.classes
+    thresholds[own], rates[own] = -2 * MOST_BANDS, 1
+    needed = ops.add(scores, ops.gather(constant(thresholds, space.dtype, "ties"), which))
+    best = ops.sub(ops.pick(scores, piece, axis=1), _slack(net.space, slope, row))
     bands = ops.mul(ops.sub(best, needed), ops.gather(constant(rates, space.dtype, "rates"), which))
     return margin_of(ops.reduce_min(bands, axis=1, keep=True), space)

@@ -1,4 +1,4 @@
-"""How far the scheduled line net's evidence can be from exact."""
+"""How far the scheduled line net's scores can be from exact."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from smnn_compile.targets.onnx.schedule.lines.shortcut import shortcut
 
 
 def evidence_error(net: LineNet) -> np.ndarray:
-    """[2, k]: the constant and the slope of a bound that is affine in ‖z‖₂.
+    """[2, k·pieces]: the constant and the slope of a bound that is affine in ‖z‖₂.
 
     Each layer carries two such bounds on Euclidean lengths over all its units: `size` for its
     values, as computed, and `error` for their distance from the exact ones.
@@ -69,5 +69,5 @@ def guess_error(net: LineNet) -> tuple[np.ndarray, float]:
 
 
 def _row_lengths(weights: np.ndarray) -> np.ndarray:
-    """[blocks, k, n] → [k]: the length of all the weights that feed each class."""
+    """[blocks, pieces, n] → [pieces]: the length of all the weights that feed each piece."""
     return np.asarray(np.sqrt(np.square(weights, dtype=float).sum(axis=(0, 2))))
