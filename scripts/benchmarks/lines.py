@@ -25,7 +25,8 @@ def evidence(net: LineNet, X: np.ndarray) -> np.ndarray:
         (stack, values.take(reads, axis=0).reshape(len(reads), -1, len(X)))
         for stack, reads in net.heads
     )
-    return sum(small_nets(*pair).sum(axis=0) for pair in inputs).T + net.offset
+    scores = sum(small_nets(*pair).sum(axis=0) for pair in inputs).T + net.offset
+    return scores if net.pieces == 1 else scores.reshape(len(X), net.k, -1).max(axis=2)
 
 
 def measure(d: int, batch: int) -> list[float]:

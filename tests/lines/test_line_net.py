@@ -71,7 +71,7 @@ def test_pieces_fit_a_class_that_lies_in_several_places():
     rng = np.random.default_rng(0)
     squares = rng.integers(4, size=(800, 2))
     X, y = squares + rng.normal(0, 0.03, squares.shape), squares.sum(axis=1) % 2
-    model = smnn_compile.build(X, y, radius=0.6, net="lines", epochs=60)
+    model = smnn_compile.build(X, y, radius=0.6, net="lines", epochs=60, explain=True)
     assert model.definition.net.pieces > 1
     assert model.evaluate(X, y).accuracy > 0.95
     assert assert_holds(model, X).closest_pair.distance > 0.6

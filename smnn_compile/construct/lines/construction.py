@@ -31,7 +31,7 @@ MAX_PARAMETERS = 50_000_000
 WIDTH, LINE_UNITS, LEAST_UNITS, MOST_UNITS = 8, 32, 32, 128
 # Unless told otherwise, the output nets' first layers hold between these numbers of weights.
 FEW_WEIGHTS, MANY_WEIGHTS = 100_000, 4_000_000
-ROWS_A_PIECE, MOST_PIECES, MOST_STEPS_WITH_PIECES = 25, 420, 1200
+ROWS_A_PIECE, MOST_OF_A_CLASS, MOST_PIECES, MOST_STEPS_WITH_PIECES = 25, 16, 420, 1200
 # As shares of the steps: the trial of each metric, and those before the held-out rows join in.
 TRIAL_SHARE, BEFORE_TEST = 0.1, 0.7
 
@@ -148,7 +148,7 @@ def _with_pieces(shape: Shape, n: int, d: int) -> Shape:
     pieces = min(n // max(ROWS_A_PIECE, 2 * d), MOST_PIECES) // shape.k
     if pieces < 2 or shape.width < shape.order or shape.order > WIDTH:
         return shape
-    return shape._replace(pieces=pieces, head_units=LEAST_UNITS)
+    return shape._replace(pieces=min(pieces, MOST_OF_A_CLASS), head_units=LEAST_UNITS)
 
 
 def _steps(shape: Shape, n: int, space: Space, options: Options) -> int:

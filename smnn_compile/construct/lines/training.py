@@ -36,7 +36,7 @@ ORDINARY = Recipe(0.15, 0.15, JITTER)
 # The bound keeps one piece from fitting noise, so it needs less jitter.
 ONE_PIECE = Recipe(0.35, 0.35, 0.2, coldest=0.25, power=0.4)
 # Pieces have far to go, and the layers below them start well.
-PIECES = Recipe(0.2, 1.4, 0.7, coldest=0.45, power=0.55)
+PIECES = Recipe(0.2, 1.4, 0.6, coldest=0.35, power=0.55)
 
 
 class Weights(NamedTuple):

@@ -55,10 +55,7 @@ def from_ir(graph: Graph) -> LineNet:
     # The last family of parallel lines lists the points in order.
     placement = table.array[-table.shape[1] :].ravel()
     family, tile = next(iter(families), None), total.attrs["tile"]
-    space, pieces = (
-        z.attrs["space"],
-        len(offset.array) // (graph.outputs["evidence"].shape[-1] or 1),
-    )
+    space, pieces = z.attrs["space"], total.shape[1] // graph.outputs["evidence"].shape[1]
     return LineNet(space, placement, lines, points, family, offset.array, tile, pieces=pieces)
 
 
