@@ -102,6 +102,16 @@ def test_the_bound_is_nearly_attained(norm, parallels):
     assert run(np.vstack([step, -step]) * 0.05 / 2 * 1.05)["label"].tolist() == [0, 1]
 
 
+def test_a_far_piece_does_not_excuse_a_file_from_answering():
+    net = tight_net(2.0, False)
+    outer = net.points.outer.repeat(2, axis=1)
+    offset = net.offset.repeat(2) - np.float32([0, 1e7, 0, 1e7])
+    net = replace(net, points=replace(net.points, outer=outer), offset=offset, pieces=2)
+    rows = np.outer([0.05, -0.05], np.full(24, 24**-0.5))
+    assert oracle_of(net).expect(net.space.place(rows)).must_answer.all()
+    assert run_graph(schedule(to_ir(net)))(rows)["label"].tolist() == [0, 1]
+
+
 def test_rounding_never_answers_inside_the_band():
     net = tight_net(2.0, False)
     rows = np.random.default_rng(0).normal(0, 0.3, (4000, 24))

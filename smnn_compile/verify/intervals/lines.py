@@ -30,8 +30,12 @@ def expectations(net: LineNet) -> Callable[[np.ndarray], Expectation]:
         shares = reference.softmax(evidence)
         # The reference rounds too, by no more than a float64 file would.
         own_share = float(np.finfo(np.float64).eps / np.finfo(net.space.dtype).eps)
-        fixed = bound[0].reshape(k, net.pieces).max(axis=1)
-        error = (fixed + bound[1].max() * norms.length(Z, 2)[:, None]) * (1 + own_share)
+        length = norms.length(Z, 2)[:, None]
+        of_scores = (bound[0] + bound[1].max() * length) * (1 + own_share)
+        errors = of_scores.reshape(by_class.shape)
+        # The pieces that rounding can put first in their class.
+        first = by_class + errors >= (by_class - errors).max(axis=2, keepdims=True)
+        error = errors.max(axis=2, where=first, initial=0)
         worst = error.max(axis=1, keepdims=True)
         noise = net.space.softmax_error(k)
         factor = np.exp(np.minimum(2 * worst, 700))
@@ -43,15 +47,15 @@ def expectations(net: LineNet) -> Callable[[np.ndarray], Expectation]:
         if net.has_band:
             margins = reference.band_margins(scores, net.pieces, K, width)
             rows, leader = np.arange(len(Z)), evidence.argmax(axis=1)
-            own = by_class[rows, leader]
-            probabilities[margins[rows, own.argmax(axis=1)] <= 0] = np.eye(1, k + 1, k)
-            # A file may test any piece that rounding can put first.
-            tested = own >= own.max(axis=1, keepdims=True) - 2 * worst
-            margin = margins.min(axis=1, where=tested, initial=np.inf)
-            widest = K.reshape(k, -1).max(axis=1)[leader] * width
-            untied = 2 * (tie[0].max() + tie[1].max() * norms.length(Z, 2)) + drift * width
-            must = margin - untied > 5 * worst[:, 0] + net.space.gamma(16) * widest + 4 * noise
+            best, tested = by_class[rows, leader].argmax(axis=1), first[rows, leader]
+            probabilities[margins[rows, best] <= 0] = np.eye(1, k + 1, k)
             may = margins.max(axis=1, where=tested, initial=-np.inf) > -2 * own_share * worst[:, 0]
+            # A file's score is off by its error, its test allows as much again, and that rounds.
+            room = 2.5 * of_scores + tie[0] + tie[1].max() * length
+            sure = reference.band_margins(scores, net.pieces, K + drift, width, room)
+            widest = K.reshape(k, -1).max(axis=1)[leader] * width
+            rest = net.space.gamma(16) * widest + drift * width / 2 + 4 * noise
+            must = sure.min(axis=1, where=tested, initial=np.inf) > rest
         return Expectation(probabilities, low, high, must, may, evidence, error)
 
     return expect

@@ -46,13 +46,17 @@ def softmax(evidence: np.ndarray) -> np.ndarray:
     return np.asarray(powers / powers.sum(axis=1, keepdims=True))
 
 
-def band_margins(scores: np.ndarray, pieces: int, lipschitz: np.ndarray, r: float) -> np.ndarray:
+def band_margins(
+    scores: np.ndarray, pieces: int, lipschitz: np.ndarray, r: float, room: np.ndarray | float = 0.0
+) -> np.ndarray:
     """[N, pieces]: for each piece p of the leading class, the least of
-    score p − score q − K(p, q)·r/2 over the pieces q of other classes.
+    score p − score q − K(p, q)·r/2 over the pieces q of other classes, less the `room` of both.
     """
     leader, rows = scores.argmax(axis=1) // pieces, np.arange(len(scores))
-    rivals = np.where(np.arange(scores.shape[1]) // pieces == leader[:, None], -np.inf, scores)
-    own = (leader * pieces + i for i in range(pieces))
+    rivals = np.where(
+        np.arange(scores.shape[1]) // pieces == leader[:, None], -np.inf, scores + room
+    )
+    own, lowered = (leader * pieces + i for i in range(pieces)), scores - room
     return np.column_stack(
-        [scores[rows, p] - (rivals + lipschitz[p] * r / 2).max(axis=1) for p in own]
+        [lowered[rows, p] - (rivals + lipschitz[p] * r / 2).max(axis=1) for p in own]
     )
