@@ -130,3 +130,13 @@ def test_a_frame_with_text_and_gaps_needs_no_pipeline():
     assert estimator.score(frame, y) == 1
     assert set(estimator.model_.categories["colour"]) == {"red", "blue"}
     assert not estimator.answered(frame.assign(colour="green")).any()
+
+
+@pytest.mark.parametrize("wrap", [np.array, lambda X: pd.DataFrame(X, columns=[*"abc"]), list])
+def test_a_column_with_no_value_keeps_its_place(wrap):
+    X, y = wrap([[i / 10, np.nan, i % 2 * 5.0] for i in range(12)]), [0, 1] * 6
+    options = {"tolerance": {1: 0.1, 2: 0.2, 3: 0.3}, "effort": 0.1}
+    estimator = RobustClassifier(**options).fit(X, y)
+    assert estimator.predict(X).tolist() == y
+    assert list(estimator.model_.tolerance.values()) == [0.1, 0.2, 0.3]
+    assert estimator.predict(wrap([[0.1, 0.01, 5.0]])).tolist() in ([1], [-1])

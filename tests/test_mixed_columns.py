@@ -108,3 +108,9 @@ def test_the_deviation_is_that_of_the_values_present():
 def test_a_category_has_no_tolerance_or_range(options):
     with pytest.raises(InputError, match="holds categories"):
         built(table(), **options)
+
+
+def test_a_nameless_column_with_no_value_is_still_a_feature():
+    X = [[0, None, 1], [5, None, 2]]
+    model = smnn_compile.build(X, ["a", "b"], radius=0.1, vertices="all")
+    assert (model.predict(X).tolist(), model.gaps) == (["a", "b"], ("x2",))

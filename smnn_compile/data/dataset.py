@@ -79,7 +79,11 @@ def _dataset(table: Table, selection: Selection) -> Dataset:
         if column.kind == "text" or column.undecided
     }
     X, y, places, seen, spellings, rows = _read(table, plan, vocabularies, selection.drop_missing)
-    plan, X = _without_empty_columns(plan, X)
+    if np.isnan(X).all():
+        raise InputError("No feature has a value in any row. Fill them in, or choose others.")
+    # Listed columns, and those of a bare X, keep their places, by which later rows are matched.
+    if not (selection.features or table.bare):
+        plan, X = _without_empty_columns(plan, X)
     if selection.drop_missing:
         keep = _complete_rows(plan, X)
         used, y = np.unique(y[keep], return_inverse=True)
@@ -155,8 +159,6 @@ def _read(
 
 def _without_empty_columns(plan: Plan, X: np.ndarray) -> tuple[Plan, np.ndarray]:
     empty = np.isnan(X).all(axis=0)
-    if empty.all():
-        raise InputError("No feature has a value in any row. Fill them in, or choose others.")
     if not empty.any():
         return plan, X
     return plan.without([plan.features[j] for j in np.flatnonzero(empty)]), X.compress(~empty, 1)

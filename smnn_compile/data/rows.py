@@ -69,7 +69,7 @@ def as_rows(
 
     Words become indices into `categories`. An array of numbers alone holds the indices already.
     """
-    d = len(features)
+    d, X = len(features), arrays.named_rows(X, features)
     if not arrays.is_frame(X):
         X = arrays.as_array(X, "X")
         if X.ndim == 1 and (d == 1 or len(X) in (0, d)):

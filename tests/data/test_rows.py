@@ -159,3 +159,13 @@ def test_as_rows():
     assert as_rows(frame[:0], ["a", "b"]).shape == (0, 2)
     with pytest.raises(InputError, match=r"takes 3 features.*\(2, 2\)"):
         as_rows(X, ["a", "b", "c"])
+
+
+def test_rows_given_as_cells_by_name_are_matched_by_name():
+    row = {"b": 2, "a": 1.5}
+    for one in (row, pd.Series(row), row | {"note": "wet"}):
+        assert as_rows(one, ["a", "b"]).tolist() == [[1.5, 2]]
+    assert_array_equal(as_rows([row, {"a": 3}], ["a", "b"]), [[1.5, 2], [3, np.nan]])
+    assert as_rows(pd.Series([1, 2], ["p", "q"]), ["a"]).tolist() == [[1], [2]]
+    with pytest.raises(InputError, match="lacks 1 column"):
+        as_rows(pd.Series({"a": 1, "c": 2}), ["a", "b"])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from smnn_compile.data import limits
-from smnn_compile.data.cells import text_of
+from smnn_compile.data.cells import fold, text_of
 from smnn_compile.data.table import (
     BLOCK_CELLS,
     Block,
@@ -25,6 +25,22 @@ Batch = Sequence[np.ndarray]  # some rows, as one array for each column
 
 def is_frame(X: Any) -> bool:
     return _is_lazy(X) or hasattr(X, "columns") or isinstance(X, Mapping) or bool(_fields(X))
+
+
+def named_rows(X: Any, features: Sequence[str]) -> Any:
+    """A row given as cells by name, or a list of such rows, as columns. Else X as it is.
+
+    A dictionary or a pandas Series is one row if it gives a feature a single value.
+    """
+    rows = X if isinstance(X, list) and X else [X]
+    if not all(hasattr(row, "items") and getattr(row, "ndim", 1) == 1 for row in rows):
+        return X
+    names = set(map(fold, features))
+    cells = (cell for key, cell in rows[0].items() if isinstance(key, str) and fold(key) in names)
+    if np.ndim(next(cells, [])):
+        return X
+    keys = dict.fromkeys(key for row in rows for key, _ in row.items())
+    return {key: [row.get(key) for row in rows] for key in keys}
 
 
 def is_dictionary(arrow_type: Any) -> bool:
