@@ -29,6 +29,20 @@ class Explanation(NamedTuple):
     reason: np.ndarray  # [N] why the label is unknown
     culprit: np.ndarray  # [N] the column to blame for that
 
+    def table(self) -> dict[str, np.ndarray]:
+        """The columns that `predict --explain` prints, as a data frame takes them."""
+        moves = np.where(self.directions == "", "", self.columns + " " + self.directions)
+        towards = moves[:, 0] + np.where(moves == "", "", "; " + moves)[:, 1:].sum(axis=1)
+        return {
+            "label": self.label,
+            "guess": self.guess,
+            "margin": self.margin,
+            "rival": self.rival,
+            "towards_rival": towards,
+            "reason": self.reason,
+            "column": self.culprit,
+        }
+
 
 class Explainer(NamedTuple):
     space: Space

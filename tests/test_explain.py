@@ -120,3 +120,11 @@ def test_released_files_are_explained(path):
     assert (found.guess == model.predict(X))[answered].all()
     assert ((found.reason == "") == answered).all()
     assert np.median(found.margin[answered]) >= model.radius / 2
+
+
+def test_an_explanation_gives_a_column_for_each_heading():
+    model = explained([[0, 0], [10, 0]], ["a", "b"], tolerance=0.5, complex="witness")
+    table = model.explain([[4.8, 1], [np.nan, 0]]).table()
+    assert {len(column) for column in table.values()} == {2}
+    assert table["towards_rival"].tolist() == ["x1 up", ""]
+    assert table["reason"].tolist() == ["near a boundary", "a gap"]

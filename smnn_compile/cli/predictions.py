@@ -52,10 +52,7 @@ def as_csv(
 
 def _explained(found: "Explanation") -> list[np.ndarray]:
     cells = np.frompyfunc(functools.cache(lambda text: text and csv_cell(text)), 1, 1)
-    moves = np.where(found.directions == "", "", found.columns + " " + found.directions)
-    towards = moves[:, 0] + np.where(moves == "", "", "; " + moves)[:, 1:].sum(axis=1)
+    table = found.table()
     # In full, since rounding a proved bound could raise it.
-    margin = found.margin.astype(float).astype(str)
-    texts = found.guess, found.rival, towards, found.reason, found.culprit
-    guess, *rest = (np.asarray(cells(text)) for text in texts)
-    return [guess, margin, *rest]
+    margin = table["margin"].astype(float).astype(str)
+    return [margin if name == "margin" else cells(table[name]) for name in EXPLAINED]
