@@ -1,13 +1,14 @@
 """Planes through the user's columns, on which a model can be drawn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from smnn_compile.geometry.space import Space
 
 RIDGE = 1e-3  # keeps the discriminants defined where columns repeat each other
+MOST_SETTINGS = 8  # of the categories, to try on each plane
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +88,22 @@ def candidates(space: Space, X: np.ndarray, y: np.ndarray) -> list[Plane]:
         directions[:, free] = pattern * spread[free]
         planes.append(Plane(origin, directions, projection, names=names))
     return planes
+
+
+def with_other_categories(
+    planes: Sequence[Plane], space: Space, X: np.ndarray, y: np.ndarray
+) -> list[Plane]:
+    """The planes, then each with the categories that are commonest in one of the classes.
+
+    A class may never occur with the categories that are commonest overall.
+    """
+    found, held = list(planes), categorical(space)
+    for c in np.unique(y)[: MOST_SETTINGS * held.any()]:
+        usual = typical_row(space, X[y == c])
+        for plane in planes:
+            origin = np.where(held & ~plane.directions.any(axis=0), usual, plane.origin)
+            found.append(replace(plane, origin=origin))
+    return found
 
 
 def _scores(Z: np.ndarray, means: np.ndarray) -> list[tuple[np.ndarray, tuple[str, str]]]:

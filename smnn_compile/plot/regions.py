@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from smnn_compile import data
+from smnn_compile.data.display import listing
 from smnn_compile.errors import InputError
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.space import Space
@@ -89,7 +90,7 @@ def draw(
             text.set_text(name)
         _label_axes(plot, model, plane, extent)
         if space.inputs > 2:
-            plot.set_title(_caption(space, plane, shows if len(X) else None), size=9, loc="left")
+            plot.set_title(_caption(model, plane, shows if len(X) else None), size=9, loc="left")
 
 
 def _stand_ins(model: Subject) -> np.ndarray:
@@ -116,6 +117,7 @@ def _plane(model: Subject, X: np.ndarray, axes: Sequence[str | int]) -> tuple[Pl
         options = [planes.sliced(planes.typical_row(space, X), columns or range(len(features)))]
     else:
         options = planes.candidates(space, X, answers)
+        options = planes.with_other_categories(options, space, X, answers)
 
     def shows(plane: Plane) -> float:
         same = model.run(plane.rows(plane.places(X), space))["label"] == answers
@@ -249,13 +251,19 @@ def _label_axes(plot: Any, model: Subject, plane: Plane, extent: np.ndarray) -> 
             plot.set_aspect(scale[1] / scale[0])
 
 
-def _caption(space: Space, plane: Plane, shows: float | None) -> str:
+def _caption(model: Subject, plane: Plane, shows: float | None) -> str:
     if plane.columns:
-        text = "A slice, with the other columns at their median or commonest value."
+        text = "A slice, with any other numeric columns at their medians."
     else:
         text = "A plane tilted through the numeric columns"
-        text += ", clipped to their ranges" if space.domain.box else ""
-        text += "; categories and gaps are at their commonest." if space.columns else "."
+        text += ", clipped to their ranges." if model.space.domain.box else "."
+    words = _categories(model)
+    held = [
+        f"{_short(name)}={'a gap' if np.isnan(cell) else _short(words[name][int(cell)])}"
+        for j, (name, cell) in enumerate(zip(model.metadata["features"], plane.origin, strict=True))
+        if name in words and j not in plane.columns
+    ]
+    text += f" It is drawn for {listing(held, 4)}." if held else ""
     if shows is not None:
         text += (
             f" Rows are projected onto it: averaged over the classes, {shows:.0%} of the answered"

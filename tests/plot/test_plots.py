@@ -80,3 +80,13 @@ def test_the_legend_has_the_tolerance_and_the_ranges_in_view(tmp_path):
         model.plot(path)
         assert "tolerance" in path.read_text()
         assert ("end of a range" in path.read_text()) == in_view
+
+
+def test_the_categories_are_those_that_show_every_class(tmp_path):
+    # The large rows are of the second class only on the rarer island.
+    rows = [(0, "north", 0)] * 20 + [(0, "south", 0)] * 10 + [(1, "north", 0)] * 2
+    size, island, y = zip(*rows, *[(1, "south", 1)] * 5, strict=True)
+    table = {"a": np.add(size, 0.5), "b": np.add(size, 0.5), "island": island}
+    model = smnn_compile.build(table, y, radius=0.01, vertices="all", complex="witness")
+    model.plot(tmp_path / "p.svg", table, y)
+    assert "island=south" in (tmp_path / "p.svg").read_text()
