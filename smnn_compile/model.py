@@ -340,5 +340,9 @@ class Model:
     def _names(self) -> np.ndarray:
         return np.array(self.classes, object)
 
+    def __repr__(self) -> str:
+        shape = f"{len(self.features):,} features, {len(self.classes) - 1:,} classes"
+        return f"<Model: {self.metadata['net']}, {shape}, {len(self.content):,} bytes>"
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.content, self._source), {"report": self.report}

@@ -7,6 +7,7 @@ import pytest
 import smnn_compile
 from smnn_compile.data import Selection
 from smnn_compile.kinds import KINDS
+from smnn_compile.storage.metadata import FORMAT
 from tests.support import MODELS, RELEASED
 
 FILES = sorted(MODELS.glob("*.onnx"))
@@ -21,6 +22,7 @@ def test_each_verifies_with_todays_code(path):
 
 
 def test_every_kind_is_there_and_they_are_small():
+    assert {smnn_compile.load(path).metadata["format"] for path in RELEASED} == {1, FORMAT}
     for paths in (FILES, RELEASED):
         kinds = {smnn_compile.load(path).metadata.get("complex", "lines") for path in paths}
         assert kinds == {"delaunay", "witness", "subdivided", "lines"}

@@ -7,7 +7,7 @@ import numpy as np
 
 from smnn_compile.construct.lines.backprop import Network
 from smnn_compile.construct.lines.training import Shape, Weights, nearest_orthogonal
-from smnn_compile.construct.simplicial.fit.descend import k_means
+from smnn_compile.construct.training.centres import centres
 from smnn_compile.nets.lines import plane
 from smnn_compile.nets.lines.stack import Stack
 
@@ -53,5 +53,5 @@ def _passing(shape: Shape, features: np.ndarray, rng: np.random.Generator) -> St
 def _centres(Z: np.ndarray, y: np.ndarray, shape: Shape, rng: np.random.Generator) -> np.ndarray:
     """[k·pieces, d]. A class with few distinct rows repeats them."""
     classes = (Z[y == label] for label in range(shape.k))
-    found = (k_means(A, np.zeros(len(A), int), shape.pieces, rng).points for A in classes)
+    found = (centres(A, shape.pieces, rng) for A in classes)
     return np.vstack([np.resize(C, (shape.pieces, Z.shape[1])) for C in found], dtype=np.float32)

@@ -1,11 +1,9 @@
 """Place a given number of vertices: k-means by class, then gradient descent on the margins."""
 
-import warnings
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.vq import kmeans2
 
 from smnn_compile.construct.simplicial.fit.margins import (
     MOST_RETESTED,
@@ -15,8 +13,8 @@ from smnn_compile.construct.simplicial.fit.margins import (
     margins,
 )
 from smnn_compile.construct.training.adam import Adam
+from smnn_compile.construct.training.centres import centres
 from smnn_compile.construct.training.rows import Batches
-from smnn_compile.geometry.neighbours import distinct_rows
 from smnn_compile.progress import track
 
 BATCH, AT_ONCE = 256, 8  # several batches are drawn at once, which is faster
@@ -57,15 +55,9 @@ def shares(y: np.ndarray, n: int) -> np.ndarray:
 
 
 def k_means(Z: np.ndarray, y: np.ndarray, n: int, rng: np.random.Generator) -> Vertices:
-    centres = []
-    for label, count in enumerate(shares(y, n)):
-        A = Z[rng.permutation(np.flatnonzero(y == label))[: 40 * count + 200]]
-        C = A[np.sort(distinct_rows(A)[0])[:count]]
-        # A cluster that empties keeps its centre, and is revived or dropped later.
-        with warnings.catch_warnings(action="ignore"):
-            centres.append(kmeans2(A, C, 5, minit="matrix", check_finite=False)[0])
-    labels = np.repeat(np.arange(len(centres)), [len(C) for C in centres])
-    return Vertices(np.concatenate(centres), labels)
+    found = [centres(Z[y == label], count, rng) for label, count in enumerate(shares(y, n))]
+    labels = np.repeat(np.arange(len(found)), [len(part) for part in found])
+    return Vertices(np.concatenate(found), labels)
 
 
 def typical_margin(vertices: Vertices, batches: Batches, band: Band) -> float:
