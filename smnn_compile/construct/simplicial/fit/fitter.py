@@ -30,7 +30,7 @@ BASE_WORK, SMALL_TABLE_ROWS, WORK_PER_ROW, WORK_PER_CELL, MOST_WORK = (
 # as this many vertices more: many more where each pair's worst move has to be found.
 PASS_FEATURES, STEP_VERTICES, MOVE_VERTICES = 150, 200, 2000
 TRIAL_SHARE, POLISH_SHARE = 1 / 6, 0.35
-LEAST_STEPS, MOST_TRIAL_STEPS = 120, 2000
+LEAST_STEPS, LONG_TRIAL_STEPS = 120, 2000
 # Ranges are worth fitting for if at least this share of the cells is near a bound.
 BOUNDED_CELLS = 0.02
 
@@ -165,7 +165,9 @@ class Fitter:
         steps = int(
             max(least * min(1, effort) ** 0.5 + 10, min(affordable, useful) * effort * share)
         )
-        steps = min(steps, MOST_TRIAL_STEPS) if share <= TRIAL_SHARE else steps
+        if share <= TRIAL_SHARE and steps > LONG_TRIAL_STEPS:
+            # Halved and not capped, as equal steps would favour more vertices than the fit does.
+            steps = max(LONG_TRIAL_STEPS, steps // 2)
         descend.descend(vertices, batches, band, trial.scale, steps, stage, trial.style, doing)
         if self.request.count is None:
             vertices = descend.without_idle(vertices, *batches.rows, band)
