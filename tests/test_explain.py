@@ -8,7 +8,6 @@ import pytest
 import smnn_compile
 from smnn_compile.cli.predictions import as_csv
 from smnn_compile.errors import VerificationError
-from smnn_compile.geometry.rounding import to_grid
 from smnn_compile.ir import ops
 from smnn_compile.nets.lines.rivals import rivals
 from smnn_compile.targets.onnx.schedule.vertices import margin
@@ -115,7 +114,7 @@ def test_a_line_nets_slopes_are_those_of_its_evidence():
 def test_released_files_are_explained(path):
     model = smnn_compile.load(path)
     space = model.oracle.space
-    X = to_grid(space.unplace(model.oracle.landmarks(np.random.default_rng(0), 80)), model.dtype)
+    X = space.decode(space.unplace(model.oracle.landmarks(np.random.default_rng(0), 80)))
     found, answered = model.explain(X), model.predict(X) != model.classes[-1]
     assert (found.guess == model.predict(X))[answered].all()
     assert ((found.reason == "") == answered).all()

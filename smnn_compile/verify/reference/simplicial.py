@@ -65,7 +65,8 @@ def softmin(class_squares: np.ndarray, sharpness: float) -> np.ndarray:
 
 def gradients(corners: np.ndarray) -> np.ndarray:
     """[S, d+1, d] corners → the gradient of each one's barycentric coordinate."""
-    rest = np.linalg.inv((corners[:, 1:] - corners[:, :1]).swapaxes(1, 2))
+    # A computed inverse is accurate on one side only, and on slivers the side matters.
+    rest = np.linalg.inv(corners[:, 1:] - corners[:, :1]).swapaxes(1, 2)
     return np.concatenate([-rest.sum(axis=1, keepdims=True), rest], axis=1)
 
 
