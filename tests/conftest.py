@@ -1,8 +1,13 @@
 import os
+from functools import partial
 
 from hypothesis import HealthCheck, settings
 
+from smnn_compile.targets.onnx import runtimes
+
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# The tests already run in one process for each core, and idle threads spin.
+runtimes.onnxruntime_session = partial(runtimes.onnxruntime_session, threads=1)
 
 settings.register_profile(
     "quick",
