@@ -26,6 +26,8 @@ static void model_end_tile(float *scores, float *part, int done, int tile, int n
 static int model_scores(const float *x, float *scores) {
     float values[MODEL_LINES][MODEL_VALUES] = {{0.0f}}, part[MODEL_SCORES] = {0.0f};
     float inputs[MODEL_MOST_INPUTS], hidden[MODEL_MOST_UNITS];
+    const float *inner = model_head_inner, *outer = model_head_outer;
+    long read = 0;
     int leader = 0;
     for (int c = 0; c < MODEL_SCORES; c++) scores[c] = model_offset[c];
     for (int b = 0; b < MODEL_LINES; b++) {
@@ -41,24 +43,21 @@ static int model_scores(const float *x, float *scores) {
         model_add_product(part, MODEL_SCORES, value, MODEL_VALUES, model_shortcut[b]);
         model_end_tile(scores, part, b + 1, MODEL_LINE_TILE, MODEL_LINES);
     }
-    for (int b = 0; b < MODEL_POINT_NETS; b++) {
-        for (int i = 0; i < MODEL_POINT_INPUTS; i++)
-            inputs[i] = values[model_point_reads[b][i / MODEL_VALUES]][i % MODEL_VALUES];
-        model_layer(hidden, MODEL_POINT_UNITS, MODEL_POINT_UNITS, inputs, MODEL_POINT_INPUTS,
-                    model_point_inner[b]);
-        model_add_product(part, MODEL_SCORES, hidden, MODEL_POINT_UNITS, model_point_outer[b]);
-        model_end_tile(scores, part, b + 1, MODEL_POINT_TILE, MODEL_POINT_NETS);
+    /* The heads are the points' nets and then any families'. */
+    for (int h = 0; h < MODEL_HEADS; h++) {
+        const int nets = (int)model_head_nets[h], units = (int)model_head_units[h];
+        const int count = (int)model_head_lines[h] * MODEL_VALUES;
+        for (int b = 0; b < nets; b++) {
+            for (int i = 0; i < count; i += MODEL_VALUES, read++)
+                for (int v = 0; v < MODEL_VALUES; v++)
+                    inputs[i + v] = values[model_head_reads[read]][v];
+            model_layer(hidden, units, units, inputs, count, inner);
+            model_add_product(part, MODEL_SCORES, hidden, units, outer);
+            model_end_tile(scores, part, b + 1, (int)model_head_tile[h], nets);
+            inner += (count + 1) * units;
+            outer += units * MODEL_SCORES;
+        }
     }
-#if families
-    for (int b = 0; b < MODEL_FAMILY_NETS; b++) {
-        for (int i = 0; i < MODEL_FAMILY_INPUTS; i++)
-            inputs[i] = values[model_family_reads[b][i / MODEL_VALUES]][i % MODEL_VALUES];
-        model_layer(hidden, MODEL_FAMILY_UNITS, MODEL_FAMILY_UNITS, inputs, MODEL_FAMILY_INPUTS,
-                    model_family_inner[b]);
-        model_add_product(part, MODEL_SCORES, hidden, MODEL_FAMILY_UNITS, model_family_outer[b]);
-        model_end_tile(scores, part, b + 1, MODEL_FAMILY_TILE, MODEL_FAMILY_NETS);
-    }
-#endif
     for (int c = 1; c < MODEL_SCORES; c++)
         if (scores[c] > scores[leader]) leader = c;
     return leader;

@@ -1,6 +1,7 @@
-"""The line net. Its sums are grouped as the ONNX target's are, so they have the same bounds."""
+"""The line net. Its outputs are summed in tiles, as the ONNX target's are, so one bound holds."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from smnn_compile.geometry.ruler import MOST_BANDS, can_move, ruler
 from smnn_compile.geometry.space import Space
@@ -41,13 +42,7 @@ def add_lines(source: Source, graph: Graph) -> None:
         source.table(MARGINS, "rates", 1 / np.maximum(slopes, 1 / MOST_BANDS))
         source.define(MARGINS, TIE_SLOPE=_slope(space, untied))
     with guarded(source, space, measures, explains):
-        source.include(
-            "lines.c",
-            families=net.families,
-            banded=banded,
-            measures=measures,
-            slack=banded or measures,
-        )
+        source.include("lines.c", banded=banded, measures=measures, slack=banded or measures)
 
 
 def _with_errors(space: Space, bounds: np.ndarray, error: np.ndarray) -> np.ndarray:
@@ -61,31 +56,37 @@ def _slope(space: Space, error: np.ndarray) -> float:
 
 
 def _store(source: Source, net: LineNet) -> None:
-    linear, reads = shortcut(net), net.features_on_lines
+    linear, lines, reads = shortcut(net), net.lines, net.features_on_lines
+    line_units = lines.inner.shape[1]
     source.define(NETS, LINES=len(reads), ORDER=net.order, VALUES=net.width)
-    source.define(NETS, PIECES=net.pieces, SCORES=len(net.offset))
+    source.define(NETS, LINE_UNITS=line_units, LINE_TILE=lines.tiles(net.tile)[0].stop)
+    source.define(NETS, HEADS=len(net.heads), PIECES=net.pieces, SCORES=len(net.offset))
+    inputs = net.points.inner.shape[2]
+    units = max(line_units, *(stack.folded for stack, _ in net.heads))
+    source.define(NETS, MOST_INPUTS=inputs, MOST_UNITS=units)
+    source.stack_bytes += 4 * (len(reads) * net.width + inputs + units + 3 * len(net.offset))
+
     source.table(NETS, "offset", linear.bias)
     source.table(NETS, "shortcut", _flat(linear.weights))
-    features = np.where(reads == MISSING, net.space.d, reads)
-    sizes = [_stack(source, "line", net.lines, net.lines.inner.shape[1], features, net.tile)]
-    for name, (stack, reads) in zip(("point", "family"), net.heads, strict=False):
-        sizes.append(_stack(source, name, stack, stack.folded, reads, net.tile))
-    inputs, units = np.max(sizes, axis=0).tolist()
-    source.define(NETS, MOST_INPUTS=inputs, MOST_UNITS=units)
-    source.stack_bytes += 4 * (len(features) * net.width + inputs + units + 3 * len(net.offset))
+    source.table(NETS, "line_reads", np.where(reads == MISSING, net.space.d, reads))
+    for key, layer in _layers(lines, line_units).items():
+        source.table(NETS, f"line_{key}", layer)
+    heads = [_head(stack, reads, net.tile) for stack, reads in net.heads]
+    for key in heads[0]:
+        source.table(NETS, f"head_{key}", np.concatenate([head[key] for head in heads], axis=None))
 
 
-def _stack(
-    source: Source, name: str, stack: Stack, units: int, reads: np.ndarray, tile: int
-) -> tuple[int, int]:
-    """Store the first `units` of each net. It gives their number of inputs, and theirs."""
-    nets, _, inputs = stack.inner.shape
-    source.table(NETS, f"{name}_reads", reads)
-    source.table(NETS, f"{name}_inner", _flat(np.dstack([stack.bias, stack.inner])[:, :units]))
-    source.table(NETS, f"{name}_outer", _flat(stack.outer[:, :, :units]))
-    sizes = {"NETS": nets, "INPUTS": inputs, "UNITS": units, "TILE": stack.tiles(tile)[0].stop}
-    source.define(NETS, **{f"{name.upper()}_{key}": size for key, size in sizes.items()})
-    return inputs, units
+def _head(stack: Stack, reads: np.ndarray, tile: int) -> dict[str, ArrayLike]:
+    """What it adds to each of the tables that hold all the heads, end to end."""
+    (nets, lines), units = reads.shape, stack.folded
+    sizes = {"nets": nets, "lines": lines, "units": units, "tile": stack.tiles(tile)[0].stop}
+    return {**sizes, "reads": reads, **_layers(stack, units)}
+
+
+def _layers(stack: Stack, units: int) -> dict[str, np.ndarray]:
+    """The weights of each net's first `units`."""
+    inner = np.dstack([stack.bias, stack.inner])[:, :units]
+    return {"inner": _flat(inner), "outer": _flat(stack.outer[:, :, :units])}
 
 
 def _flat(weights: np.ndarray) -> np.ndarray:
