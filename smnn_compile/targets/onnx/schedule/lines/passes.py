@@ -1,4 +1,4 @@
-"""The line net as gathers and batched products. Values have the batch on their last axis."""
+"""The line net's pass: its scores, and a band and a margin that allow for their rounding."""
 
 import numpy as np
 
@@ -7,12 +7,10 @@ from smnn_compile.geometry.space import Space
 from smnn_compile.ir import Graph, Node, constant, ops, rewrite
 from smnn_compile.ir import mathematical as maths
 from smnn_compile.nets.lines.net import LineNet
-from smnn_compile.nets.lines.plane import MISSING
-from smnn_compile.nets.lines.stack import Stack
 from smnn_compile.nets.lines.to_ir import from_ir
 from smnn_compile.targets.onnx.schedule.guard import Admitted, admitted, margin_of
 from smnn_compile.targets.onnx.schedule.lines.rounding import evidence_error, guess_error
-from smnn_compile.targets.onnx.schedule.lines.shortcut import shortcut
+from smnn_compile.targets.onnx.schedule.lines.scores import scores_of
 
 
 def schedule_lines(graph: Graph) -> Graph:
@@ -22,7 +20,7 @@ def schedule_lines(graph: Graph) -> Graph:
 
     def rule(node: Node, _: Node) -> Node:
         if node.op is maths.total:
-            return _scores(net, admitted(graph.input, net.space))
+            return scores_of(net, admitted(graph.input, net.space).lifted)
         if node.op is maths.clears and node.inputs[0].op is maths.shortfall:
             leads, needed, _ = node.inputs
             error, drift = guess_error(net) if explains else (evidence_error(net), 0.0)
@@ -35,52 +33,6 @@ def schedule_lines(graph: Graph) -> Graph:
         return node
 
     return rewrite(graph, rule)
-
-
-def _scores(net: LineNet, row: Admitted) -> Node:
-    features = ops.transpose(row.lifted)
-    linear, values, parts = shortcut(net), [], []
-    for tile in net.lines.tiles(net.tile):
-        values.append(_line_values(net, tile, features))
-        parts.append(_summed(linear.weights[tile], values[-1], "shortcut"))
-    every_value = ops.concat(*values, axis=0).named("values")
-    for stack, reads in net.heads:
-        tiles = stack.tiles(net.tile)
-        parts += [_folded_outputs(stack.part(tile), reads[tile], every_value) for tile in tiles]
-    # A sum of sums, which rounds far less than one long product would.
-    stacked = ops.reshape(
-        ops.transpose(ops.concat(*parts, axis=0)), shape=(len(parts), len(net.offset))
-    )
-    offset = constant(linear.bias, net.space.dtype, "offset")
-    return ops.add(ops.reduce_sum(stacked, axis=1), offset).named("sum")
-
-
-def _line_values(net: LineNet, tile: slice, features: Node) -> Node:
-    """[lines, width, N]"""
-    lines, reads, dtype = net.lines.part(tile), net.features_on_lines[tile], features.dtype
-    # A point with no feature reads the first, with weight 0.
-    inner = np.concatenate([lines.inner * (reads != MISSING)[:, None], lines.bias], axis=2)
-    reads = np.pad(np.maximum(reads, 0), [(0, 0), (0, 1)], constant_values=net.space.d)
-    inputs = ops.gather(features, constant(reads, np.int32, "lines"))
-    hidden = ops.matmul(constant(inner, dtype, "line_inner"), inputs)
-    signs = np.where(np.arange(hidden.shape[1]) < lines.folded, -1.0, 1.0)[:, None]
-    hidden = ops.maximum(hidden, ops.mul(hidden, np.broadcast_to(signs, lines.bias.shape)))
-    return ops.matmul(constant(lines.outer, dtype, "line_outer"), hidden).named("line_values")
-
-
-def _folded_outputs(stack: Stack, reads: np.ndarray, values: Node) -> Node:
-    """[k·pieces, N]: what these nets' absolute values add to the scores."""
-    half, dtype = stack.folded, values.dtype
-    inputs = ops.merge(ops.gather(values, constant(reads, np.int32, "lines_read")), axis=1)
-    hidden = ops.matmul(constant(stack.inner[:, :half], dtype, "inner"), inputs)
-    hidden = ops.absolute(ops.add(hidden, constant(stack.bias[:, :half], dtype, "bias")))
-    return _summed(stack.outer[:, :, :half], hidden, "outer")
-
-
-def _summed(weights: np.ndarray, values: Node, name: str) -> Node:
-    """Σ weights[b]·values[b], as one product."""
-    side_by_side = constant(np.hstack(list(weights)), values.dtype, name)
-    return ops.matmul(side_by_side, ops.merge(values, axis=0)).named("outputs")
 
 
 def _clear(net: LineNet, leads: Node, bounds: np.ndarray, error: np.ndarray, row: Admitted) -> Node:

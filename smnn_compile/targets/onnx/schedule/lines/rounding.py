@@ -3,8 +3,11 @@
 import numpy as np
 
 from smnn_compile.geometry.rounding import underflow
+from smnn_compile.geometry.space import Space
 from smnn_compile.nets.lines.lipschitz import OWN_ERROR, spectral_norms
 from smnn_compile.nets.lines.net import LineNet
+from smnn_compile.nets.lines.stack import Stack
+from smnn_compile.targets.onnx.schedule.lines.rectified import affine_part, rectified
 from smnn_compile.targets.onnx.schedule.lines.shortcut import shortcut
 
 
@@ -17,24 +20,10 @@ def evidence_error(net: LineNet) -> np.ndarray:
     space, lines = net.space, net.lines
     lost = np.array([1.0, 0.0]) * underflow(space.dtype)
 
-    def layer(
-        weights: np.ndarray, bias: np.ndarray, size: np.ndarray, error: np.ndarray
-    ) -> np.ndarray:
-        blocks, units, terms = weights.shape
-        gain, offset = (
-            spectral_norms(weights).max(),
-            np.array([np.linalg.norm(bias.astype(float)), 0]),
-        )
-        # ‖|W|‖₂ bounds the sums of the terms' sizes.
-        rounding = space.gamma(terms + 2) * (spectral_norms(np.abs(weights)).max() * size + offset)
-        rounding += (lost * 2 * (terms + 1) + size * lost[0] * terms) * np.sqrt(blocks * units)
-        return np.array([gain * size + offset + rounding, gain * error + rounding])
-
     # Placing z rounds twice, and the band's width leaves one rounding of the input.
     z_error = np.array([0, space.gamma(4)]) + np.sqrt(space.d) * lost * (1 + space.weights.max())
     on_lines = np.sqrt(net.order + 1) * np.array([z_error + np.array([0, 1]), z_error])
-    hidden = layer(lines.inner, lines.bias, *on_lines)
-    values = layer(lines.outer, np.zeros(1), *hidden)
+    values = _line_values(space, lines, *on_lines)
 
     # The last sum: a product for each tile of nets, then any order of adding the tiles. The
     # band's test adds a few roundings more.
@@ -50,7 +39,8 @@ def evidence_error(net: LineNet) -> np.ndarray:
     )
     for stack, reads in net.heads:
         half, readers = stack.folded, reads.size / len(lines.inner)
-        size, error = layer(stack.inner[:, :half], stack.bias[:, :half], *np.sqrt(readers) * values)
+        inner, bias = stack.inner[:, :half], stack.bias[:, :half]
+        size, error = _layer(space, inner, bias, *np.sqrt(readers) * values)
         total += np.outer(error + last * size, _row_lengths(stack.outer[:, :, :half]) + lost[0])
     return np.asarray(OWN_ERROR * total)
 
@@ -66,6 +56,45 @@ def guess_error(net: LineNet) -> tuple[np.ndarray, float]:
     steps = net.space.half_steps * net.space.weights * (net.space.moves.units > 0)
     both[0] += 2 * error[1].max() * np.linalg.norm(steps)
     return both, 2 * float(error[1].max())
+
+
+def _layer(
+    space: Space, weights: np.ndarray, bias: np.ndarray, size: np.ndarray, error: np.ndarray
+) -> np.ndarray:
+    """The size and the error of weights·x + bias, from those of x. It spares one rounding."""
+    blocks, units, terms = weights.shape
+    lost = np.array([1.0, 0.0]) * underflow(space.dtype)
+    gain, offset = spectral_norms(weights).max(), np.array([np.linalg.norm(bias.astype(float)), 0])
+    # ‖|W|‖₂ bounds the sums of the terms' sizes.
+    rounding = space.gamma(terms + 2) * (spectral_norms(np.abs(weights)).max() * size + offset)
+    rounding += (lost * 2 * (terms + 1) + size * lost[0] * terms) * np.sqrt(blocks * units)
+    return np.array([gain * size + offset + rounding, gain * error + rounding])
+
+
+def _line_values(space: Space, lines: Stack, size: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """Their size and error, whether the nets are computed as they are defined or rectified."""
+    hidden = _layer(space, lines.inner, lines.bias, size, error)
+    plain_size, plain_error = _layer(space, lines.outer, np.zeros(1), *hidden)
+    # Both forms are the same function, so the inputs' error grows by the plain form's gain.
+    gain = spectral_norms(lines.inner).max() * spectral_norms(lines.outer).max()
+    rounding = _rectified_rounding(space, lines, size)
+    return np.array([plain_size + rounding, np.maximum(plain_error, gain * error + rounding)])
+
+
+def _rectified_rounding(space: Space, lines: Stack, size: np.ndarray) -> np.ndarray:
+    """The rectified nets' error on exact inputs of this size."""
+
+    def first_layer(weights: np.ndarray) -> np.ndarray:
+        return _layer(space, weights[:, :, :-1], weights[:, :, -1], size, np.zeros(2))
+
+    (inner, outer), half, units = rectified(lines), lines.folded, lines.inner.shape[1]
+    _, folded = _layer(space, outer[:, :, :half], np.zeros(1), *first_layer(inner[:, :half]))
+    # The affine part is found in float64. The spare rounding takes it to the file's type.
+    slips = float(np.finfo(float).eps) * affine_part(lines, sizes=True) + 2 * underflow(space.dtype)
+    merging, _ = first_layer(units * slips)
+    affine_size, affine = first_layer(inner[:, half:])
+    # It is one more term in the second layer's sums. The other terms are exact zeros.
+    return np.asarray(folded + affine + merging + space.gamma(half + 1) * affine_size)
 
 
 def _row_lengths(weights: np.ndarray) -> np.ndarray:
