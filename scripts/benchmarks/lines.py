@@ -29,17 +29,22 @@ def evidence(net: LineNet, X: np.ndarray) -> np.ndarray:
     return scores if net.pieces == 1 else scores.reshape(len(X), net.k, -1).max(axis=2)
 
 
-def measure(d: int, batch: int) -> list[float]:
+def measure(d: int, k: int, n: int) -> None:
+    # Classes that cannot be learnt might give a constant net, whose weights are 0.
     rng = np.random.default_rng(1)
-    X, y = rng.random((512, d), np.float32), rng.integers(10, size=512)
-    model = smnn_compile.build(X, y, radius=0.01, net="lines", epochs=1)
-    runs = in_onnxruntime(model.content), lambda rows: evidence(model.definition.net, rows)
-    ours, theirs = microseconds(runs, X, batch)
-    return [ours, theirs, theirs / ours]
+    y = rng.integers(k, size=n)
+    X = (rng.normal(size=(k, d))[y] + rng.random((n, d))).astype(np.float32)
+    model = smnn_compile.build(X, y, radius=0.01, net="lines", epochs=4)
+    net = model.definition.net
+    assert net.points.outer.any(), "the net is constant"
+    runs = in_onnxruntime(model.content), lambda rows: evidence(net, rows)
+    for batch in (1, 256):
+        ours, theirs = microseconds(runs, X[:512], batch)
+        row(d, f"{k} × {net.pieces}", batch, ours, theirs, theirs / ours)
 
 
 def run(_: Source) -> None:
-    heading("The line net", "d", "Batch", "µs", "NumPy µs, with no guard or band", "NumPy ÷ ours")
-    for d in (16, 64, 784):
-        for batch in (1, 256):
-            row(d, batch, *measure(d, batch))
+    columns = "d", "Classes × pieces", "Batch", "µs", "NumPy µs, with no guard or band"
+    heading("The line net", *columns, "NumPy ÷ ours")
+    for d, k, n in ((16, 10, 512), (16, 26, 14_000), (64, 10, 512), (784, 10, 512)):
+        measure(d, k, n)
