@@ -5,11 +5,15 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy.optimize import linprog
 
 import smnn_compile
 from smnn_compile.geometry.index import simplex_lists
+from smnn_compile.geometry.meshes.boxes import may_meet, may_reach
+from smnn_compile.ir import Graph, interpret, ops, placeholder
 from smnn_compile.kinds import to_ir
 from smnn_compile.targets.onnx.schedule import schedule
+from smnn_compile.targets.onnx.schedule.sharing import shared_lists
 from tests.support import assert_holds, stripes
 
 
@@ -70,6 +74,50 @@ def test_a_corner_on_a_cut_is_covered_on_both_sides(monkeypatch):
     )
     schedule(to_ir(net))
     assert len(met) > 100
+
+
+@pytest.mark.parametrize("d", [4, 5])
+@pytest.mark.parametrize("on_a_lattice", [False, True])
+def test_a_simplex_is_parted_from_a_box_only_if_it_misses_it(d, on_a_lattice):
+    rng = np.random.default_rng(d)
+    corners = 3 * rng.normal(size=(400, d, d + 1)) + rng.normal(size=(400, d, 1))
+    corners = corners.round() if on_a_lattice else corners
+    lifted = np.concatenate([corners, np.ones((400, 1, d + 1))], axis=1)
+    maps = np.linalg.inv(lifted[np.abs(np.linalg.det(lifted)) > 1e-6]).transpose(1, 2, 0)
+    maps = maps[:, :, may_reach(maps)][:, :, :120]
+    meets = np.array(
+        [
+            linprog(np.zeros(d), -pair[:, :d], pair[:, d], bounds=(-1, 1)).status == 0
+            for pair in maps.transpose(2, 0, 1)
+        ]
+    )
+    kept = may_meet(maps)
+    assert kept[meets].all()
+    assert kept[~meets].sum() < (~meets).sum() / 4
+
+
+@pytest.mark.parametrize("layout", ["uniform", "lattice"])
+def test_sifted_lists_hold_each_point_s_simplex(layout):
+    rng = np.random.default_rng(0)
+    X = rng.random((130, 4)) if layout == "uniform" else shapes()["lattice in 4-D"] / 3
+    y = rng.integers(3, size=len(X))
+    queries = np.vstack([rng.random((700, 4)), rng.integers(7, size=(300, 4)) / 6])
+    auto, dense = (
+        smnn_compile.build(X, y, radius=0, vertices="all", form=form) for form in ("auto", "dense")
+    )
+    assert b"simplex_lists" in auto.content
+    np.testing.assert_allclose(auto.predict_proba(queries), dense.predict_proba(queries), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("width", "spread", "share"), [(96, 150, 0.5), (128, 9000, 1.3), (300, 9, 1)]
+)
+def test_shared_lists_expand_to_the_lists(width, spread, share):
+    lists = np.random.default_rng(0).integers(spread, size=(300, width), dtype=np.int32)
+    lists += np.arange(300, dtype=np.int32)[:, None] * 3
+    graph = Graph({"lists": ops.gather(shared_lists(lists, "lists"), placeholder("X", "int32", 1))})
+    np.testing.assert_array_equal(interpret(graph, np.arange(300)[:, None])["lists"][:, 0], lists)
+    assert graph.constant_bytes <= share * lists.nbytes
 
 
 def test_both_forms_are_one_function():

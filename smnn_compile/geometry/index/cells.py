@@ -161,13 +161,18 @@ class _Growth:
     def tree(self) -> Tree:
         normal, anchor = np.zeros((2, self.nodes, self.d))
         child, row = np.arange(self.nodes), np.zeros(self.nodes, np.int64)
-        for ids, *cut in self.cuts:
-            child[ids], normal[ids], anchor[ids] = cut
+        # Each node's interval of [0, 1]. Rows are in that order, so neighbours' lists adjoin.
+        start, length = np.zeros(self.nodes), np.ones(self.nodes)
+        for ids, below, *plane in self.cuts:
+            child[ids], (normal[ids], anchor[ids]) = below, plane
+            length[below] = length[below + 1] = length[ids] / 2
+            start[below], start[below + 1] = start[ids], start[ids] + length[below]
         ids, counts, items = (np.concatenate(part) for part in zip(*self.leaves, strict=True))
         starts = np.cumsum(counts) - counts
         # Plain leaves of one colour share a row.
         colour = self.colours[items[starts]]
-        key = np.where((counts == 1) & (colour != MIXED), -1 - colour, np.arange(len(ids)))
+        rank = start[ids].argsort(kind="stable").argsort()
+        key = np.where((counts == 1) & (colour != MIXED), -1 - colour, rank)
         _, kept, row[ids] = np.unique(key, return_index=True, return_inverse=True)
         places = np.minimum(np.arange(counts.max()), counts[kept, None] - 1) + starts[kept, None]
         return Tree(normal, anchor, child, row, items[places], self.upright_levels, self.depth)

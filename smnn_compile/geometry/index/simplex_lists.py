@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smnn_compile.geometry.index.cells import MIXED, Cells, Split, Tree, grow
+from smnn_compile.geometry.meshes.boxes import may_meet, may_reach
 from smnn_compile.geometry.meshes.mesh import Charts, Mesh
 from smnn_compile.geometry.rounding import to_grid
 from smnn_compile.geometry.space import Space
@@ -17,20 +18,23 @@ from smnn_compile.geometry.space import Space
 # A cut along an axis has stalled if its halves' squared lengths pass this share of the whole's.
 STALLED, STUCK = 1.35, 1.6
 OBLIQUE_TRIES = 12
+# From four dimensions up, many simplices miss a box though no one facet parts them from it.
+# Finding them is slow, so only lists of up to this many widths are sifted.
+SIFTED_DIMENSIONS, NEARLY_SHORT = 4, 1.8
 
 
 def width_for(d: int, simplices: float = math.inf) -> int:
     """The list length that balances time against file size. A small file can afford to grow."""
-    return {1: 4, 2: 12, 3: 20 if simplices < 100_000 else 32}.get(d, 128)
+    return {1: 4, 2: 12, 3: 20 if simplices < 100_000 else 32, 4: 96}.get(d, 128)
 
 
 def simplex_tree(space: Space, mesh: Mesh, charts: Charts, colours: np.ndarray) -> Tree:
     """Item S, one past the last simplex, stands for a cell that meets none."""
     count = len(mesh.simplices)
     width = width_for(space.d, count)
-    splitter = _Splitter(space, mesh, charts)
+    splitter = _Splitter(space, mesh, charts, width)
     # Beyond four dimensions short lists are out of reach, and not worth the space to try for.
-    budget = (2 * width if space.d <= 3 else width if space.d == 4 else 8) * count + 20_000
+    budget = (2 * width if space.d <= 4 else 8) * count + 20_000
     return grow(space, splitter, np.append(colours, MIXED), count, width, budget)
 
 
@@ -52,8 +56,8 @@ class _Cut(NamedTuple):
 
 
 class _Splitter:
-    def __init__(self, space: Space, mesh: Mesh, charts: Charts) -> None:
-        self.space, self.mesh, self.count = space, mesh, len(mesh.simplices)
+    def __init__(self, space: Space, mesh: Mesh, charts: Charts, width: int) -> None:
+        self.space, self.mesh, self.count, self.width = space, mesh, len(mesh.simplices), width
         corners = [mesh.points[corner] for corner in mesh.simplices.T]
         self.boxes = np.hstack([np.minimum.reduce(corners), np.maximum.reduce(corners)])
         slopes = (charts.gradients * space.weights).reshape(self.count, -1)
@@ -78,7 +82,7 @@ class _Splitter:
         )
         self._cover_the_plane(cells, cut)
         below, above = lower.keeping(cut.below, self.count), upper.keeping(cut.above, self.count)
-        return Split(cut.normal, cut.anchor, below, above)
+        return Split(cut.normal, cut.anchor, self._sifted(below), self._sifted(above))
 
     def _upright_cut(
         self, cells: Cells, boxes: np.ndarray, low: np.ndarray, high: np.ndarray
@@ -105,20 +109,31 @@ class _Splitter:
         charts = self.charts.take(cells.items[crossing], axis=0).T.copy()
         low, high, at = low.take(crossing, axis=1), high.take(crossing, axis=1), at[crossing]
         on_axis = np.arange(d)[:, None] == axes[crossing]
-        below[crossing] = self._may_meet(charts, low, np.where(on_axis, at, high))
-        above[crossing] = self._may_meet(charts, np.where(on_axis, at, low), high)
+        below[crossing] = may_reach(self._on_boxes(charts, low, np.where(on_axis, at, high)))
+        above[crossing] = may_reach(self._on_boxes(charts, np.where(on_axis, at, low), high))
         normal = (np.arange(d)[:, None] == axis).astype(float)
         return _Cut(normal, normal * threshold, below, above, touching)
 
-    def _may_meet(self, charts: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        """False where some barycentric coordinate is negative on the whole box."""
-        d = self.space.d
+    def _on_boxes(self, charts: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """[d+1, d+1, P]: each chart, as a map of its box scaled to [−1, 1]ᵈ."""
+        d, half = self.space.d, (high - low) / 2
         anchor, slopes = charts[:d], charts[d:].reshape(d + 1, d, -1)
-        half = (high - low) / 2
-        greatest = np.einsum("ijp,jp->ip", slopes, low - anchor + half)
-        greatest += np.einsum("ijp,jp->ip", np.abs(slopes), half)
-        greatest[0] += 1
-        return np.asarray(greatest.min(axis=0) > -1e-9)
+        maps = np.empty((d + 1, d + 1, half.shape[1]))
+        np.multiply(slopes, half, out=maps[:, :d])
+        np.einsum("ijp,jp->ip", slopes, low - anchor + half, out=maps[:, d])
+        maps[0, d] += 1
+        return maps
+
+    def _sifted(self, cells: Cells) -> Cells:
+        """Drop the simplices that miss their box, where that may save the cell another split."""
+        nearly = (self.width < cells.counts) & (cells.counts <= NEARLY_SHORT * self.width)
+        if self.space.d < SIFTED_DIMENSIONS or not nearly.any():
+            return cells
+        some, kept = cells.select(nearly), np.ones(len(cells.items), bool)
+        charts = self.charts.take(some.items, axis=0).T.copy()
+        maps = self._on_boxes(charts, some.spread(some.low), some.spread(some.high))
+        kept[cells.spread(nearly)] = may_meet(maps)
+        return cells.keeping(kept, self.count)
 
     def _slant_where_stalled(
         self, cells: Cells, cut: _Cut, low: np.ndarray, high: np.ndarray

@@ -7,6 +7,7 @@ import numpy as np
 
 from smnn_compile.geometry.index.cells import Tree
 from smnn_compile.ir import Node, constant, ops
+from smnn_compile.targets.onnx.schedule.sharing import shared_rows
 
 
 def find_leaf(tree: Tree, x: Node) -> Node:
@@ -32,8 +33,8 @@ def find_leaf(tree: Tree, x: Node) -> Node:
         along = ops.pick(columns, ops.pick(axis, cell, axis=1), axis=0)
         cell = step(cell, ops.greater(along, ops.pick(threshold, cell, axis=1)))
 
-    normal = constant(tree.normal.T, x.dtype, "normal")
-    anchor = constant(tree.anchor.T, x.dtype, "anchor")
+    normal = ops.transpose(shared_rows(tree.normal.astype(x.dtype), "normal"))
+    anchor = ops.transpose(shared_rows(tree.anchor.astype(x.dtype), "anchor"))
     for _ in range(tree.depth - tree.upright_levels):
         index = ops.concat(*[cell] * d, axis=0)
         offset = ops.sub(columns, ops.pick(anchor, index, axis=1))

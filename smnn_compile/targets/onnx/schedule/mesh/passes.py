@@ -15,11 +15,11 @@ from smnn_compile.targets.onnx.schedule.blocks import Blocks
 from smnn_compile.targets.onnx.schedule.descent import find_leaf
 from smnn_compile.targets.onnx.schedule.guard import Admitted, admitted
 from smnn_compile.targets.onnx.schedule.mesh.simplex_table import (
-    GROUP_SIMPLICES,
     RANKING_ERROR,
     Located,
     SimplexTable,
 )
+from smnn_compile.targets.onnx.schedule.sharing import shared_lists
 
 
 def schedule_lookup(graph: Graph) -> Graph:
@@ -83,8 +83,8 @@ def _lookup(space: Space, mesh: Mesh, k: int, row: Admitted, certify: bool) -> L
 
     renumber = np.zeros(len(anchors) + 1, np.int32)
     renumber[listed] = np.arange(len(listed))
-    padded = np.pad(tree.lists, [(0, 0), (0, -tree.lists.shape[1] % GROUP_SIMPLICES)], mode="edge")
-    lists = constant(renumber[padded], name="simplex_lists")
+    padded = np.pad(tree.lists, [(0, 0), (0, -tree.lists.shape[1] % table.group)], mode="edge")
+    lists = shared_lists(renumber[padded], "simplex_lists")
     candidates = ops.gather(lists, find_leaf(tree, row.x)).named("candidates")
     best = ops.argmax(table.least_coordinates(candidates, row), axis=1, keep=True)
     return table.evaluate(ops.reshape(ops.pick(candidates, best, axis=1), shape=()), row, k)

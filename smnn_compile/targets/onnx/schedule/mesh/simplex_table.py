@@ -10,12 +10,13 @@ from smnn_compile.geometry.rounding import tiny
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import Node, constant, ops
 from smnn_compile.targets.onnx.schedule.guard import Admitted
+from smnn_compile.targets.onnx.schedule.sharing import shared_rows
 
 # The chosen simplex's 0/1 vertex map is looked up whole if the distinct ones hold this few cells.
 FEW_CLASSES, FEW_PATTERN_CELLS = 16, 1 << 18
 # Candidates are ranked a few at a time, so that their values stay in the processor's cache.
 RUN_VALUES, MOST_RUNS = 108, 32
-GROUP_SIMPLICES = 4  # interleaved, so that their minima are taken by one vector instruction
+PRODUCT_COLUMNS = 16  # what runtimes compute in one pass over a matrix
 # Simplices are ranked by one affine map of z where that is this exact, else from their anchors.
 RANKING_ERROR = 2.0**-4
 
@@ -38,17 +39,17 @@ class SimplexTable:
         stored: np.ndarray,
     ) -> None:
         self.space, self.corners, self.corner_labels = space, space.d + 1, corner_labels
+        # This many are interleaved, so that their minima are taken by one vector instruction.
+        self.group = int(np.clip(PRODUCT_COLUMNS // self.corners, 1, 4))
         self.charts = Charts(*(part[stored] for part in charts))
         maps = self.charts.affine_maps().reshape(len(stored), -1)
         self.maps = constant(maps, space.dtype, "charts")
-        self.anchors = constant(anchors[stored], space.dtype, "anchors")
+        self.anchors = shared_rows(anchors[stored].astype(space.dtype), "anchors")
 
     def least_coordinates(self, candidates: Node, row: Admitted) -> Node:
         """[N, m] → [N, m]"""
-        n, m = self.corners, candidates.shape[1]
-        step = GROUP_SIMPLICES * max(
-            RUN_VALUES // (GROUP_SIMPLICES * n * n), -(-m // (GROUP_SIMPLICES * MOST_RUNS))
-        )
+        n, m, group = self.corners, candidates.shape[1], self.group
+        step = group * max(RUN_VALUES // (group * n * n), -(-m // (group * MOST_RUNS)))
         affine_enough = self.charts.error.max() <= RANKING_ERROR
         rank = self._rank_by_maps if affine_enough else self._rank_from_anchors
         ends = [(start, min(start + step, m)) for start in range(0, m, step)]
@@ -56,18 +57,15 @@ class SimplexTable:
         return ops.concat(*(rank(run, row) for run in runs), axis=1).named("least")
 
     def _rank_by_maps(self, simplices: Node, row: Admitted) -> Node:
-        n, m = self.corners, simplices.shape[1]
+        n, m, group = self.corners, simplices.shape[1], self.group
         maps = ops.reshape(ops.gather(self.maps, simplices), shape=(m * n * n,))
         terms = ops.mul(maps, ops.matmul(row.lifted, np.tile(np.eye(n), m * n)))
         # Add each corner's terms, and interleave each group's simplices.
-        order = np.arange(GROUP_SIMPLICES * n).reshape(n, GROUP_SIMPLICES).T.repeat(n)
+        order = np.arange(group * n).reshape(n, group).T.repeat(n)
         sums = ops.matmul(
-            ops.reshape(terms, shape=(m // GROUP_SIMPLICES, len(order))),
-            np.eye(GROUP_SIMPLICES * n)[order],
+            ops.reshape(terms, shape=(m // group, len(order))), np.eye(group * n)[order]
         )
-        least = ops.reduce_min(
-            ops.reshape(sums, shape=(m // GROUP_SIMPLICES, n, GROUP_SIMPLICES)), axis=2
-        )
+        least = ops.reduce_min(ops.reshape(sums, shape=(m // group, n, group)), axis=2)
         return ops.reshape(least, shape=(m,))
 
     def _rank_from_anchors(self, simplices: Node, row: Admitted) -> Node:
