@@ -15,11 +15,10 @@ from smnn_compile.errstate import default_errstate
 from smnn_compile.evaluation import Tally
 from smnn_compile.geometry.neighbours import row_blocks
 from smnn_compile.geometry.resolution import merged_by_rounding
-from smnn_compile.geometry.separation import separation_of
-from smnn_compile.geometry.space import NumberFormat, Space
+from smnn_compile.geometry.space import Space
 from smnn_compile.ir import Graph
 from smnn_compile.model import Model
-from smnn_compile.nets.net import Net
+from smnn_compile.nets.net import Net, on_exact_inputs
 from smnn_compile.options import Options
 from smnn_compile.progress import step
 from smnn_compile.storage import metadata
@@ -47,7 +46,7 @@ def build(X: Any, y: Any = None, **options: Any) -> Model:
     return compile_dataset(data.as_dataset(X, y, selection), checked)
 
 
-def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
+def compile_dataset(dataset: data.Dataset, options: Options, reports: bool = True) -> Model:
     sheet = Datasheet.of(dataset.features, options, dataset.categories)
     space = sheet.space(dataset, options)
     encoded = replace(dataset, X=space.encode(dataset.X))
@@ -58,10 +57,8 @@ def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
         )
     notes = _check_resolution(encoded, space)
     _require_sensible_radius(space, X, k, options)
-    with step("measuring the separation"):
-        separation = separation_of(space, X, y)
     examples = Examples(X, y, _weights(dataset, options.balance))
-    problem = Problem(space, examples, k, options, separation)
+    problem = Problem(space, examples, k, options)
     built = kinds.KINDS[options.net].construct(problem)
     if options.explain:
         built = built._replace(net=kinds.explaining(built.net))
@@ -97,8 +94,9 @@ def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
         lost = int(rows[(labels != y[rows]).argmax()])
         raise _too_coarse(space, f"keep the label of {dataset.place(lost)} with this promise")
     _require_cheap_rounding(built.net, encoded, rows[labels == k], len(rows))
-    model.report = report.report(dataset, model, problem, built, (labels, y[rows]))
-    model.report["notes"] += notes
+    if reports:
+        model.report = report.report(dataset, model, problem, built, (labels, y[rows]))
+        model.report["notes"] += notes
     return model
 
 
@@ -125,7 +123,7 @@ def _require_cheap_rounding(net: Net, dataset: data.Dataset, unknown: np.ndarray
         return
     some = unknown[:: len(unknown) // 300 + 1]
     Z, y = space.place(dataset.X[some]), dataset.y[some]
-    bare = replace(net, space=replace(space, number_format=NumberFormat(space.dtype)))  # type: ignore[type-var]
+    bare = on_exact_inputs(net, space.radius)
     right, still = (
         kinds.oracle_of(n).expect(Z).probabilities.argmax(axis=1) == y for n in (bare, net)
     )

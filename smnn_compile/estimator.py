@@ -21,9 +21,9 @@ except ImportError as error:
 from smnn_compile import data, kinds
 from smnn_compile.compiler import compile_dataset
 from smnn_compile.errstate import default_errstate
-from smnn_compile.geometry.space import NumberFormat
 from smnn_compile.ir import interpret
 from smnn_compile.model import Model
+from smnn_compile.nets.net import on_exact_inputs
 from smnn_compile.options import Options
 from smnn_compile.targets.onnx.runtimes import Runner, batched
 from smnn_compile.targets.onnx.schedule import schedule
@@ -238,8 +238,5 @@ def _score(
 @default_errstate
 def _without_band(model: Model) -> Runner:
     """The same net at radius 0."""
-    net = model.definition.net
-    moves, exact = replace(net.space.moves, radius=0.0), NumberFormat(model.dtype)
-    bare = replace(net, space=replace(net.space, moves=moves, number_format=exact))  # type: ignore[type-var]
-    graph = schedule(kinds.to_ir(bare))
+    graph = schedule(kinds.to_ir(on_exact_inputs(model.definition.net, radius=0.0)))
     return batched(partial(interpret, graph), graph.row_bytes, model.dtype)

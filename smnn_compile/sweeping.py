@@ -57,7 +57,7 @@ def sweep_dataset(dataset: data.Dataset, options: Options) -> dict[str, Any]:
     results, failure = [], None
     for trial in track(plan, "sweeping"):
         try:
-            model = compile_dataset(training, trial)
+            model = compile_dataset(training, trial, reports=False)
         except InputError as error:
             failure = error
             continue

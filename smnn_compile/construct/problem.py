@@ -1,13 +1,16 @@
 """What constructing any kind of net takes and gives."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from smnn_compile.geometry.separation import Separation
+from smnn_compile.geometry.separation import Separation, separation_of
 from smnn_compile.geometry.space import Space
 from smnn_compile.nets.net import Net
 from smnn_compile.options import Options
+from smnn_compile.progress import step
 
 
 class Examples(NamedTuple):
@@ -23,12 +26,17 @@ class Examples(NamedTuple):
         return int(np.bincount(self.y, self.weights).argmax())
 
 
-class Problem(NamedTuple):
+@dataclass(frozen=True)
+class Problem:
     space: Space
     examples: Examples
     k: int
     options: Options
-    separation: Separation | None
+
+    @cached_property
+    def separation(self) -> Separation | None:
+        with step("measuring the separation"):
+            return separation_of(self.space, self.examples.X, self.examples.y)
 
 
 class HeldOut(NamedTuple):

@@ -26,3 +26,8 @@ def steepest(vectors: np.ndarray, norm: float) -> np.ndarray:
         return np.sign(vectors)
     longest = np.abs(vectors).argmax(axis=1)[:, None]
     return np.sign(vectors) * (np.arange(vectors.shape[1]) == longest)
+
+
+def inscribed_box(axes: np.ndarray, norm: float) -> np.ndarray:
+    """The half-sides of a box whose corners are on the ball with these semi-axes."""
+    return np.asarray(axes / len(axes) ** (1 / norm))

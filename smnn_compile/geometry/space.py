@@ -214,11 +214,8 @@ class Space:
 
     @property
     def little_room(self) -> np.ndarray:
-        """[d]: an end narrows the band within this distance, in working coordinates.
-
-        These are the sides of the box that just fits in the ball of half the band's width.
-        """
-        return np.asarray(self.widths / (2 * self.d ** (1 / self.norm)))
+        """[d]: an end narrows the band within this distance, in working coordinates."""
+        return norms.inscribed_box(self.widths / 2, self.norm)
 
     def in_box(self, X: np.ndarray) -> np.ndarray:
         """[N]: whether every cell of a raw row is in its column's range."""

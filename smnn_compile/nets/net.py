@@ -1,12 +1,13 @@
 """What every kind of net has."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from smnn_compile.geometry.meshes.mesh import Mesh
-from smnn_compile.geometry.space import Space
+from smnn_compile.geometry.space import NumberFormat, Space
 
 
 class Net(Protocol):
@@ -37,3 +38,9 @@ class Skeleton(NamedTuple):
     vertices: np.ndarray
     labels: np.ndarray
     mesh: Mesh | None
+
+
+def on_exact_inputs(net: Net, radius: float) -> Net:
+    """The same net at this radius, with a band that leaves the inputs' rounding out."""
+    moves, exact = replace(net.space.moves, radius=radius), NumberFormat(net.space.dtype)
+    return replace(net, space=replace(net.space, moves=moves, number_format=exact))  # type: ignore[type-var]

@@ -37,7 +37,7 @@ TRIAL_SHARE, BEFORE_TEST = 0.1, 0.7
 
 
 def construct(problem: Problem) -> Construction:
-    space, examples, k, options, _ = problem
+    space, examples, k, options = problem.space, problem.examples, problem.k, problem.options
     shape, rng = shape_for(space.d, k, options), np.random.default_rng(options.seed)
     if space.radius and k > 1:
         shape = _with_pieces(shape, len(examples.y), space.d)

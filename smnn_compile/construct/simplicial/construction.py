@@ -33,13 +33,13 @@ ALL_ROWS = "with --vertices all, but the file would then hold the rows."
 
 
 def construct(problem: Problem) -> Construction:
-    space, (X, y, _), k, options, separation = problem
+    space, (X, y, _), k, options = problem.space, problem.examples, problem.k, problem.options
     sizes = Sizes(space, k, options)
     papers = options.vertices == "auto" and sizes.must_triangulate and _keep_their_labels(problem)
     if papers or options.vertices == "all":
         merged = vertices.with_majority_labels(to_grid(X, space.dtype), y, k)
         if not papers or _all_rows_are_few(sizes, len(merged[0])):
-            net = net_on(merged, sizes, (X, y), _least_gap(space, separation))
+            net = net_on(merged, sizes, (X, y), _least_gap(space, problem.separation))
             keeps = not net.subdivided and _keep_their_labels(problem, KEPT_SHARE * (1 + NEARLY))
             return Construction(
                 net, _facts(net, False), [HOLDS_ROWS], _left_out(net, sizes, problem), keeps

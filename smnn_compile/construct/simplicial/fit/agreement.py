@@ -66,7 +66,7 @@ def reconcile(
         rounds * STEPS_PER_TRIANGULATION,
         Objective(band, COLD * scale, SOFTNESS * COLD * scale),
     )
-    optimizer = Adam([vertices.points], 2 * RATE * scale, steps, by_row=True)
+    optimizer = Adam([vertices.points], RATE * scale, steps, by_row=True)
     best, most = vertices, -1.0
     for round_ in range(rounds + 1):
         scores = Scores(space, vertices)

@@ -19,7 +19,7 @@ from smnn_compile.progress import track
 
 BATCH, AT_ONCE = 256, 8  # several batches are drawn at once, which is faster
 # As shares of the typical margin: the step, and the loss's temperature at the start and the end.
-RATE, HOT, COLD = 0.12, 0.3, 0.09
+RATE, HOT, COLD = 0.24, 0.3, 0.09
 REVIVAL_STEPS, LAST_REVIVAL = 40, 0.7
 SOFTNESS = 0.1  # as a share of the temperature
 # Colder than this share of the labels' noise, only the few rows on a boundary would place it.
@@ -34,7 +34,7 @@ class Style(NamedTuple):
 
 
 # Jitter smooths a small table, but blurs one whose columns have long tails.
-CAUTIOUS, BOLD = Style(1.0, 1.0), Style(0.4, 3.0)
+CAUTIOUS, BOLD = Style(1.0, 1.0), Style(0.4, 1.5)
 
 
 class Stage(NamedTuple):
@@ -80,8 +80,7 @@ def descend(
     doing: str,
 ) -> None:
     """Move the vertices in place. `scale` is the typical margin."""
-    # Where the band is not round, most of a step goes on keeping p − q sparse.
-    rate = RATE * stage.rate * scale * max(style.pace, 1 if band.is_round else 2)
+    rate = RATE * stage.rate * style.pace * scale
     # Jitter takes rows off the bounds that narrow their band.
     jitter = style.jitter if band.box is None else style.jitter / 2
     optimizer = Adam([vertices.points], rate, steps, by_row=True)

@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from smnn_compile.construct.problem import Examples
 from smnn_compile.construct.simplicial.fit import agreement, descend
+from smnn_compile.construct.simplicial.fit.budget import TRIAL_SHARE, Budget
 from smnn_compile.construct.simplicial.fit.margins import MOST_RETESTED, Band, Vertices, margins
 from smnn_compile.construct.training.rows import MOST_SIZE, Batches, rows_to_train_on
 from smnn_compile.geometry import norms
@@ -17,20 +18,7 @@ from smnn_compile.geometry.neighbours import distance_keys, row_blocks
 from smnn_compile.geometry.space import Box, Domain, Space
 
 MOST_DIMENSIONS = 150
-# The multiply-adds to spend on a fit: a few seconds' worth on a small table, and more for each
-# further row. Wide rows take more steps to learn from, so a cell's share grows with the width.
-BASE_WORK, SMALL_TABLE_ROWS, WORK_PER_ROW, WORK_PER_CELL, MOST_WORK = (
-    3.3e11,
-    20_000,
-    3e6,
-    300,
-    8e12,
-)
-# In a step, passes over the margins cost as much as this many features more, and the rest as much
-# as this many vertices more: many more where each pair's worst move has to be found.
-PASS_FEATURES, STEP_VERTICES, MOVE_VERTICES = 150, 200, 2000
-TRIAL_SHARE, POLISH_SHARE = 1 / 6, 0.35
-LEAST_STEPS, LONG_TRIAL_STEPS = 120, 2000
+POLISH_SHARE = 0.35
 # Ranges are worth fitting for if at least this share of the cells is near a bound.
 BOUNDED_CELLS = 0.02
 
@@ -67,8 +55,7 @@ class Fitter:
         if self.basis is not None:
             self.Z = self.full @ self.basis
             self.band = Band(self.band.axes[: self.Z.shape[1]] * self._narrowing(self.basis), 2)
-        more_rows = WORK_PER_ROW * max(0, len(Z) - SMALL_TABLE_ROWS)
-        self.work = min(BASE_WORK + more_rows + WORK_PER_CELL * Z.size * space.d, MOST_WORK)
+        self.budget = Budget(len(Z), space.d, request.effort)
 
     @cached_property
     def batches(self) -> Batches:
@@ -126,7 +113,7 @@ class Fitter:
         for (vertices, _, _), (_, held) in zip(trials, self.splits, strict=True):
             Z, y = self.Z[held], self.y[held]
             margin = margins(vertices, Z, y, self.band, MOST_RETESTED)[0]
-            wins.append(expit(margin / (self._blur)) * self._agrees(vertices, Z, y))
+            wins.append(expit(margin / self._blur) * self._agrees(vertices, Z, y))
         return np.concatenate(wins)
 
     def answers(self, vertices: Vertices, rows: np.ndarray, retested: int) -> np.ndarray:
@@ -153,21 +140,7 @@ class Fitter:
         doing: str,
     ) -> Trial:
         vertices = Vertices(trial.vertices.points.copy(), trial.vertices.labels)
-        count, d = vertices.points.shape
-        moves = (
-            MOVE_VERTICES * d / (d + PASS_FEATURES) * (not band.is_round or band.box is not None)
-        )
-        affordable = self.work / (
-            descend.BATCH * (count + STEP_VERTICES + moves) * (d + PASS_FEATURES)
-        )
-        useful = min(len(self.Z) + 300, 3000 + 20 * count)
-        effort, least = self.request.effort, min(LEAST_STEPS, 30 + len(self.Z) / 5)
-        steps = int(
-            max(least * min(1, effort) ** 0.5 + 10, min(affordable, useful) * effort * share)
-        )
-        if share <= TRIAL_SHARE and steps > LONG_TRIAL_STEPS:
-            # Halved and not capped, as equal steps would favour more vertices than the fit does.
-            steps = max(LONG_TRIAL_STEPS, steps // 2)
+        steps = self.budget.steps(len(vertices.labels), band, share)
         descend.descend(vertices, batches, band, trial.scale, steps, stage, trial.style, doing)
         if self.request.count is None:
             vertices = descend.without_idle(vertices, *batches.rows, band)

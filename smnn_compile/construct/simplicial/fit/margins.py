@@ -6,6 +6,7 @@ nearest vertex, and a rival q. The band answers the row correctly if every margi
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,11 @@ class Band:
         return bool(even and (self.norm == 2 or not self.axes.any()))
 
     @property
+    def is_plain(self) -> bool:
+        """Whether each pair's worst move is the same length, straight towards its bisector."""
+        return self.is_round and self.box is None
+
+    @property
     def closed(self) -> "Band":
         """With no width, which leaves the plain distances to the bisectors."""
         return Band(0 * self.axes, 2)
@@ -51,7 +57,7 @@ class Band:
     @cached_property
     def near_a_bound(self) -> np.ndarray:
         """[d]: a column with less room than this moves to its bound, and leaves the ball free."""
-        return np.asarray(self.axes / len(self.axes) ** (1 / self.norm))
+        return norms.inscribed_box(self.axes, self.norm)
 
     def worst_move(self, v: np.ndarray, Z: np.ndarray | None = None) -> np.ndarray:
         """The move δ that makes v·δ greatest, where the rows Z go to Z − δ."""
@@ -172,11 +178,10 @@ def _pair_margins(
     v = p - q
     length = np.sqrt(np.einsum("ij,ij->i", v, v)) + 1e-12
     # A move along v has the same foot as no move.
-    straight = band.is_round and band.box is None
-    moved = Z if straight else Z - band.worst_move(v, Z)
+    moved = Z if band.is_plain else Z - band.worst_move(v, Z)
     distance = np.einsum("ij,ij->i", v, moved - q) / length - length / 2
     v *= (distance / length)[:, None]
-    return distance - band.axes[0] * straight, moved - v, length
+    return distance - band.axes[0] * band.is_plain, moved - v, length
 
 
 def _squares(vertices: Vertices, Z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -186,12 +191,14 @@ def _squares(vertices: Vertices, Z: np.ndarray, y: np.ndarray) -> tuple[np.ndarr
     np.multiply(P, -2, out=lifted[:, :-1])
     np.einsum("ij,ij->i", P, P, out=lifted[:, -1])
     squares = np.concatenate([Z, np.ones((len(Z), 1), P.dtype)], axis=1) @ lifted.T
-    p, nearest = np.empty(len(Z), np.int64), np.empty(len(Z), P.dtype)
     classes = np.arange(labels[-1] + 2)
     rows, columns = y.searchsorted(classes), labels.searchsorted(classes)
-    for c in np.flatnonzero(rows[1:] > rows[:-1]).tolist():
-        some = slice(rows[c], rows[c + 1])
-        own = squares[some, columns[c] : columns[c + 1]]
-        p[some], nearest[some] = own.argmin(axis=1), own.min(axis=1)
-        own.fill(FAR)
-    return p + columns[y], nearest, squares
+    spans = zip(pairwise(rows.tolist()), pairwise(columns.tolist()), strict=True)
+    own = [
+        squares[top:bottom, left:right] for (top, bottom), (left, right) in spans if top < bottom
+    ]
+    p = np.concatenate([block.argmin(axis=1) for block in own]) + columns[y]
+    nearest = squares[np.arange(len(Z)), p]
+    for block in own:
+        block.fill(FAR)
+    return p, nearest, squares

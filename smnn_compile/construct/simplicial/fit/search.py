@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from smnn_compile.construct.problem import Examples, HeldOut, clearly_better
+from smnn_compile.construct.simplicial.fit.budget import TRIAL_SHARE
 from smnn_compile.construct.simplicial.fit.descend import BOLD, CAUTIOUS
 from smnn_compile.construct.simplicial.fit.fitter import (
-    SMALL_TABLE_ROWS,
-    TRIAL_SHARE,
     Fitter,
     Request,
     Trial,
@@ -23,10 +22,11 @@ GROWTH = 3
 # errors, to be chosen.
 WORTHWHILE, LUCK = 0.001, 0.8
 HOPELESS = 0.01  # a fall this far below the best ends the search
+RISEN = 0.25  # of the way from the constant answer to no errors
 COSTLY = 250  # from this many vertices on, so does a step that gains nothing
 COMPARED_WORK = 1e9  # the multiply-adds to spend on trying the rows as vertices
 # The shares of a fit's steps that follow its trial: without the held-out rows, and with them.
-BEFORE_TEST, AFTER_TEST = 0.3, 0.45
+BEFORE_TEST, AFTER_TEST = 0.35, 0.8
 
 
 class Fit(NamedTuple):
@@ -62,7 +62,7 @@ class _Ladder:
         """The fewest vertices that do as well as any, in the better of the two styles."""
         leader = self.wins[self.scores.argmax()]
         rung = next(i for i, wins in enumerate(self.wins) if not self._beats(leader, wins))
-        if len(self.fitter.y) > SMALL_TABLE_ROWS:
+        if len(self.fitter.splits) == 1:
             return self.trials[rung]
         bold = self.fitter.trials(self.counts[rung], BOLD)
         return (
@@ -80,8 +80,9 @@ class _Ladder:
         if scores.max() > 1 - WORTHWHILE or len(scores) <= 2:
             return bool(scores.max() > 1 - WORTHWHILE)
         best = scores[:-1].max()
-        # A curve that has not yet risen may only need many more.
-        levelled = scores[0] + HOPELESS < scores[-1] < best + WORTHWHILE
+        # A curve that has not yet left the constant answer behind may only need many more.
+        constant = np.bincount(self.fitter.y[self.fitter.held], self.shares).max()
+        levelled = constant + RISEN * (1 - constant) < scores[-1] < best + WORTHWHILE
         levelled &= self.counts[len(scores) - 1] >= COSTLY
         return bool(levelled or scores[-1] < best - HOPELESS - noise)
 
