@@ -242,3 +242,15 @@ def test_balance_answers_a_rare_class():
         for b in (False, True)
     )
     assert plain.mean() < 0.3 < 0.65 < balanced.mean()
+
+
+def test_ranges_narrow_the_band_even_if_every_training_row_is_answered_without():
+    rng, y = np.random.default_rng(0), np.arange(520) % 2
+    X = 1.0 * ((rng.random((2, 200)) < 0.5)[y] ^ (rng.random((520, 200)) < 0.36))
+    options = {"radius": 2.0, "vertices": 6, "effort": 0.3}
+    plain, ranged = (
+        smnn_compile.build(X[:120], y[:120], **options, **more) for more in ({}, {"range": (0, 1)})
+    )
+    assert plain.report["training"]["right"] == 120
+    gain = ranged.evaluate(X[120:], y[120:]).accuracy - plain.evaluate(X[120:], y[120:]).accuracy
+    assert gain > 0.05

@@ -19,7 +19,7 @@ from smnn_compile.progress import track
 
 BATCH, AT_ONCE = 256, 8  # several batches are drawn at once, which is faster
 # As shares of the typical margin: the step, and the loss's temperature at the start and the end.
-RATE, HOT, COLD = 0.24, 0.3, 0.09
+RATE, HOT, COLD = 0.2, 0.3, 0.09
 REVIVAL_STEPS, LAST_REVIVAL = 40, 0.7
 SOFTNESS = 0.1  # as a share of the temperature
 # Colder than this share of the labels' noise, only the few rows on a boundary would place it.
@@ -34,7 +34,7 @@ class Style(NamedTuple):
 
 
 # Jitter smooths a small table, but blurs one whose columns have long tails.
-CAUTIOUS, BOLD = Style(1.0, 1.0), Style(0.4, 1.5)
+CAUTIOUS, BOLD = Style(1.0, 1.0), Style(0.4, 1.8)
 
 
 class Stage(NamedTuple):

@@ -20,7 +20,7 @@ from smnn_compile.geometry.space import Space
 GROWTH = 3
 # A larger model must answer this much more of the held-out rows, and lead by this many standard
 # errors, to be chosen.
-WORTHWHILE, LUCK = 0.001, 0.8
+WORTHWHILE, LUCK = 0.002, 0.8
 HOPELESS = 0.01  # a fall this far below the best ends the search
 RISEN = 0.25  # of the way from the constant answer to no errors
 COSTLY = 250  # from this many vertices on, so does a step that gains nothing
@@ -117,27 +117,24 @@ def fit(space: Space, examples: Examples, request: Request) -> Fit:
     if len(trials) == 1:
         trials, rest = [fitter.resume(trials[0], fitter.splits[0][0], BEFORE_TEST)], AFTER_TEST
     final = fitter.finish(fitter.resume(trials[0], fitter.batches, rest))
-    held = fitter.held
-    retested = _worth_retesting(fitter, final, held)
-    pairs = zip(trials, fitter.splits, strict=True)
-    labels = np.concatenate(
-        [
-            fitter.answers(fitter.lifted(trial.vertices), rows, retested)
-            for trial, (_, rows) in pairs
-        ]
-    )
+    # The final vertices have seen the held-out rows, so only the trials can be tested on them.
+    held, (retested, labels) = fitter.held, _worth_retesting(fitter, trials)
     held_out = HeldOut(sample[fitter.rows[held]], np.where(labels < 0, k, labels))
     better = _rows_do_better(fitter, labels == fitter.y[held])
     return Fit(fitter.space, fitter.raw(final), retested, held_out, better)
 
 
-def _worth_retesting(fitter: Fitter, vertices: Vertices, rows: np.ndarray) -> int:
-    """The fewest rivals that give what the ranges can. Each costs nodes in the file."""
-    if fitter.full_band.box is None:
-        return 0
-    counts = [0, MOST_RETESTED // 2, MOST_RETESTED]
-    right = np.array([np.mean(fitter.answers(vertices, rows, n) == fitter.y[rows]) for n in counts])
-    return counts[int(np.argmax(right >= right.max() - WORTHWHILE / 2))]
+def _worth_retesting(fitter: Fitter, trials: list[Trial]) -> tuple[int, np.ndarray]:
+    """The fewest second tests that give what the ranges can, and the held-out labels with them."""
+    counts = [0] if fitter.full_band.box is None else [0, MOST_RETESTED // 2, MOST_RETESTED]
+    tests = [
+        (fitter.lifted(t.vertices), rows)
+        for t, (_, rows) in zip(trials, fitter.splits, strict=True)
+    ]
+    labels = [np.concatenate([fitter.answers(*test, n) for test in tests]) for n in counts]
+    right = np.mean(labels == fitter.y[fitter.held], axis=1)
+    fewest = int(np.argmax(right >= right.max() - WORTHWHILE / 4))
+    return counts[fewest], labels[fewest]
 
 
 def _rows_do_better(fitter: Fitter, right: np.ndarray) -> bool:
