@@ -15,7 +15,7 @@ from benchmarks.datasets import Source, Split
 from benchmarks.lines import small_nets
 from benchmarks.measure import heading, row
 from smnn_compile.construct.lines import losses, training
-from smnn_compile.construct.lines.construction import shape_for
+from smnn_compile.construct.lines.shape import shape_for
 from smnn_compile.construct.training.adam import Adam
 from smnn_compile.construct.training.rows import Batches
 from smnn_compile.geometry import norms
@@ -36,7 +36,9 @@ class Lines:
             split.X, split.y, radius=0, net="lines", width=width, epochs=EPOCHS
         )
         self.net = model.definition.net
-        self.size = shape_for(784, 10, Options(0, net="lines", width=width)).parameters
+        self.size = shape_for(
+            60_000, 784, 10, Options(0, net="lines", width=width), banded=False
+        ).parameters
 
     def outputs(self, X: np.ndarray) -> np.ndarray:
         """[points, k, rows]"""
@@ -166,7 +168,7 @@ def main(folder: Path) -> None:
     heading("Right %", "Net", "Weights", "No attack", "Correlation", *attacks)
     for width in WIDTHS:
         report(f"lines, width {width}", Lines(split, width), split)
-    default_size = shape_for(784, 10, Options(0, net="lines")).parameters
+    default_size = shape_for(60_000, 784, 10, Options(0, net="lines"), banded=False).parameters
     report("dense", Dense(split, default_size), split)
 
 

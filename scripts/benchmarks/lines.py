@@ -36,7 +36,7 @@ def measure(d: int, k: int, n: int) -> None:
     X = (rng.normal(size=(k, d))[y] + rng.random((n, d))).astype(np.float32)
     model = smnn_compile.build(X, y, radius=0.01, net="lines", epochs=4)
     net = model.definition.net
-    assert net.points.outer.any(), "the net is constant"
+    assert net.heads[0][0].outer.any(), "the net is constant"
     runs = in_onnxruntime(model.content), lambda rows: evidence(net, rows)
     for batch in (1, 256):
         ours, theirs = microseconds(runs, X[:512], batch)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from smnn_compile.construct.lines import backprop, losses, training
+from smnn_compile.construct.lines.shape import Shape
 from smnn_compile.nets.lines import plane
 
 RNG = np.random.default_rng(0)
@@ -19,28 +20,29 @@ def small_nets(arrays, inputs):
     return anp.matmul(outer, anp.concatenate([anp.abs(hidden[:, :half]), hidden[:, half:]], axis=1))
 
 
-@pytest.mark.parametrize("parallels", [False, True])
-def test_the_network(parallels, monkeypatch):
+@pytest.mark.parametrize("heads", [("points",), ("families",), ("points", "families")])
+def test_the_network(heads, monkeypatch):
     monkeypatch.setattr(backprop, "TILE_VALUES", 16)
     placement, Z, slope = (
         plane.place_features(7, RNG),
         RNG.normal(size=(5, 7)),
         RNG.normal(size=(5, 3)),
     )
-    weights = training.initial_weights(training.Shape(3, 3, 2, 4, 6, parallels), placement, RNG)
-    lines, *heads = (stack.astype("float64") for stack in (weights.lines, *weights.heads))
+    weights = training.initial_weights(Shape(3, 3, 2, 4, 6, heads), placement, RNG)
+    lines = weights.lines.astype("float64")
+    heads = {head: stack.astype("float64") for head, stack in weights.heads.items()}
 
     def evidence(stacks):
         features = np.vstack([Z.T, np.zeros(5)])[placement[plane.points_on_lines(3)]]
         values = small_nets(stacks[0], features)
-        reads = plane.lines_through_points(3), plane.lines_of_families(3)
+        reads = [plane.lines_read_by(head, 3) for head in heads]
         outputs = (
             small_nets(s, values[r].reshape(len(r), -1, 5))
-            for s, r in zip(stacks[1:], reads, strict=False)
+            for s, r in zip(stacks[1:], reads, strict=True)
         )
         return sum(output.sum(axis=0) for output in outputs).T
 
-    stacks, found = [stack.arrays for stack in (lines, *heads)], {}
+    stacks, found = [stack.arrays for stack in (lines, *heads.values())], {}
     network = backprop.Network(placement, lines, heads)
     np.testing.assert_allclose(network.forward(Z), evidence(stacks))
     network.backward(slope, found.__setitem__)

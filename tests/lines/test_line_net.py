@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import smnn_compile
 from smnn_compile.construct.lines import losses
-from smnn_compile.construct.lines.training import Shape
+from smnn_compile.construct.lines.shape import Shape
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.space import Space
 from smnn_compile.kinds import oracle_of, to_ir
@@ -22,31 +22,33 @@ from tests.support import assert_holds, check_file_of, iris, run_graph, stripes
 NORMS = [1.0, 2.0, np.inf]
 EACH_NORM = pytest.mark.parametrize("norm", NORMS)
 PARALLELS = pytest.mark.parametrize("parallels", [False, True])
+HEADS = [("points",), ("families",), ("points", "families")]
 
 
-def net_of(stacks, d, radius, norm, offset):
+def net_of(stacks, heads, d, radius, norm, offset):
     space = Space.around(np.array([[-0.5] * d, [0.5] * d]), "none", radius, norm, "float32")
-    lines, points, *families = (stack.astype("float32") for stack in stacks)
+    lines, *outputs = (stack.astype("float32") for stack in stacks)
+    found = {"points": None, "families": None} | dict(zip(heads, outputs, strict=True))
     placement = plane.place_features(d, np.random.default_rng(0))
-    return LineNet(space, placement, lines, points, next(iter(families), None), np.float32(offset))
+    return LineNet(space, placement, lines, **found, offset=np.float32(offset))
 
 
 @given(
     st.integers(0, 999),
     st.sampled_from([1, 3, 4, 10]),
     st.sampled_from(NORMS),
-    st.booleans(),
+    st.sampled_from(HEADS),
     st.sampled_from([1, 3]),
 )
-def test_random_weights_keep_the_promise_and_the_bounds(seed, d, norm, parallels, pieces):
+def test_random_weights_keep_the_promise_and_the_bounds(seed, d, norm, heads, pieces):
     rng = np.random.default_rng(seed)
     stacks = [
         Stack(
             rng.normal(size=(n, h, i)), rng.normal(0, 0.1, (n, h, 1)), rng.normal(0, 0.1, (n, o, h))
         )
-        for n, i, h, o in Shape(plane.order_for(d), 3, 2, 4, 6, parallels, pieces).stacks
+        for n, i, h, o in Shape(plane.order_for(d), 3, 2, 4, 6, heads, pieces).stacks
     ]
-    net = net_of(stacks, d, 0.002, norm, np.zeros(3 * pieces))
+    net = net_of(stacks, heads, d, 0.002, norm, np.zeros(3 * pieces))
     net = replace(net, pieces=pieces)
     net = replace(net, offset=np.float32(-reference.scores(net, np.zeros((1, d)))[0]))
     assert check_file_of(net, net, rng.random((20, d)) - 0.5).problems == []
@@ -67,6 +69,16 @@ def test_trained_weights_keep_the_promise(norm, parallels):
     assert assert_holds(model, X).closest_pair.distance > 0.04
 
 
+def test_a_wide_table_gets_output_nets_on_the_families_alone(tmp_path):
+    rng, y = np.random.default_rng(0), np.arange(400) % 3
+    X = rng.normal(size=(3, 49))[y] + rng.normal(0, 0.5, (400, 49))
+    smnn_compile.build(X, y, radius=2, net="lines", epochs=40, explain=True).save(tmp_path / "m")
+    model = smnn_compile.load(tmp_path / "m")
+    assert list(model.definition.net.stacks) == ["families"]
+    assert model.evaluate(X, y).accuracy > 0.95
+    assert assert_holds(model, X[:40]).closest_pair.distance > 2
+
+
 def test_pieces_fit_a_class_that_lies_in_several_places():
     rng = np.random.default_rng(0)
     squares = rng.integers(4, size=(800, 2))
@@ -77,22 +89,22 @@ def test_pieces_fit_a_class_that_lies_in_several_places():
     assert assert_holds(model, X).closest_pair.distance > 0.6
 
 
-def tight_net(norm, parallels, radius=0.05):
+def tight_net(norm, heads=HEADS[0], radius=0.05):
     """Evidence 0 − evidence 1 is a multiple of the features' sum: each line passes its share."""
     d, stacks = 24, []
-    for n, i, _, o in Shape(5, 2, 1, 2, 2, parallels).stacks:
+    for n, i, _, o in Shape(5, 2, 1, 2, 2, heads).stacks:
         inner, outer = np.zeros((n, 2, i)), np.zeros((n, o, 2))
         # Through the absolute value, on its straight part.
         inner[:, 0], outer[:, :, 0] = i**-0.5, [1] if o == 1 else [0.01, -0.01]
         stacks.append(Stack(inner, np.full((n, 2, 1), 3.0 * (o == 1)), outer))
-    net = net_of(stacks, d, radius, norm, np.zeros(2))
+    net = net_of(stacks, heads, d, radius, norm, np.zeros(2))
     return replace(net, offset=np.float32(-reference.evidence(net, np.zeros((1, d)))[0]))
 
 
 @pytest.mark.parametrize("norm", [2.0, np.inf])
-@PARALLELS
-def test_the_bound_is_nearly_attained(norm, parallels):
-    net = tight_net(norm, parallels)
+@pytest.mark.parametrize("heads", HEADS)
+def test_the_bound_is_nearly_attained(norm, heads):
+    net = tight_net(norm, heads)
     step = norms.steepest(np.ones((1, 24)), norm)
     slope = -np.diff(reference.evidence(net, step * 0.1))[0, 0] / 0.1
     bound = lipschitz(net)[0, 1] * norms.length(step[0], 2)
@@ -103,7 +115,7 @@ def test_the_bound_is_nearly_attained(norm, parallels):
 
 
 def test_a_far_piece_does_not_excuse_a_file_from_answering():
-    net = tight_net(2.0, False)
+    net = tight_net(2.0)
     outer = net.points.outer.repeat(2, axis=1)
     offset = net.offset.repeat(2) - np.float32([0, 1e7, 0, 1e7])
     net = replace(net, points=replace(net.points, outer=outer), offset=offset, pieces=2)
@@ -113,7 +125,7 @@ def test_a_far_piece_does_not_excuse_a_file_from_answering():
 
 
 def test_rounding_never_answers_inside_the_band():
-    net = tight_net(2.0, False)
+    net = tight_net(2.0)
     rows = np.random.default_rng(0).normal(0, 0.3, (4000, 24))
     rows -= rows.mean(axis=1, keepdims=True)
     slope = -np.diff(reference.evidence(net, np.full((1, 24), 0.01)))[0, 0] / 0.01
@@ -134,7 +146,7 @@ def test_ordinary_training_works_in_any_units(units):
 
 
 def test_the_three_verdicts():
-    net = tight_net(2.0, False, radius=0.5)
+    net = tight_net(2.0, radius=0.5)
     net = replace(
         net, points=replace(net.points, outer=net.points.outer * 512), offset=net.offset * 512
     )

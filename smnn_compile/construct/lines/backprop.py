@@ -60,14 +60,13 @@ class Tile:
 class Network:
     """`each` maps a function over tiles, in any number of threads. Sums keep a fixed order."""
 
-    def __init__(self, placement: np.ndarray, lines: Stack, heads: Sequence[Stack]) -> None:
+    def __init__(self, placement: np.ndarray, lines: Stack, heads: dict[str, Stack]) -> None:
         self.each: Map = map
         self.width = lines.outer.shape[1]
         self.lines = _tiles(lines, plane.features_on_lines(placement), 0, is_head=False)
         self.heads: list[Tile] = []
-        for stack, reads in zip(
-            heads, plane.lines_read_by_outputs(lines.inner.shape[2]), strict=False
-        ):
+        for head, stack in heads.items():
+            reads = plane.lines_read_by(head, lines.inner.shape[2])
             first = self.heads[-1].span.stop if self.heads else 0
             self.heads += _tiles(stack, reads, first, is_head=True)
         read = np.concatenate([tile.reads.ravel() for tile in self.heads])

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from smnn_compile.construct.lines import losses, start, training
-from smnn_compile.construct.lines.training import Shape, Weights
+from smnn_compile.construct.lines.shape import Shape, shape_for
+from smnn_compile.construct.lines.training import Weights
 from smnn_compile.construct.problem import CONSTANT, Construction, Examples, HeldOut, Problem
 from smnn_compile.construct.training.metrics import candidate_spaces
 from smnn_compile.construct.training.rows import (
@@ -17,7 +18,7 @@ from smnn_compile.construct.training.rows import (
     rows_to_train_on,
     sample_by_class,
 )
-from smnn_compile.errors import InputError, TooLargeError
+from smnn_compile.errors import InputError
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.space import Space
 from smnn_compile.nets.lines import plane
@@ -27,20 +28,15 @@ from smnn_compile.options import Options
 from smnn_compile.verify.intervals.lines import expectations
 from smnn_compile.verify.reference import lines as reference
 
-MAX_PARAMETERS = 50_000_000
-WIDTH, LINE_UNITS, LEAST_UNITS, MOST_UNITS = 8, 32, 32, 128
-# Unless told otherwise, the output nets' first layers hold between these numbers of weights.
-FEW_WEIGHTS, MANY_WEIGHTS = 100_000, 4_000_000
-ROWS_A_PIECE, MOST_OF_A_CLASS, MOST_PIECES, MOST_STEPS_WITH_PIECES = 25, 16, 420, 1200
+MOST_STEPS_WITH_PIECES = 1200
 # As shares of the steps: the trial of each metric, and those before the held-out rows join in.
 TRIAL_SHARE, BEFORE_TEST = 0.1, 0.7
 
 
 def construct(problem: Problem) -> Construction:
     space, examples, k, options = problem.space, problem.examples, problem.k, problem.options
-    shape, rng = shape_for(space.d, k, options), np.random.default_rng(options.seed)
-    if space.radius and k > 1:
-        shape = _with_pieces(shape, len(examples.y), space.d)
+    shape = shape_for(len(examples.y), space.d, k, options, banded=space.radius > 0 and k > 1)
+    rng = np.random.default_rng(options.seed)
     steps = _steps(shape, len(examples.y), space, options)
     sample = sample_by_class(examples.y, MOST_ROWS, rng)
     held = held_out_folds(examples.y[sample], rng) == 0
@@ -66,7 +62,8 @@ def construct(problem: Problem) -> Construction:
             [CONSTANT],
         )
     _require_precision(net, *run.placed_batch())
-    facts = {"order": shape.order, "width": shape.width, "parallels": shape.parallels}
+    facts = {"order": shape.order, "width": shape.width}
+    facts |= {"points": net.points is not None, "parallels": net.families is not None}
     return Construction(net, facts, reasons, held_out)
 
 
@@ -125,32 +122,6 @@ def _constant(net: LineNet, examples: Examples) -> LineNet:
     return replace(_scaled(net, 0.0), offset=offset.repeat(net.pieces).astype(net.space.dtype))
 
 
-def shape_for(d: int, k: int, options: Options) -> Shape:
-    P = plane.order_for(d)
-    lines_read = P * P * (P + 1)
-    width = int(options.width or np.clip(MANY_WEIGHTS // (lines_read * LEAST_UNITS), 1, WIDTH))
-    units = np.clip(
-        FEW_WEIGHTS // (lines_read * width + P * P * k) // 2 * 2, LEAST_UNITS, MOST_UNITS
-    )
-    line_units = max(LINE_UNITS, width + width % 2)
-    shape = Shape(P, k, width, line_units, int(units), bool(options.parallels))
-    if shape.parameters > MAX_PARAMETERS:
-        raise TooLargeError(
-            f"A line net of width {width} on {d:,} features and {k:,} classes has "
-            f"{shape.parameters:,} weights, past the limit of {MAX_PARAMETERS:,}. Use a smaller "
-            "--width, fewer features, or --net simplicial."
-        )
-    return shape
-
-
-def _with_pieces(shape: Shape, n: int, d: int) -> Shape:
-    """Several pieces a class, given rows for them, and lines that can pass on every feature."""
-    pieces = min(n // max(ROWS_A_PIECE, 2 * d), MOST_PIECES) // shape.k
-    if pieces < 2 or shape.width < shape.order or shape.order > WIDTH:
-        return shape
-    return shape._replace(pieces=min(pieces, MOST_OF_A_CLASS), head_units=LEAST_UNITS)
-
-
 def _steps(shape: Shape, n: int, space: Space, options: Options) -> int:
     batch = training.batch_size(n)
     if options.epochs is not None:
@@ -158,7 +129,10 @@ def _steps(shape: Shape, n: int, space: Space, options: Options) -> int:
     # The multiply-adds to spend: more for more data, up to a limit. Ordinary training needs fewer.
     work = min(1.2e11 + 160 * n * space.d**2, 6e12 if space.radius else 3e12) * options.effort
     most = min(n + 500, MOST_STEPS_WITH_PIECES if shape.pieces > 1 else math.inf) * options.effort
-    return int(max(200, min(work / (batch * (shape.parameters + 20_000)), most)))
+    # Keeping the blocks orthogonal costs as much as this many more rows a step.
+    _, inputs, units, _ = shape.stacks[-1]
+    rows = batch + min(inputs, units) * (space.radius > 0)
+    return int(max(200, min(work / (rows * (shape.parameters + 20_000)), most)))
 
 
 def _even_spread(X: np.ndarray) -> np.ndarray:
@@ -184,11 +158,10 @@ def _in_working_coordinates(
     shift = np.append(similarity.apply(space.centre), 0)[features]
     inner, bias, outer = weights.lines.arrays
     lines = Stack(inner * stretch[:, None], bias + inner @ shift[:, :, None], outer)
-    points, *families = (head.astype(space.dtype) for head in weights.heads)
+    heads = {head: stack.astype(space.dtype) for head, stack in weights.heads.items()}
+    points, families = heads.get(plane.POINTS), heads.get(plane.FAMILIES)
     offset = weights.offset.astype(space.dtype)
-    return LineNet(
-        space, placement, lines.astype(space.dtype), points, next(iter(families), None), offset
-    )
+    return LineNet(space, placement, lines.astype(space.dtype), points, families, offset)
 
 
 def _calibrated(net: LineNet, Z: np.ndarray, y: np.ndarray) -> LineNet:
@@ -201,10 +174,8 @@ def _calibrated(net: LineNet, Z: np.ndarray, y: np.ndarray) -> LineNet:
 
 
 def _scaled(net: LineNet, scale: float) -> LineNet:
-    points, *families = (replace(head, outer=head.outer * scale) for head, _ in net.heads)
-    return replace(
-        net, points=points, families=next(iter(families), None), offset=net.offset * scale
-    )
+    points, families = (stack and stack.scaled(scale) for stack in (net.points, net.families))
+    return replace(net, points=points, families=families, offset=net.offset * scale)
 
 
 def _require_precision(net: LineNet, Z: np.ndarray, y: np.ndarray) -> None:

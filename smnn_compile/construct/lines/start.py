@@ -6,7 +6,8 @@ From random weights one piece of each class would take all its rows, and the res
 import numpy as np
 
 from smnn_compile.construct.lines.backprop import Network
-from smnn_compile.construct.lines.training import Shape, Weights, nearest_orthogonal
+from smnn_compile.construct.lines.shape import Shape
+from smnn_compile.construct.lines.training import Weights, nearest_orthogonal
 from smnn_compile.construct.training.centres import centres
 from smnn_compile.nets.lines import plane
 from smnn_compile.nets.lines.stack import Stack
@@ -26,12 +27,13 @@ def around_centres(
     slopes = (lines.outer @ lines.inner) @ np.eye(d + 1, d)[features]
     view = nearest_orthogonal(rng.standard_normal((1, shape.head_units, d)))
     bias = rng.normal(0, BIAS * min(1, np.sqrt(d / shape.head_units)), (shape.head_units, 1))
-    heads = []
-    for reads in plane.lines_read_by_outputs(shape.order)[: 1 + shape.parallels]:
+    heads = {}
+    for head in shape.heads:
+        reads = plane.lines_read_by(head, shape.order)
         inner = view @ nearest_orthogonal(slopes[reads].reshape(len(reads), -1, d)).mT
         inner = nearest_orthogonal(inner + rng.normal(0, NOISE / d**0.5, inner.shape))
         outer = np.zeros((len(reads), shape.k * shape.pieces, shape.head_units))
-        heads.append(Stack(inner, np.tile(bias, (len(reads), 1, 1)), outer).astype("float32"))
+        heads[head] = Stack(inner, np.tile(bias, (len(reads), 1, 1)), outer).astype("float32")
 
     network = Network(placement, lines, heads)
     network.forward(_centres(Z, y, shape, rng))

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from smnn_compile.construct.lines import losses
 from smnn_compile.construct.lines.backprop import Network, Tile
+from smnn_compile.construct.lines.shape import Shape
 from smnn_compile.construct.training.adam import Adam
 from smnn_compile.construct.training.rows import Batches
 from smnn_compile.errors import InputError
@@ -35,39 +36,16 @@ class Recipe(NamedTuple):
 ORDINARY = Recipe(0.15, 0.15, JITTER)
 # The bound keeps one piece from fitting noise, so it needs less jitter.
 ONE_PIECE = Recipe(0.35, 0.35, 0.2, coldest=0.25, power=0.4)
+# Wide nets on the families alone can, and need it again.
+FAMILIES = ONE_PIECE._replace(jitter=0.5)
 # Pieces have far to go, and the layers below them start well.
 PIECES = Recipe(0.2, 1.4, 0.6, coldest=0.35, power=0.55)
 
 
 class Weights(NamedTuple):
     lines: Stack
-    heads: list[Stack]
+    heads: dict[str, Stack]
     offset: np.ndarray
-
-
-class Shape(NamedTuple):
-    order: int
-    k: int
-    width: int
-    line_units: int
-    head_units: int
-    parallels: bool
-    pieces: int = 1
-
-    @property
-    def stacks(self) -> list[tuple[int, int, int, int]]:
-        """(nets, inputs, hidden units, outputs) of the lines, the points and any families."""
-        P, w = self.order, self.width
-        heads = [(P * P, P + 1), (P + 1, P)][: 1 + self.parallels]
-        return [(P * P + P, P, self.line_units, w)] + [
-            (n, fan * w, self.head_units, self.k * self.pieces) for n, fan in heads
-        ]
-
-    @property
-    def parameters(self) -> int:
-        return sum(
-            nets * units * (inputs + 1 + outputs) for nets, inputs, units, outputs in self.stacks
-        )
 
 
 def batch_size(rows: int) -> int:
@@ -87,7 +65,9 @@ def initial_weights(shape: Shape, placement: np.ndarray, rng: np.random.Generato
         outer = outer * 0.1 / np.sqrt(units) if stacks else nearest_orthogonal(outer)
         bias = rng.normal(0, 0.3 * min(1, np.sqrt(inputs / units)), (nets, units, 1))
         stacks.append(Stack(nearest_orthogonal(inner), bias, outer).astype("float32"))
-    return Weights(stacks[0], stacks[1:], np.zeros(shape.k, np.float32))
+    return Weights(
+        stacks[0], dict(zip(shape.heads, stacks[1:], strict=True)), np.zeros(shape.k, np.float32)
+    )
 
 
 def train(
@@ -107,7 +87,7 @@ def train(
     # The products are too small for BLAS to share out, so whole tiles go to threads instead.
     with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
         network = Network(placement, weights.lines, weights.heads)
-        network.each = pool.map if len(network.heads) > 4 else map
+        network.each = pool.map if len(network.heads) >= MOST_THREADS else map
         trainer = _Trainer(network, weights, batches, steps, target, 1 - start, pieces)
         for step in track(range(steps), "training"):
             if not np.isfinite(trainer.step(start + (1 - start) * step / steps)):
@@ -120,12 +100,18 @@ def train(
         for matrices in (
             weights.lines.inner,
             weights.lines.outer,
-            *(head.inner for head in weights.heads),
+            *(head.inner for head in weights.heads.values()),
         ):
             for _ in range(6):
                 _towards_orthogonal(matrices)
-    heads = [Stack(head.inner, head.bias, head.outer * trainer.gain) for head in weights.heads]
+    heads = {head: stack.scaled(trainer.gain) for head, stack in weights.heads.items()}
     return Weights(weights.lines, heads, trainer.offset(trainer.gram()))
+
+
+def _recipe(weights: Weights, target: float, pieces: int) -> Recipe:
+    if not target:
+        return ORDINARY
+    return PIECES if pieces > 1 else ONE_PIECE if plane.POINTS in weights.heads else FAMILIES
 
 
 class _Trainer:
@@ -140,13 +126,16 @@ class _Trainer:
         pieces: int,
     ) -> None:
         self.pieces = pieces
-        self.recipe = PIECES if pieces > 1 else ONE_PIECE if target else ORDINARY
+        self.recipe = _recipe(weights, target, pieces)
         self.network, self.weights, self.batches, self.target = network, weights, batches, target
         P, heads = weights.lines.inner.shape[2], weights.heads
-        outputs = sum(len(head.inner) for head in heads)
+        outputs, readers = (
+            sum(len(stack.inner) for stack in heads.values()),
+            plane.readers(heads, P),
+        )
         # K(i, j) for orthogonal blocks, over the distance between rows of the last layer.
-        self.stretch = float(np.sqrt((P + 1) * (P + len(heads) - 1)))
-        self.gain = float(outputs**-0.75 / (np.sqrt(P) if target else 1))
+        self.stretch = float(np.sqrt((P + 1) * readers))
+        self.gain = float(outputs**-0.75 / (np.sqrt(readers) if target else 1))
         # A piece scores a·h − ‖a‖²/2, so a step moves it as a centre among the hidden values h.
         self.coupling = self.gain * (pieces > 1)
         self.cold = max(COLD * batches.spread(), self.recipe.coldest * target)
@@ -164,7 +153,7 @@ class _Trainer:
 
     def gram(self) -> np.ndarray:
         """The products of the last layer's rows."""
-        rows = np.hstack([outer for head in self.weights.heads for outer in head.outer])
+        rows = np.hstack([outer for head in self.weights.heads.values() for outer in head.outer])
         return np.asarray(rows @ rows.T)
 
     def offset(self, gram: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ class LineNet:
     space: Space
     placement: np.ndarray  # [P²] the feature at each point
     lines: Stack  # P inputs → width values
-    points: Stack  # (P+1)·width values → k·pieces outputs
+    points: Stack | None  # (P+1)·width values → k·pieces outputs
     families: Stack | None  # P·width values → k·pieces outputs
     offset: np.ndarray  # [k·pieces] the sum of the outputs' biases
     # The most values in one partial sum of the outputs. The slack depends on it, so it is stored.
@@ -52,10 +52,13 @@ class LineNet:
     def features_on_lines(self) -> np.ndarray:
         return plane.features_on_lines(self.placement)
 
+    @property
+    def stacks(self) -> dict[str, Stack]:
+        """The output nets of each head that it has."""
+        both = {plane.POINTS: self.points, plane.FAMILIES: self.families}
+        return {head: stack for head, stack in both.items() if stack is not None}
+
     @cached_property
     def heads(self) -> list[tuple[Stack, np.ndarray]]:
-        """The stacks that give outputs, each with the lines that its nets read."""
-        pairs = zip(
-            (self.points, self.families), plane.lines_read_by_outputs(self.order), strict=True
-        )
-        return [(stack, reads) for stack, reads in pairs if stack is not None]
+        """Those stacks, each with the lines that its nets read."""
+        return [(s, plane.lines_read_by(head, self.order)) for head, s in self.stacks.items()]

@@ -6,10 +6,13 @@ line x = c the number P² + c. So lines come in P + 1 families of P parallels.
 
 import itertools
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
 MISSING = -1
+# The heads: a net has an output net for each point, for each family, or for each of both.
+POINTS, FAMILIES = "points", "families"
 
 
 def order_for(d: int) -> int:
@@ -46,6 +49,11 @@ def features_on_lines(placement: np.ndarray) -> np.ndarray:
     return np.asarray(placement[points_on_lines(math.isqrt(len(placement)))])
 
 
-def lines_read_by_outputs(P: int) -> tuple[np.ndarray, np.ndarray]:
-    """The lines that the points' nets read, and those that the families' nets read."""
-    return lines_through_points(P), lines_of_families(P)
+def lines_read_by(head: str, P: int) -> np.ndarray:
+    """The lines that each of a head's nets reads."""
+    return {POINTS: lines_through_points, FAMILIES: lines_of_families}[head](P)
+
+
+def readers(heads: Iterable[str], P: int) -> int:
+    """How many output nets read each line: it has P points, and is in one family."""
+    return sum({POINTS: P, FAMILIES: 1}[head] for head in heads)

@@ -35,5 +35,8 @@ class Stack:
         step = max(1, values // max(hidden, inputs))
         return [slice(start, min(start + step, blocks)) for start in range(0, blocks, step)]
 
+    def scaled(self, factor: float) -> "Stack":
+        return Stack(self.inner, self.bias, self.outer * factor)
+
     def astype(self, dtype: str) -> "Stack":
         return Stack(*(array.astype(dtype) for array in self.arrays))

@@ -6,7 +6,7 @@ from smnn_compile.geometry.ruler import can_move
 from smnn_compile.ir import Graph, Node, constant, ops
 from smnn_compile.ir import mathematical as maths
 from smnn_compile.nets.guard import admit, answer, explain
-from smnn_compile.nets.lines import lipschitz
+from smnn_compile.nets.lines import lipschitz, plane
 from smnn_compile.nets.lines.net import LineNet
 from smnn_compile.nets.lines.stack import Stack
 
@@ -17,7 +17,8 @@ def to_ir(net: LineNet) -> Graph:
     features = maths.on_lines(z, constant(net.features_on_lines, np.int32, "lines"))
     values = _small_nets(features.named("line_inputs"), net.lines, "line")
     outputs = []
-    for name, (stack, reads) in zip(("point", "family"), net.heads, strict=False):
+    for head, (stack, reads) in zip(net.stacks, net.heads, strict=True):
+        name = {plane.POINTS: "point", plane.FAMILIES: "family"}[head]
         inputs = ops.gather(values, constant(reads, np.int32, f"lines_of_{name}"), axis=1)
         outputs.append(_small_nets(inputs.named(f"{name}_inputs"), stack, name))
     offset = constant(net.offset, name="offset")
@@ -51,12 +52,14 @@ def from_ir(graph: Graph) -> LineNet:
     offset, *outputs = total.inputs
     values = outputs[0].inputs[0].inputs[0]
     z, table = values.inputs[0].inputs
-    lines, points, *families = (Stack(*(c.array for c in n.inputs[1:])) for n in (values, *outputs))
+    lines, *heads = (Stack(*(c.array for c in n.inputs[1:])) for n in (values, *outputs))
     # The last family of parallel lines lists the points in order.
     placement = table.array[-table.shape[1] :].ravel()
-    family, tile = next(iter(families), None), total.attrs["tile"]
+    P, tile = table.shape[1], total.attrs["tile"]
+    by_count = {len(stack.inner): stack for stack in heads}
+    points, families = by_count.get(P * P), by_count.get(P + 1)
     space, pieces = z.attrs["space"], total.shape[1] // graph.outputs["evidence"].shape[1]
-    return LineNet(space, placement, lines, points, family, offset.array, tile, pieces=pieces)
+    return LineNet(space, placement, lines, points, families, offset.array, tile, pieces=pieces)
 
 
 def _greatest_pieces(scores: Node, net: LineNet) -> Node:

@@ -25,13 +25,13 @@ def _scores(net: LineNet, Z: np.ndarray) -> np.ndarray:
     values = [_small_net(net.lines, b, inputs) for b, inputs in enumerate(on_lines)]
 
     total = net.offset[:, None].astype(float)
-    for x in range(P):
-        for y in range(P):
+    if net.points:
+        for x, y in np.ndindex(P, P):
             through = [values[m * P + (y - m * x) % P] for m in range(P)] + [values[P * P + x]]
             total = total + _small_net(net.points, x * P + y, np.vstack(through))
-    for m in range(P + 1) if net.families else ():
-        assert net.families is not None
-        total = total + _small_net(net.families, m, np.vstack(values[m * P : (m + 1) * P]))
+    if net.families:
+        for m in range(P + 1):
+            total = total + _small_net(net.families, m, np.vstack(values[m * P : (m + 1) * P]))
     return np.asarray(total.T)
 
 

@@ -43,7 +43,7 @@ static int model_scores(const float *x, float *scores) {
         model_add_product(part, MODEL_SCORES, value, MODEL_VALUES, model_shortcut[b]);
         model_end_tile(scores, part, b + 1, MODEL_LINE_TILE, MODEL_LINES);
     }
-    /* The heads are the points' nets and then any families'. */
+    /* The heads are the points' nets, the families', or both. */
     for (int h = 0; h < MODEL_HEADS; h++) {
         const int nets = (int)model_head_nets[h], units = (int)model_head_units[h];
         const int count = (int)model_head_lines[h] * MODEL_VALUES;

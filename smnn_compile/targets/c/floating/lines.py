@@ -61,7 +61,7 @@ def _store(source: Source, net: LineNet) -> None:
     source.define(NETS, LINES=len(reads), ORDER=net.order, VALUES=net.width)
     source.define(NETS, LINE_UNITS=line_units, LINE_TILE=lines.tiles(net.tile)[0].stop)
     source.define(NETS, HEADS=len(net.heads), PIECES=net.pieces, SCORES=len(net.offset))
-    inputs = net.points.inner.shape[2]
+    inputs = max(stack.inner.shape[2] for stack, _ in net.heads)
     units = max(line_units, *(stack.folded for stack, _ in net.heads))
     source.define(NETS, MOST_INPUTS=inputs, MOST_UNITS=units)
     source.stack_bytes += 4 * (len(reads) * net.width + inputs + units + 3 * len(net.offset))
