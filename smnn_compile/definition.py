@@ -13,9 +13,9 @@ from smnn_compile.errors import InputError
 from smnn_compile.kinds import KINDS, kind_of
 from smnn_compile.nets.net import Net
 from smnn_compile.storage.files import digest
+from smnn_compile.storage.metadata import FORMAT
 from smnn_compile.storage.migrations import migrated
 
-FORMAT = 2
 Arrays = Mapping[str, np.ndarray]
 
 

@@ -22,7 +22,9 @@ def test_each_verifies_with_todays_code(path):
 
 
 def test_every_kind_is_there_and_they_are_small():
-    assert {smnn_compile.load(path).metadata["format"] for path in RELEASED} == {1, FORMAT}
+    assert {smnn_compile.load(path).metadata["format"] for path in RELEASED} == {
+        *range(1, FORMAT + 1)
+    }
     for paths in (FILES, RELEASED):
         kinds = {smnn_compile.load(path).metadata.get("complex", "lines") for path in paths}
         assert kinds == {"delaunay", "witness", "subdivided", "lines"}

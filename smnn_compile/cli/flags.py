@@ -90,7 +90,7 @@ net = _together(
     _choice("dtype", "The file's number type."),
     click.option("--subdivisions", type=int, help="Uniform rounds, for --complex subdivided."),
     click.option("--width", type=int, help="The values that a line gives, for --net lines."),
-    click.option("--parallels", is_flag=True, help="An output for each family of parallel lines."),
+    click.option("--parallels", is_flag=True, help="Output nets for both points and parallels."),
     click.option("--epochs", type=int, help="Passes over the rows, for --net lines."),
     click.option("--balance", is_flag=True, help="Count each class alike, however rare."),
     click.option(

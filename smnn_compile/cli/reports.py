@@ -17,6 +17,7 @@ FACTS = {
     "simplices": "{:,} simplices",
     "order": "plane of order {}",
     "width": "width {}",
+    "points": "outputs at the points",
     "parallels": "parallel families",
 }
 SIZES = {"bytes": "ONNX", "c_bytes": "C", "c_integer_bytes": "integer C"}

@@ -9,7 +9,7 @@ from smnn_compile.errors import DamagedError, InputError
 from smnn_compile.options import CHOICES
 from smnn_compile.storage import seal
 
-FORMAT = 2
+FORMAT = 3
 REQUIRED: dict[str, Any] = {
     "format": int,
     "classes": list,
@@ -54,7 +54,7 @@ def decode(properties: Mapping[str, str]) -> dict[str, Any]:
             values[key] = text  # another tool's note
     if isinstance(version := values.get("format"), int) and version > FORMAT:
         raise InputError(f"it has format {version}, from a newer smnn-compile. Upgrade to read it")
-    if version != FORMAT and not _is_whole(values):
+    if version not in range(2, FORMAT + 1) and not _is_whole(values):
         raise DamagedError("its metadata is damaged")
     # It is not the digest that `sha256sum` prints, so no report shows it.
     values.pop(seal.KEY, None)

@@ -22,6 +22,5 @@ def _from_format_1(arrays: Arrays) -> Arrays:
 
 
 def migrated(arrays: Arrays, version: int) -> Arrays:
-    for step in (_from_format_1,)[version - 1 :]:
-        arrays = step(arrays)
-    return arrays
+    """Format 3 only lets a line net leave out its points' nets, so format 2 needs no step."""
+    return _from_format_1(arrays) if version == 1 else arrays
