@@ -87,12 +87,13 @@ def check_runners(
     """Compare each runner with the reference on data and probes. Search the first for a pair.
 
     For integer code, `whole` marks the columns that take only whole numbers. Its band is wider
-    than the reference's, so it may always say unknown.
+    than the reference's, so it may say unknown for any row, though not for most.
     """
     result, rng, space = Verification(), np.random.default_rng(0), oracle.space
     given, coarse = next(iter(runners.values())), whole is not None
     whole = np.zeros(space.inputs, bool) if whole is None else whole
     failed: dict[str, str] = {}
+    owed: list[np.ndarray] = []  # of the rows that the reference must answer, which were excused
 
     def run(X: np.ndarray) -> Outputs:
         return given(np.where(whole, np.rint(X), X) if coarse else X)
@@ -113,6 +114,7 @@ def check_runners(
             result.largest_difference = max(result.largest_difference, found.difference)
             if found.problem:
                 failed.setdefault(name, f"In {name}, {found.problem}.")
+        owed.append(found.excused[expected.must_answer])
         result.rows += len(X)
         result.excused += int(found.excused[inverse].sum())
 
@@ -127,6 +129,10 @@ def check_runners(
         generated = probes(oracle, sample[: effort.probes // 16], effort.probes, rng)
         compare_on(generated, runners)
     result.problems += failed.values()
+    if coarse and 2 * (withheld := np.concatenate(owed)).sum() > len(withheld):
+        result.problems.append(
+            f"The code withholds {withheld.sum():,} of the reference's {len(withheld):,} answers."
+        )
 
     starts = np.vstack([sample, space.encode(generated)])
     count = min(effort.edges, max(4, effort.edges * EXACT_FEATURES // space.d))

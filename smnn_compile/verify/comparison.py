@@ -55,6 +55,7 @@ def compare(
         differences = np.abs(outputs["probabilities"] - expected.probabilities)[~excused]
     else:
         checks, differences = _label_checks(k, expected, label, coarse), np.zeros(0)
+        excused = excused | (coarse & expected.must_answer & (label == k))
     if "guess" in outputs:
         guess, margin = outputs["guess"], outputs["margin"].astype(float)
         checks["have a guess that is not their label"] = (label == k) | (guess == label)

@@ -170,3 +170,12 @@ def test_divergence_and_size_are_errors(monkeypatch):
     monkeypatch.setattr(losses, "cross_entropy", lambda e, y: (np.nan, e))
     with pytest.raises(smnn_compile.InputError, match="diverged"):
         smnn_compile.build(*iris(), radius=0, net="lines")
+
+
+@pytest.mark.parametrize("far", [3e27, 1e29])
+def test_values_that_could_overflow_are_refused(far):
+    y = np.arange(80) % 2
+    X = (np.random.default_rng(0).normal(size=(80, 2)) + 8 * y[:, None]) * 1e-11
+    X[:2] = [[far], [-far]]
+    with pytest.raises(smnn_compile.InputError, match="could overflow float32"):
+        smnn_compile.build(X, y, radius=1e-12, net="lines", epochs=3)

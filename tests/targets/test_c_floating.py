@@ -1,3 +1,4 @@
+import platform
 import shutil
 import subprocess
 from dataclasses import replace
@@ -193,3 +194,16 @@ def test_a_literal_is_its_float(value):
 def test_no_text_escapes_a_comment(words):
     inner = text.comment(words, [words])[2:-3]
     assert not any(mark in inner for mark in ("*/", "/*", "??", "\\", "\r"))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the x87 unit")
+def test_wide_registers_leave_the_band_whole():
+    X, heights = [[-1, 0], [0, 3], [0, 0]], np.linspace(1.2, 1.8, 601)
+    model = smnn_compile.build(X, [0, 0, 1], radius=0.4, complex="witness", vertices="all")
+    try:
+        code = model.firmware().compile(["-mfpmath=387", "-O3", "-fno-tree-vectorize"])
+    except smnn_compile.InputError:
+        pytest.skip("this compiler does not use the x87 unit")
+    label = code(np.column_stack([np.full(601, 1.1), heights]))["label"]
+    assert 0.4 < heights[label == 0].min() - heights[label == 1].max() < 0.41
+    assert code.self_test() == 0

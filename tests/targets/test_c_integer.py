@@ -169,3 +169,37 @@ def test_it_compiles_as_cpp_and_has_no_floating_point(tmp_path):
     command = [*runtime.compiler(), "-x", "c++", *STRICT, "-fsyntax-only", "model.c"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+ENCODE = """
+#include <stdio.h>
+#include "model.h"
+int main(void) {
+    double reading;
+    for (int i = 0; scanf("%lf", &reading) == 1; i++)
+        printf("%d ", model_encode(i % MODEL_COLUMNS, reading));
+}
+"""
+
+
+@pytest.mark.parametrize("name", ["mixed", "ranges"])
+def test_the_headers_conversion_is_the_one_that_is_checked(name, tmp_path):
+    model, firmware, _, X = case(name)
+    rng, rows = np.random.default_rng(0), around(model, firmware, X, 200)
+    odd = rng.choice([np.nan, np.inf, -1e300, 4e4, -1, 0.499, 2.501, 16, 17, 3], rows.shape)
+    rows = np.where(rng.random(rows.shape) < 0.3, odd, rows)
+    (tmp_path / "model.h").write_bytes(firmware.files["model.h"])
+    (tmp_path / "main.c").write_text(ENCODE)
+    subprocess.run([*runtime.compiler(), *SANITIZED, "main.c"], cwd=tmp_path, check=True)
+    readings = " ".join(map(repr, rows.ravel().tolist()))
+    done = subprocess.run(tmp_path / "a.out", input=readings, capture_output=True, text=True)
+    found = np.array(done.stdout.split(), int).reshape(rows.shape)
+    np.testing.assert_array_equal(found, cells(firmware.program, model.metadata, rows))
+    assert (found[(rows == 2.501) & firmware.program.steps.whole] == 32767).all()
+
+
+def test_code_that_answers_next_to_nothing_fails(monkeypatch):
+    model, _, _, X = case("norm 2")
+    monkeypatch.setattr(bounds.Lattice, "limit", 1)
+    result = model.firmware(integer=True).check([X], EFFORT, ["-O0"])
+    assert any("withholds" in problem for problem in result.problems)

@@ -22,7 +22,7 @@ from smnn_compile.errors import InputError
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.space import Space
 from smnn_compile.nets.lines import plane
-from smnn_compile.nets.lines.net import LineNet
+from smnn_compile.nets.lines.net import LineNet, beyond
 from smnn_compile.nets.lines.stack import Stack
 from smnn_compile.options import Options
 from smnn_compile.verify.intervals.lines import expectations
@@ -158,6 +158,8 @@ def _in_working_coordinates(
     shift = np.append(similarity.apply(space.centre), 0)[features]
     inner, bias, outer = weights.lines.arrays
     lines = Stack(inner * stretch[:, None], bias + inner @ shift[:, :, None], outer)
+    if not max(np.abs(array).max() for array in lines.arrays) < np.finfo(space.dtype).max:
+        raise beyond(space.dtype)
     heads = {head: stack.astype(space.dtype) for head, stack in weights.heads.items()}
     points, families = heads.get(plane.POINTS), heads.get(plane.FAMILIES)
     offset = weights.offset.astype(space.dtype)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from smnn_compile.errors import InputError
 from smnn_compile.geometry.space import Space
 from smnn_compile.nets.lines import plane
 from smnn_compile.nets.lines.stack import Stack
@@ -62,3 +63,8 @@ class LineNet:
     def heads(self) -> list[tuple[Stack, np.ndarray]]:
         """Those stacks, each with the lines that its nets read."""
         return [(s, plane.lines_read_by(head, self.order)) for head, s in self.stacks.items()]
+
+
+def beyond(dtype: str) -> InputError:
+    way_out = "Use --dtype float64, or remove" if dtype == "float32" else "Remove"
+    return InputError(f"The line net's values could overflow {dtype}. {way_out} outliers.")

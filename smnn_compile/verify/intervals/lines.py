@@ -51,7 +51,9 @@ def expectations(net: LineNet) -> Callable[[np.ndarray], Expectation]:
             probabilities[margins[rows, best] <= 0] = np.eye(1, k + 1, k)
             may = margins.max(axis=1, where=tested, initial=-np.inf) > -2 * own_share * worst[:, 0]
             # A file's score is off by its error, its test allows as much again, and that rounds.
-            room = 2.5 * of_scores + tie[0] + tie[1].max() * length
+            # It also adds to ‖z‖² what underflow may have taken.
+            slope = max(bound[1].max(), tie[1].max()) * np.sqrt(net.space.underflow)
+            room = 2.5 * of_scores + tie[0] + tie[1].max() * length + slope
             sure = reference.band_margins(scores, net.pieces, K + drift, width, room)
             widest = K.reshape(k, -1).max(axis=1)[leader] * width
             rest = net.space.gamma(16) * widest + drift * width / 2 + 4 * noise

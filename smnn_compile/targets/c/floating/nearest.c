@@ -79,7 +79,10 @@ static void model_find_nearest(const float *x, int count, model_search *found) {
         best = nearer ? block : best;
         square = least < square ? least : square;
     }
+    /* A register may be wider than a float, and then it would match none of the stored squares. */
+    const volatile float stored = square;
+    square = stored;
     for (int i = MODEL_LANES - 1; i >= 0; i--) lane = squares[!spare][i] > square ? lane : i;
     found->p = best * MODEL_LANES + lane;
-    found->square = square;
+    found->square = squares[!spare][lane]; /* the band's test is sound for any p, with its own square */
 }

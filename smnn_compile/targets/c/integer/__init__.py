@@ -1,6 +1,5 @@
 """The witness complex as C with no floating point. docs/integers.md has the proofs."""
 
-import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,27 +9,27 @@ import numpy as np
 from smnn_compile.ir import Graph
 from smnn_compile.ir import mathematical as maths
 from smnn_compile.targets.c import text
-from smnn_compile.targets.c.integer import source
+from smnn_compile.targets.c.integer import encoder, source
 from smnn_compile.targets.c.integer.bounds import MARGIN_STEPS, Bounds
 from smnn_compile.targets.c.integer.labels import labels_of
 from smnn_compile.targets.c.integer.lattice import Lattice
 from smnn_compile.targets.c.integer.tree import Tree
-from smnn_compile.targets.c.program import Program, Steps, find, read_witness
+from smnn_compile.targets.c.program import Program, find, read_witness
 from smnn_compile.targets.onnx.schedule.vertices.margin import Tie
 
 _ROUNDING = (
-    "Each x is (reading - offset) / step, rounded to the nearest whole number. An error of 1/32 "
-    "before the rounding does no harm. Pass MODEL_BAD for a reading that is outside its range or "
-    "not finite, or whose x would be beyond +-32766: never let it wrap, and never clip it to a "
-    "valid x. The promise is then about the readings themselves."
+    "model_encode gives each x: (reading - offset) / step, rounded to the nearest whole number. "
+    "The promise is then about the readings themselves. Your own conversion may be off by 1/32 "
+    "before it rounds. It must pass MODEL_BAD for a reading that is outside its range or not "
+    "finite, or whose x would be beyond +-32766: never let it wrap, and never clip it to a valid x."
 )
 _COST = (
     "The steps withhold roughly {:.1%} of the answers that the ONNX file gives. Within a few "
     "steps of where the guess changes, the guess is unknown too."
 )
 _WHOLE = (
-    "A column marked whole takes its readings as they are, and the promise covers only whole "
-    "numbers there. If its readings can have fractions, build from rows that have some."
+    "A column marked whole takes its readings as they are. A fraction there is MODEL_BAD, and "
+    "must not be rounded. If its readings can have fractions, build from rows that have some."
 )
 
 
@@ -46,27 +45,17 @@ def program(graph: Graph, name: str, whole: Sequence[int] = ()) -> Program:
     tree = Tree.of(bounds.points)
     bounds = replace(bounds, vertices=bounds.vertices[tree.order], labels=bounds.labels[tree.order])
     body, constant_bytes = source.body(bounds, tree)
+    notes = _ROUNDING, *[_WHOLE] * bool(whole), _COST.format(bounds.cost())
     return Program(
         name,
         text.named(body, name),
         constant_bytes,
         source.stack_bytes(bounds, tree),
-        notes=(text.named(_ROUNDING, name), *[_WHOLE] * bool(whole), _COST.format(bounds.cost())),
-        declarations=text.named(_scales(bounds.lattice.inputs), name),
+        notes=tuple(text.named(note, name) for note in notes),
+        declarations=text.named(encoder.declarations(bounds.lattice.inputs, space.dtype), name),
         input_type="int16_t",
         margin_type="uint32_t",
         margin_step=bounds.ruler_radius / (2 * MARGIN_STEPS),
         steps=bounds.lattice.inputs,
         labels_of=partial(labels_of, bounds, k),
-    )
-
-
-def _scales(steps: Steps) -> str:
-    def listed(values: np.ndarray) -> str:
-        lines = textwrap.wrap(", ".join(map(repr, values.tolist())), text.WIDTH - 6)
-        return "{ \\\n" + "".join(f"    {line} \\\n" for line in lines) + "}"
-
-    return (
-        "/* Initializers for arrays of double, by column, for code that converts readings. */\n"
-        f"#define MODEL_OFFSETS {listed(steps.offset)}\n#define MODEL_STEPS {listed(steps.step)}\n"
     )

@@ -14,6 +14,7 @@ from smnn_compile.targets.onnx.schedule.encoding import encoded
 FEW_FEATURES = 32
 # The most that the columns' scales may differ before stand-ins are clipped, lest they overflow.
 MILD_RATIO = 256
+MOST_COORDINATE = 4 * MILD_RATIO  # of any row or stand-in
 
 
 class Admitted(NamedTuple):

@@ -5,8 +5,9 @@ import numpy as np
 from smnn_compile.geometry.rounding import underflow
 from smnn_compile.geometry.space import Space
 from smnn_compile.nets.lines.lipschitz import OWN_ERROR, spectral_norms
-from smnn_compile.nets.lines.net import LineNet
+from smnn_compile.nets.lines.net import LineNet, beyond
 from smnn_compile.nets.lines.stack import Stack
+from smnn_compile.targets.onnx.schedule.guard import MOST_COORDINATE
 from smnn_compile.targets.onnx.schedule.lines.rectified import affine_part, rectified
 from smnn_compile.targets.onnx.schedule.lines.shortcut import shortcut
 
@@ -33,7 +34,9 @@ def evidence_error(net: LineNet) -> np.ndarray:
     linear, sizes = shortcut(net), shortcut(net, sizes=True)
     merging = 4 * (depth + len(lines.inner)) * float(np.finfo(float).eps)
     total = np.outer(values[1] + last * values[0], _row_lengths(linear.weights))
-    total += np.outer(values[0], merging * _row_lengths(sizes.weights) + lost[0] * len(lines.inner))
+    total += np.outer(
+        values[0], merging * _row_lengths(sizes.weights) + _flushed(space, linear.weights)
+    )
     total[0] += (
         last * np.abs(linear.bias) + merging * sizes.bias + lost[0] * 4 * depth * len(lines.inner)
     )
@@ -41,7 +44,13 @@ def evidence_error(net: LineNet) -> np.ndarray:
         half, readers = stack.folded, reads.size / len(lines.inner)
         inner, bias = stack.inner[:, :half], stack.bias[:, :half]
         size, error = _layer(space, inner, bias, *np.sqrt(readers) * values)
-        total += np.outer(error + last * size, _row_lengths(stack.outer[:, :, :half]) + lost[0])
+        outer = stack.outer[:, :, :half]
+        total += (
+            np.outer(error + last * size, _row_lengths(outer))
+            + _flushed(space, outer) * size[:, None]
+        )
+    # The last sum's own rounding is in the total, and is this share of its terms' sizes.
+    _require_no_overflow(space, total.max(axis=1) / last)
     return np.asarray(OWN_ERROR * total)
 
 
@@ -66,9 +75,17 @@ def _layer(
     lost = np.array([1.0, 0.0]) * underflow(space.dtype)
     gain, offset = spectral_norms(weights).max(), np.array([np.linalg.norm(bias.astype(float)), 0])
     # ‖|W|‖₂ bounds the sums of the terms' sizes.
-    rounding = space.gamma(terms + 2) * (spectral_norms(np.abs(weights)).max() * size + offset)
+    sums = spectral_norms(np.abs(weights)).max() * size + offset
+    _require_no_overflow(space, sums)
+    rounding = space.gamma(terms + 2) * sums
     rounding += (lost * 2 * (terms + 1) + size * lost[0] * terms) * np.sqrt(blocks * units)
     return np.array([gain * size + offset + rounding, gain * error + rounding])
+
+
+def _require_no_overflow(space: Space, size: np.ndarray) -> None:
+    """Even for a bad row. It also keeps the linear units above the floor of the Max."""
+    if not size @ [1, MOST_COORDINATE * np.sqrt(space.d)] < np.finfo(space.dtype).max / 8:
+        raise beyond(space.dtype)
 
 
 def _line_values(space: Space, lines: Stack, size: np.ndarray, error: np.ndarray) -> np.ndarray:
@@ -95,6 +112,11 @@ def _rectified_rounding(space: Space, lines: Stack, size: np.ndarray) -> np.ndar
     affine_size, affine = first_layer(inner[:, half:])
     # It is one more term in the second layer's sums. The other terms are exact zeros.
     return np.asarray(folded + affine + merging + space.gamma(half + 1) * affine_size)
+
+
+def _flushed(space: Space, weights: np.ndarray) -> float:
+    """The most that flushing subnormal weights can take from one of those rows."""
+    return float(underflow(space.dtype) * np.sqrt(weights[:, 0].size))
 
 
 def _row_lengths(weights: np.ndarray) -> np.ndarray:

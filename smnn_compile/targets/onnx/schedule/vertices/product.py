@@ -49,7 +49,9 @@ def stores_table(space: Space, n: int) -> bool:
 
 def span_blur(space: Space, V: np.ndarray) -> np.ndarray:
     """Each vertex's share of the error in a span that is found from rounded working coordinates."""
-    return 2 * space.gamma(6) * space.spans(V)
+    return 2 * space.gamma(6) * space.spans(V) + 2 * space.spans(
+        np.full(space.d, underflow(space.dtype))
+    )
 
 
 def most_folded(d: int) -> int:
