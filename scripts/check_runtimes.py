@@ -58,6 +58,7 @@ KINDS = {
         {"vertices": 4, "complex": "subdivided", "form": "dense", "norm": "inf"},
     ),
     "lines": (200, 6, {"net": "lines", "parallels": True, "epochs": 100}),
+    "lines, on the families": (200, 49, {"net": "lines", "width": 2, "epochs": 60}),
     "lines, norm 1": (200, 3, {"net": "lines", "norm": 1, "epochs": 100}),
     "lines, norm inf": (200, 10, {"net": "lines", "norm": "inf", "epochs": 100}),
     "lines, tolerances and ranges": (

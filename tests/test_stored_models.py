@@ -16,7 +16,9 @@ FILES = sorted(MODELS.glob("*.onnx"))
 @pytest.mark.parametrize("path", FILES + RELEASED, ids=lambda path: "-".join(path.parts[-2:]))
 def test_each_verifies_with_todays_code(path):
     model = smnn_compile.load(path)
-    rows = next(model.read(MODELS / f"{path.stem.split('-')[0]}.csv", Selection(), labelled=True))
+    name = f"{path.stem.split('-')[0]}.csv"
+    table = path.with_name(name) if path.with_name(name).exists() else MODELS / name
+    rows = next(model.read(table, Selection(), labelled=True))
     assert model.verify(rows.X).problems == []
     assert model.evaluate(rows.X, rows.labels).accuracy > 0.8
 
