@@ -127,7 +127,7 @@ def _steps(shape: Shape, n: int, space: Space, options: Options) -> int:
     if options.epochs is not None:
         return -(-options.epochs * n // batch)
     # The multiply-adds to spend: more for more data, up to a limit. Ordinary training needs fewer.
-    work = min(1.2e11 + 160 * n * space.d**2, 6e12 if space.radius else 3e12) * options.effort
+    work = min(1.35e11 + 160 * n * space.d**2, 6e12 if space.radius else 3e12) * options.effort
     most = min(n + 500, MOST_STEPS_WITH_PIECES if shape.pieces > 1 else math.inf) * options.effort
     # Keeping the blocks orthogonal costs as much as this many more rows a step.
     _, inputs, units, _ = shape.stacks[-1]

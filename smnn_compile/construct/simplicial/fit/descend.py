@@ -20,6 +20,7 @@ from smnn_compile.progress import track
 BATCH, AT_ONCE = 256, 8  # several batches are drawn at once, which is faster
 # As shares of the typical margin: the step, and the loss's temperature at the start and the end.
 RATE, HOT, COLD = 0.2, 0.3, 0.09
+BRISK_STEPS, SLOWEST = 2000, 0.6
 REVIVAL_STEPS, LAST_REVIVAL = 40, 0.7
 SOFTNESS = 0.1  # as a share of the temperature
 # Colder than this share of the labels' noise, only the few rows on a boundary would place it.
@@ -44,7 +45,7 @@ class Stage(NamedTuple):
     rate: float  # as a share of the full one
 
 
-FIRST, RESTART, POLISH = Stage(0.0, 1.0), Stage(0.4, 0.7), Stage(0.8, 0.4)
+FIRST, RESTART, POLISH = Stage(0.0, 1.0), Stage(0.4, 0.7), Stage(0.8, 0.3)
 
 
 def shares(y: np.ndarray, n: int) -> np.ndarray:
@@ -80,7 +81,9 @@ def descend(
     doing: str,
 ) -> None:
     """Move the vertices in place. `scale` is the typical margin."""
-    rate = RATE * stage.rate * style.pace * scale
+    # A long descent has time for shorter steps, unless most go on keeping p − q sparse.
+    patience = np.clip((BRISK_STEPS / steps) ** 0.5, SLOWEST, 1) if band.is_round else 1
+    rate = RATE * float(patience) * stage.rate * style.pace * scale
     # Jitter takes rows off the bounds that narrow their band.
     jitter = style.jitter if band.box is None else style.jitter / 2
     optimizer = Adam([vertices.points], rate, steps, by_row=True)
