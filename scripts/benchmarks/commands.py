@@ -26,17 +26,40 @@ def write_table(path: Path, n: int) -> None:
 
 def jobs(table: Path) -> dict[str, list[object]]:
     model, tool = table.with_suffix(".onnx"), ["-m", "smnn_compile"]
+    datasheet = ["--tolerance", 0.05, "--range=-9:9"]
     return {
         "`--help`": [*tool, "--help"],
         "`build`": [*tool, "build", table, "--radius", 0.5, "-o", model],
+        "`build --tolerance --range --balance --explain`": [
+            *tool,
+            "build",
+            table,
+            *datasheet,
+            "--balance",
+            "--explain",
+            "-o",
+            f"{table}.onnx",
+        ],
         "`inspect`": [*tool, "inspect", model],
         "`predict`": [*tool, "predict", model, table],
+        "`predict --explain`": [*tool, "predict", model, table, "--explain"],
         "pandas `read_csv` and `to_csv`": ["-c", PANDAS, table],
         "`load` and `predict` in Python": ["-c", API, model, table.with_suffix(".npy")],
         "`evaluate`": [*tool, "evaluate", model, table],
         "`verify`": [*tool, "verify", model, table],
         "`plot`": [*tool, "plot", model, table, "-o", table.with_suffix(".png")],
         "`export`": [*tool, "export", model, "-o", table.with_suffix("")],
+        "`export --c`": [*tool, "export", model, "-o", table.with_suffix(""), "--c", "floats"],
+        "`export --c --integer`": [
+            *tool,
+            "export",
+            model,
+            "-o",
+            table.with_suffix(""),
+            "--c",
+            "integers",
+            "--integer",
+        ],
         "`sweep`": [*tool, "sweep", table],
     }
 
