@@ -36,7 +36,7 @@ class Recipe(NamedTuple):
 ORDINARY = Recipe(0.15, 0.15, JITTER)
 # The bound keeps one piece from fitting noise, so it needs less jitter.
 ONE_PIECE = Recipe(0.35, 0.35, 0.2, coldest=0.25, power=0.4)
-# Wide nets on the families alone can, and need it again.
+# The families' nets are wide enough to fit noise, so they need more.
 FAMILIES = ONE_PIECE._replace(jitter=0.5)
 # Pieces have far to go, and the layers below them start well.
 PIECES = Recipe(0.2, 1.4, 0.6, coldest=0.35, power=0.55)

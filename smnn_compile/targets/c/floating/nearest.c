@@ -84,5 +84,6 @@ static void model_find_nearest(const float *x, int count, model_search *found) {
     square = stored;
     for (int i = MODEL_LANES - 1; i >= 0; i--) lane = squares[!spare][i] > square ? lane : i;
     found->p = best * MODEL_LANES + lane;
-    found->square = squares[!spare][lane]; /* the band's test is sound for any p, with its own square */
+    /* The band's test is sound for any p, given p's own square. */
+    found->square = squares[!spare][lane];
 }
