@@ -13,7 +13,7 @@ from smnn_compile.nets.lines.net import LineNet
 from smnn_compile.nets.lines.stack import Stack
 from smnn_compile.targets.onnx.schedule import schedule
 from smnn_compile.targets.onnx.schedule.lines.rectified import rectified
-from smnn_compile.targets.onnx.schedule.lines.rounding import evidence_error
+from smnn_compile.targets.onnx.schedule.lines.rounding import _rectified_rounding, evidence_error
 from smnn_compile.verify.reference import lines as reference
 from tests.support import run_graph
 
@@ -64,3 +64,22 @@ def test_any_steps_and_tiles_stay_within_the_bound(monkeypatch, d, tile, step, d
     ]
     assert len(sums) >= len(layers)
     assert max(sums) <= max(stack.tiles(tile)[0].stop * units for stack, units in layers)
+
+
+@pytest.mark.parametrize("bias", [0, 1000])
+def test_the_rectified_nets_round_within_their_own_bound(bias):
+    rng = np.random.default_rng(0)
+    shapes = (6, 4, 2), (6, 4, 1), (6, 3, 4)
+    inner, offsets, outer = (rng.normal(size=shape) for shape in shapes)
+    lines = Stack(inner, bias * offsets, outer).astype("float32")
+    x = rng.normal(size=(6, 2, 500)).astype(np.float32)
+    hidden = lines.inner @ x.astype(float) + lines.bias
+    exact = lines.outer @ np.hstack([np.abs(hidden[:, :2]), hidden[:, 2:]])
+
+    first, second = (layer.astype(np.float32) for layer in rectified(lines))
+    hidden = first @ np.hstack([x, np.ones((6, 1, 500), np.float32)])
+    found = second @ np.hstack([np.maximum(hidden[:, :2], 0), hidden[:, 2:]])
+    space = Space.around(np.eye(3), "none", 0.1, 2.0, "float32")
+    fixed, slope = _rectified_rounding(space, lines, np.array([0.0, 1.0]))
+    errors, sizes = (np.linalg.norm(part, axis=(0, 1)) for part in (found - exact, x))
+    assert 0.005 < (errors / (fixed + slope * sizes)).max() < 1
