@@ -45,6 +45,8 @@ class Verification:
     exact_rows: int = 0  # the rows at the band's edge that were checked in rational arithmetic
     largest_difference: float = 0.0
     closest_pair: Pair | None = None
+    # Whether the graph is known to be the definition's. If not, it was only sampled.
+    certified: bool = False
 
     @property
     def holds(self) -> bool:

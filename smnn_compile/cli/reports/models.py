@@ -1,15 +1,20 @@
-"""Reports in plain words. Each takes what `--json` prints."""
+"""What a model is, and how well it answers."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-from smnn_compile.options import C_RUNTIMES
-from smnn_compile.promise import UNITS, range_text, tolerance_text
+from smnn_compile.cli.reports.layout import (
+    MOST_NAMES,
+    OUTCOMES,
+    Report,
+    names,
+    promised,
+    shares,
+    size,
+    table,
+)
+from smnn_compile.promise import UNITS
 
-Report = Mapping[str, Any]
-MOST_NAMES = 12
-OUTCOMES = ("right", "unknown", "wrong")
 FACTS = {
     "net": "{}",
     "complex": "{}",
@@ -28,7 +33,7 @@ def built(report: Report) -> Iterator[str]:
     yield from _described(report)
     for note in report["notes"]:
         yield f"Note        {note}"
-    yield from _promised(report["promise"], 12, MOST_NAMES)
+    yield from promised(report["promise"], 12, MOST_NAMES)
     if apart := report["separation"]:
         yield f"Separation  {_separation(apart, report)}"
     yield ""
@@ -37,54 +42,28 @@ def built(report: Report) -> Iterator[str]:
     for warning in [*report["reasons"], *report["warnings"]]:
         yield f"Warning     {warning}"
     model, definition = report["files"]
-    yield f"Wrote       {model} ({_size(report['bytes'])}, checked in onnxruntime) and {definition}"
+    yield f"Wrote       {model} ({size(report['bytes'])}, checked in onnxruntime) and {definition}"
 
 
 def inspected(report: Report) -> Iterator[str]:
     yield from _described(report, most=None)
     facts = (text.format(report[key]) for key, text in FACTS.items() if report.get(key))
     yield f"Net         {', '.join(facts)}"
-    yield from _promised(report["promise"], 12, None)
-    yield f"File        {_size(report['bytes'])}, {report['dtype']}"
+    yield from promised(report["promise"], 12, None)
+    yield f"File        {size(report['bytes'])}, {report['dtype']}"
     if report["holds_training_rows"]:
         yield "Privacy     The file holds training rows. Anyone who has it can read them."
     if "ir" in report:
         yield from ["", *report["ir"].splitlines()]
 
 
-def verified(report: Report) -> Iterator[str]:
-    if report["promise"]:
-        yield from _promised(report["promise"], 14, MOST_NAMES)
-    if report["rows"]:
-        yield f"Compared      {report['rows']:,} rows and probes with the reference"
-        if report["runtime"]["name"] not in C_RUNTIMES:
-            yield f"Difference    at most {report['largest_difference']:.2g} in a probability"
-        yield f"Excused       {report['excused']:,} rows, within rounding of an edge or a tie"
-    if report["exact_rows"]:
-        yield f"Exact check   {report['exact_rows']:,} edge rows, in rational arithmetic"
-    elif report["rows"] and report["radius"]:
-        yield "Exact check   none: no answered row was found beside an edge"
-    if pair := report["closest_pair"]:
-        apart = f"apart, for a radius of {report['radius']:g}"
-        if "tolerance" in report["promise"]:
-            apart = "tolerances apart, where two readings of one input are at most 2"
-        yield f"Closest pair  {pair['distance']:.8g} {apart}"
-        for name, row in zip(pair["classes"], pair["inputs"], strict=True):
-            yield f"              {name}: {_names([f'{x:.9g}' for x in row], MOST_NAMES)}"
-    elif report["rows"]:
-        why = "there is no promise" if report["radius"] == 0 else "the search found none"
-        yield f"Closest pair  none: {why}"
-    yield from report["problems"]
-    yield "The file holds." if report["holds"] else "The file does NOT hold."
-
-
 def evaluated(report: Report) -> Iterator[str]:
     tallies = [*report["by_class"].items(), ("(all)", report)]
-    rows = [[name, f"{tally['rows']:,}", *_shares(tally)] for name, tally in tallies]
-    yield from _table([["class", "rows", *OUTCOMES], *rows])
+    rows = [[name, f"{tally['rows']:,}", *shares(tally)] for name, tally in tallies]
+    yield from table([["class", "rows", *OUTCOMES], *rows])
     if report["unseen"]:
         yield (
-            f"The model has no class {_names(report['unseen'], MOST_NAMES)}, so those rows cannot "
+            f"The model has no class {names(report['unseen'], MOST_NAMES)}, so those rows cannot "
             "be right. Labels must match in spelling and letter case."
         )
 
@@ -95,7 +74,7 @@ def swept(report: Report) -> Iterator[str]:
     varied = report["varied"]
     for constant in [result["constant"] for result in report["results"][:1]]:
         yield (
-            f"Always answering {constant['class']} gets {_shares(constant)[0]} right, with a mean "
+            f"Always answering {constant['class']} gets {shares(constant)[0]} right, with a mean "
             f"recall over the classes of {constant['mean_recall']:.1%}."
         )
     sizes = {"bytes": "file"} if varied == "radius" else SIZES
@@ -106,10 +85,10 @@ def swept(report: Report) -> Iterator[str]:
             yield f"With --scale {scale}, the radius is in {UNITS[scale]}:"
         rows, faults = [[varied, *OUTCOMES, "mean recall", *sizes.values()]], [""]
         for r in results:
-            taken = ["none" if r[key] is None else _size(r[key]) for key in sizes]
-            rows.append([f"{r[varied]:g}", *_shares(r), f"{r['mean_recall']:.1%}", *taken])
+            taken = ["none" if r[key] is None else size(r[key]) for key in sizes]
+            rows.append([f"{r[varied]:g}", *shares(r), f"{r['mean_recall']:.1%}", *taken])
             faults.append(_fault(r, report["classes"]))
-        for line, fault in zip(_table(rows), faults, strict=True):
+        for line, fault in zip(table(rows), faults, strict=True):
             yield f"{line}  {fault}".rstrip()
     if varied != "radius":
         yield ""
@@ -121,31 +100,6 @@ def swept(report: Report) -> Iterator[str]:
             "some and small for others. --scale standard states the promise in standard "
             "deviations, and --tolerance states it for each column."
         )
-
-
-def written(report: Report) -> Iterator[str]:
-    yield f"Wrote {_names(report['files'], MOST_NAMES)}"
-
-
-def exported(report: Report) -> Iterator[str]:
-    yield from written(report)
-    if report.get("checked"):
-        yield "The code was compiled here, and passed its check."
-    elif "checked" in report:
-        yield "The code was not checked, as there is no C compiler for this machine. Set CC to one."
-    if report["holds_training_rows"]:
-        yield "The model and its vectors hold training rows. Anyone who has them can read the rows."
-
-
-def _promised(promise: Report, indent: int, most: int | None) -> Iterator[str]:
-    yield "Promise".ljust(indent) + promise["sentence"]
-    for key, text in (("tolerance", tolerance_text), ("range", range_text)):
-        columns: dict[str, list[str]] = {}
-        for name, value in promise.get(key, {}).items():
-            columns.setdefault(text(value), []).append(name)
-        if groups := [f"{value} for {_names(names, most)}" for value, names in columns.items()]:
-            more = "; --json lists the rest" if most and len(groups) > most else ""
-            yield key.capitalize().ljust(indent) + "; ".join(groups[:most]) + more
 
 
 def _separation(apart: Report, report: Report) -> str:
@@ -166,8 +120,8 @@ def _held_out(held: Report) -> Iterator[str]:
     worst = sorted(classes, key=lambda name: classes[name]["right"] / classes[name]["rows"])
     tallies = [(f"  {name}", classes[name]) for name in classes if name in worst[:MOST_NAMES]]
     tallies = [("This model", held), *tallies, (f"Always {constant['class']}", constant)]
-    rows = [[name, f"{tally['rows']:,}", *_shares(tally)] for name, tally in tallies]
-    yield from _table([["On held-out rows", "rows", *OUTCOMES], *rows])
+    rows = [[name, f"{tally['rows']:,}", *shares(tally)] for name, tally in tallies]
+    yield from table([["On held-out rows", "rows", *OUTCOMES], *rows])
     if len(classes) > MOST_NAMES:
         yield f"These are the {MOST_NAMES} worst of {len(classes):,} classes; --json has them all."
     if held["weighted"]:
@@ -189,30 +143,11 @@ def _fault(result: Report, classes: Sequence[str]) -> str:
     answered = [name for name in classes if name not in never]
     if len(answered) <= 1:
         return f"only answers {answered[0]}" if answered else "answers nothing"
-    faults = [f"never answers {_names(never, 3)}"] if never else []
+    faults = [f"never answers {names(never, 3)}"] if never else []
     return "; ".join(faults + ["no better than the constant"] * (not result["beats_constant"]))
-
-
-def _shares(tally: Report) -> list[str]:
-    return [f"{tally[kind]:,} ({tally[kind] / max(tally['rows'], 1):.1%})" for kind in OUTCOMES]
 
 
 def _described(report: Report, most: int | None = MOST_NAMES) -> Iterator[str]:
     *classes, unknown = report["classes"]
-    yield f"Features    {_names(report['features'], most)}"
-    yield f"Classes     {_names(classes, most)}; {unknown} for no answer"
-
-
-def _names(names: Sequence[str], most: int | None) -> str:
-    more = f" and {len(names) - most:,} more" if most and len(names) > most else ""
-    return ", ".join(names[:most]) + more
-
-
-def _size(count: int) -> str:
-    return f"{count / 1e6:.1f} MB" if count >= 1e6 else f"{count / 1e3:.1f} kB"
-
-
-def _table(rows: list[list[str]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for first, *rest in rows:
-        yield "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
+    yield f"Features    {names(report['features'], most)}"
+    yield f"Classes     {names(classes, most)}; {unknown} for no answer"

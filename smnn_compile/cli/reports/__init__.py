@@ -1,0 +1,7 @@
+"""Reports in plain words. Each takes what `--json` prints."""
+
+from smnn_compile.cli.reports.files import exported, written
+from smnn_compile.cli.reports.models import built, evaluated, inspected, swept
+from smnn_compile.cli.reports.verdicts import verified
+
+__all__ = ["built", "evaluated", "exported", "inspected", "swept", "verified", "written"]

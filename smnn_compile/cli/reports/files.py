@@ -1,0 +1,19 @@
+"""What was written."""
+
+from collections.abc import Iterator
+
+from smnn_compile.cli.reports.layout import MOST_NAMES, Report, names
+
+
+def written(report: Report) -> Iterator[str]:
+    yield f"Wrote {names(report['files'], MOST_NAMES)}"
+
+
+def exported(report: Report) -> Iterator[str]:
+    yield from written(report)
+    if report.get("checked"):
+        yield "The code was compiled here, and passed its check."
+    elif "checked" in report:
+        yield "The code was not checked, as there is no C compiler for this machine. Set CC to one."
+    if report["holds_training_rows"]:
+        yield "The model and its vectors hold training rows. Anyone who has them can read the rows."

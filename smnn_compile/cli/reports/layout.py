@@ -1,0 +1,40 @@
+"""Lists, sizes and tables, as every report prints them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from smnn_compile.promise import range_text, tolerance_text
+
+Report = Mapping[str, Any]
+MOST_NAMES = 12
+OUTCOMES = ("right", "unknown", "wrong")
+
+
+def promised(promise: Report, indent: int, most: int | None) -> Iterator[str]:
+    yield "Promise".ljust(indent) + promise["sentence"]
+    for key, text in (("tolerance", tolerance_text), ("range", range_text)):
+        columns: dict[str, list[str]] = {}
+        for name, value in promise.get(key, {}).items():
+            columns.setdefault(text(value), []).append(name)
+        if groups := [f"{value} for {names(group, most)}" for value, group in columns.items()]:
+            more = "; --json lists the rest" if most and len(groups) > most else ""
+            yield key.capitalize().ljust(indent) + "; ".join(groups[:most]) + more
+
+
+def names(words: Sequence[str], most: int | None) -> str:
+    more = f" and {len(words) - most:,} more" if most and len(words) > most else ""
+    return ", ".join(words[:most]) + more
+
+
+def size(count: int) -> str:
+    return f"{count / 1e6:.1f} MB" if count >= 1e6 else f"{count / 1e3:.1f} kB"
+
+
+def table(rows: list[list[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for first, *rest in rows:
+        yield "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
+
+
+def shares(tally: Report) -> list[str]:
+    return [f"{tally[kind]:,} ({tally[kind] / max(tally['rows'], 1):.1%})" for kind in OUTCOMES]
