@@ -15,6 +15,7 @@ from smnn_compile.nets.lines.verdicts import verdicts
 from smnn_compile.options import C_RUNTIMES
 from smnn_compile.storage import files, metadata, pair
 from smnn_compile.targets.onnx import runtimes
+from smnn_compile.version import VERSION
 
 # These wait until they are needed, so that `load` and `predict` import neither SciPy nor onnx.
 if TYPE_CHECKING:
@@ -142,10 +143,15 @@ class Model:
 
     @default_errstate
     def verify_blocks(self, blocks: Iterable[np.ndarray], runtime: str) -> "Verification":
+        from smnn_compile.targets.onnx.emit import holds_graph
         from smnn_compile.verify.checks import THOROUGH, Verification, check
+        from smnn_compile.verify.claims import misstated
 
+        net = self.definition.net
         if self.definition.net_digest != self.metadata.get("definition"):
             return Verification(["The file was not built from this definition."])
+        if problems := misstated(self.metadata, net.space, net.k):
+            return Verification(problems)
         try:
             if runtime in C_RUNTIMES:
                 result = self.firmware(integer=runtime == "c-integer").check(blocks, THOROUGH)
@@ -160,6 +166,11 @@ class Model:
             result = Verification([str(error)])
         if files.digest(self.content) != self.definition.onnx_digest:
             result.problems.insert(0, "The file has been altered since it was built.")
+        tied = holds_graph(self.content, self.graph)
+        # Another release schedules the same net in its own way, so its graph can only be sampled.
+        if not tied and self.metadata.get("release") == VERSION:
+            result.problems.append("The file's graph is not the one that its definition gives.")
+        result.certified = tied and result.holds
         return result
 
     def inspect(self) -> dict[str, Any]:
@@ -179,8 +190,12 @@ class Model:
         net = self._own_net()
         if not scheduled:
             return to_text(to_ir(net))
-        note = "# The file holds another schedule of the same net. This is today's.\n"
-        return note * (not holds_graph(self.content, self.graph)) + to_text(self.graph)
+        if holds_graph(self.content, self.graph):
+            return to_text(self.graph)
+        return (
+            "# This is what the definition gives. The file holds a different graph, which may "
+            f"compute something else.\n{to_text(self.graph)}"
+        )
 
     @default_errstate
     def save(self, path: str | Path) -> None:

@@ -1,7 +1,6 @@
 """What `verify` found, with what is needed to file it: which file, which promise, which tools."""
 
 import math
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from smnn_compile.storage import files
 from smnn_compile.targets.c import runtime as c_runtime
 from smnn_compile.targets.onnx import runtimes
 from smnn_compile.verify.checks import Verification
+from smnn_compile.version import VERSION
 
 
 def evidence(
@@ -32,10 +32,12 @@ def evidence(
         found = result.as_dict(model.classes)
         if result.closest_pair and math.isinf(result.closest_pair.distance):
             found["closest_pair"] = None  # only an exact column parts the two
-        found |= {"radius": model.radius, "promise": promise.describe(model.metadata)}
+        # With no rows compared, the promise that the file states was not checked.
+        stated = promise.describe(model.metadata) if result.rows else None
+        found |= {"radius": stated and model.radius, "promise": stated}
     return found | {
         "sha256": files.digest(content),
-        "version": version("smnn-compile"),
+        "version": VERSION,
         "runtime": {"name": runtime, "version": _version(runtime)},
     }
 

@@ -8,6 +8,7 @@ from smnn_compile import promise
 from smnn_compile.errors import DamagedError, InputError
 from smnn_compile.options import CHOICES
 from smnn_compile.storage import seal
+from smnn_compile.version import VERSION
 
 FORMAT = 3
 REQUIRED: dict[str, Any] = {
@@ -41,7 +42,7 @@ def with_unknown(classes: Sequence[str]) -> list[str]:
 
 
 def encode(values: Mapping[str, Any]) -> dict[str, str]:
-    entries = {"format": FORMAT, **values, seal.KEY: seal.BLANK}
+    entries = {"format": FORMAT, "release": VERSION, **values, seal.KEY: seal.BLANK}
     return {key: json.dumps(value) for key, value in entries.items()}
 
 

@@ -14,6 +14,7 @@ from onnx import numpy_helper
 import smnn_compile
 from smnn_compile.errors import DamagedError
 from smnn_compile.storage import seal
+from smnn_compile.version import VERSION
 from tests.support import RELEASED
 
 OTHERS = [
@@ -116,7 +117,7 @@ def test_format_1_alone_with_senseless_metadata(run, old, new):
 def test_verify_gives_evidence(built, run):
     report = json.loads(run("verify m.onnx --json").out)
     assert report["sha256"] == hashlib.sha256(Path("m.onnx").read_bytes()).hexdigest()
-    assert report["version"] == version("smnn-compile")
+    assert report["version"] == VERSION
     assert report["runtime"] == {"name": "onnxruntime", "version": version("onnxruntime")}
     promise = report["promise"]
     assert (promise["radius"], promise["norm"], promise["scale"]) == (0.22, 2, "none")

@@ -85,4 +85,4 @@ def test_the_printed_ir_is_short_and_every_equation_has_a_name(path):
 def test_the_scheduled_ir_says_whether_it_is_the_files():
     fresh = smnn_compile.build(*stripes(30, 2), radius=0.02, vertices="all")
     assert fresh.ir(scheduled=True).startswith("graph(")
-    assert "another schedule" in smnn_compile.load(RELEASED[0]).ir(scheduled=True)
+    assert "a different graph" in smnn_compile.load(RELEASED[0]).ir(scheduled=True)

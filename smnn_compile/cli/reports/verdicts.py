@@ -29,4 +29,12 @@ def verified(report: Report) -> Iterator[str]:
         why = "there is no promise" if report["radius"] == 0 else "the search found none"
         yield f"Closest pair  none: {why}"
     yield from report["problems"]
-    yield "The file holds." if report["holds"] else "The file does NOT hold."
+    if not report["holds"]:
+        yield "The file does NOT hold."
+    elif report["certified"]:
+        yield "Graph         node for node the one that the definition gives"
+        yield f"Sampled       how {report['runtime']['name']} computes it, on the rows above"
+        yield "The file holds."
+    else:
+        yield "Graph         from another release, so it cannot be tied to the definition"
+        yield "The file holds on the rows that were sampled. It is not certified for any other."

@@ -47,7 +47,8 @@ def emit(graph: Graph, metadata: Mapping[str, str], batch: int | None = None) ->
 
 def holds_graph(content: bytes, graph: Graph) -> bool:
     """Whether emitting this graph gives the file's own nodes and weights."""
-    ours, theirs = (onnx.load_from_string(file).graph for file in (emit(graph, {}), content))
+    ours, theirs = (onnx.load_from_string(file) for file in (emit(graph, {}), content))
+    theirs.ClearField("metadata_props")
     return bool(ours == theirs)
 
 

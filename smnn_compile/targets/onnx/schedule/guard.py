@@ -15,6 +15,9 @@ FEW_FEATURES = 32
 # The most that the columns' scales may differ before stand-ins are clipped, lest they overflow.
 MILD_RATIO = 256
 MOST_COORDINATE = 4 * MILD_RATIO  # of any row or stand-in
+# The greatest power of two in float16, and steps from it that the next narrower types lose.
+WIRE = 2.0**15
+WIRE_STEPS = {"float32": 1.0, "float64": 2.0**-15}
 
 
 class Admitted(NamedTuple):
@@ -57,10 +60,23 @@ def admitted(X: Node, space: Space) -> Admitted:
     if unlisted is not None:
         # The enclosure's radius is below 2, so one bad category takes its row outside.
         square = ops.add(square, ops.mul(unlisted, 4.0))
-    inside = ops.greater(space.reach**2, square).named("inside")
-    lifted = z if d <= FEW_FEATURES else ops.concat(z, ops.cast(inside, dtype=dtype), axis=1)
+    ones = ops.cast(ops.greater(square, -1.0), dtype=dtype)
+    lifted = z if d <= FEW_FEATURES else ops.concat(z, ones, axis=1)
+    limit = _tripwire(lifted, space.reach**2) if space.radius > 0 else space.reach**2
+    inside = ops.greater(limit, square).named("inside")
     tame = sane if mild else ops.greater(np.full(d, space.reach**2), square)
     return Admitted(ops.where(tame, X, centre).named("x"), lifted, square, inside)
+
+
+def _tripwire(lifted: Node, value: float) -> Node:
+    """[N, 1]: the value, or 0 if products are taken at less than the file's precision.
+
+    A product adds a number and subtracts its neighbour. Fewer bits cannot tell the two apart.
+    """
+    step = WIRE_STEPS[lifted.dtype.name]
+    weights = np.zeros((lifted.shape[1], 1))
+    weights[-1] = WIRE + step
+    return ops.mul(ops.affine(lifted, weights, [-WIRE]).named("tripwire"), value / step)
 
 
 def margin_terms(ruler: Space) -> tuple[float, float, float]:

@@ -103,7 +103,9 @@ def schedule_vertices(graph: Graph) -> Graph:
 
 
 def _witness_scores(distances: ByProduct | ByDifferences, classes: int, tau: float) -> Node:
-    lags = ops.sub(distances.least, distances.blocks.class_minima(distances.values))
+    minima = distances.blocks.class_minima(distances.values)
+    # One lag is then exactly 0, so the scores never all vanish, even where products lose digits.
+    lags = ops.sub(ops.reduce_min(minima, axis=1, keep=True), minima)
     nearest = ops.maximum(distances.nearest_square, tiny(distances.space.dtype))
     scores = ops.relu(ops.affine(nearest, np.full((1, lags.shape[1]), tau - 1), lags))
     return _in_every_class(scores, distances.labels, classes).named("scores")

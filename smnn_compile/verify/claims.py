@@ -1,0 +1,48 @@
+"""Whether the promise that a file states is the one that its definition makes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from smnn_compile.geometry.rounding import to_grid
+from smnn_compile.geometry.space import Space
+
+
+def misstated(metadata: Mapping[str, Any], space: Space, k: int) -> list[str]:
+    """A sentence for each entry of the metadata that the definition contradicts."""
+    try:
+        agreed = _agreement(metadata, space, k)
+    except (KeyError, IndexError, TypeError, ValueError):
+        return ["The file's metadata does not describe the columns of its definition."]
+    wrong = [key for key, agrees in agreed.items() if not agrees]
+    return [f"The file misstates its {key}: its definition has another." for key in wrong]
+
+
+def _agreement(metadata: Mapping[str, Any], space: Space, k: int) -> dict[str, bool]:
+    features, columns = metadata["features"], space.columns
+    numeric = ~space.indicators
+    names = [features[j] for j in space.source[numeric]]
+    units = space.moves.units[numeric]
+    sizes = [len(metadata.get("categories", {}).get(name, ())) for name in features]
+    gaps = [name in metadata.get("gaps", ()) for name in features]
+    ranges = [metadata.get("range", {}).get(name, (None, None)) for name in names]
+    ends = np.array(ranges, float).reshape(-1, 2)
+    ends = to_grid(np.where(np.isnan(ends), [-np.inf, np.inf], ends), space.dtype)
+    agreed = {
+        "features": len(features) == space.inputs,
+        "classes": len(metadata["classes"]) == k + 1,
+        "dtype": metadata["dtype"] == space.dtype,
+        "radius": metadata["radius"] == space.radius,
+        "norm": float(metadata["norm"]) == space.norm,
+        "categories": sizes == columns.sizes.tolist() if columns else not any(sizes),
+        "gaps": gaps == columns.gaps.tolist() if columns else not any(gaps),
+        "range": np.array_equal(ends.T, np.array(space.ends)[:, numeric]),
+    }
+    if "tolerance" in metadata:
+        stated = [metadata["tolerance"][name] for name in names]
+        as_a_box = space.norm == np.inf and space.radius == 2 * any(stated)
+        agreed["tolerance"] = as_a_box and stated == units.tolist()
+    elif metadata["scale"] == "none":
+        agreed["scale"] = bool((units == 1).all())
+    return agreed
