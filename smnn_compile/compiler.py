@@ -9,10 +9,14 @@ import numpy as np
 
 from smnn_compile import data, definition, kinds, report
 from smnn_compile.construct.problem import Construction, Examples, Problem
+from smnn_compile.construct.training.logs import group_rows
+from smnn_compile.construct.training.rows import FOLDS
+from smnn_compile.data.display import listing, quoted
 from smnn_compile.datasheet import Datasheet
 from smnn_compile.errors import InputError, TooLargeError, VerificationError
 from smnn_compile.errstate import default_errstate
-from smnn_compile.evaluation import Tally
+from smnn_compile.evaluation import Tally, never_answered
+from smnn_compile.geometry.columns import nearly_empty
 from smnn_compile.geometry.neighbours import row_blocks
 from smnn_compile.geometry.resolution import merged_by_rounding
 from smnn_compile.geometry.space import Space
@@ -47,6 +51,7 @@ def build(X: Any, y: Any = None, **options: Any) -> Model:
 
 
 def compile_dataset(dataset: data.Dataset, options: Options, reports: bool = True) -> Model:
+    dataset = _without_stray_values(dataset)
     sheet = Datasheet.of(dataset.features, options, dataset.categories)
     space = sheet.space(dataset, options)
     encoded = replace(dataset, X=space.encode(dataset.X))
@@ -57,7 +62,7 @@ def compile_dataset(dataset: data.Dataset, options: Options, reports: bool = Tru
         )
     notes = _check_resolution(encoded, space)
     _require_sensible_radius(space, X, k, options)
-    examples = Examples(X, y, _weights(dataset, options.balance))
+    examples = Examples(X, y, _weights(dataset, options.balance), *group_rows(dataset, FOLDS))
     problem = Problem(space, examples, k, options)
     built = kinds.KINDS[options.net].construct(problem)
     if options.explain:
@@ -69,13 +74,20 @@ def compile_dataset(dataset: data.Dataset, options: Options, reports: bool = Tru
                 f"The file would take {graph.constant_bytes / 1e9:.1f} GB, past the limit of "
                 f"{MAX_FILE_BYTES / 1e9} GB. Use --vertices fit."
             )
-        content = emit(graph, _metadata(dataset, options, sheet, built, graph))
-        model = Model(content, definition.Definition.of(built.net, content))
+        values = _metadata(dataset, options, sheet, built, graph)
+        model = _model(built.net, graph, values)
 
-    rng = np.random.default_rng(0)
-    order = rng.permutation(len(X))
+    order = np.random.default_rng(0).permutation(len(X))
+    with step("answering the rows"):
+        rows = np.sort(order[: int(TALLY_WORK / graph.row_work) + 1])
+        blocks = row_blocks(len(rows), k + space.d)
+        labels = np.concatenate(
+            [model.runner()(dataset.X[rows[block]])["label"] for block in blocks]
+        )
+    if never := never_answered(dataset.classes, labels, y[rows]):
+        model = _model(built.net, graph, values | {"never_answered": never})
     result = check(
-        content,
+        model.content,
         kinds.oracle_of(built.net),
         {"onnxruntime": model.runner()},
         [dataset.X[order[:128]]],
@@ -83,12 +95,6 @@ def compile_dataset(dataset: data.Dataset, options: Options, reports: bool = Tru
     )
     if not result.holds:
         raise VerificationError(f"The file failed its check. {' '.join(result.problems)}")
-    with step("answering the rows"):
-        rows = np.sort(order[: int(TALLY_WORK / graph.row_work) + 1])
-        blocks = row_blocks(len(rows), k + space.d)
-        labels = np.concatenate(
-            [model.runner()(dataset.X[rows[block]])["label"] for block in blocks]
-        )
     tally = Tally.of(labels, y[rows], k)
     if built.keeps_labels and tally.right < tally.rows:
         lost = int(rows[(labels != y[rows]).argmax()])
@@ -98,6 +104,24 @@ def compile_dataset(dataset: data.Dataset, options: Options, reports: bool = Tru
         model.report = report.report(dataset, model, problem, built, (labels, y[rows]))
         model.report["notes"] += notes
     return model
+
+
+def _model(net: Net, graph: Graph, values: dict[str, Any]) -> Model:
+    content = emit(graph, metadata.encode(values))
+    return Model(content, definition.Definition.of(net, content))
+
+
+def _without_stray_values(dataset: data.Dataset) -> data.Dataset:
+    """Turn the few numbers of a nearly empty column into gaps, so that no file depends on them."""
+    stray = nearly_empty(dataset.X) & [name not in dataset.categories for name in dataset.features]
+    if not stray.any():
+        return dataset
+    note = (
+        f"Too few rows have a value in {listing(map(quoted, compress(dataset.features, stray)))}, "
+        "so those values were read as gaps. A new row with a value there may be unknown; --drop "
+        "leaves a column out."
+    )
+    return replace(dataset, X=np.where(stray, np.nan, dataset.X), notes=(*dataset.notes, note))
 
 
 def _weights(dataset: data.Dataset, balance: bool) -> np.ndarray:
@@ -151,12 +175,12 @@ def _require_sensible_radius(space: Space, X: np.ndarray, k: int, options: Optio
 
 def _metadata(
     dataset: data.Dataset, options: Options, sheet: Datasheet, built: Construction, graph: Graph
-) -> dict[str, str]:
+) -> dict[str, Any]:
     space = built.net.space
     gaps = list(compress(dataset.features, space.columns.gaps)) if space.columns else []
     by_column = vars(sheet) | {"categories": dataset.categories, "gaps": gaps}
     by_column["whole"] = _whole_columns(dataset)
-    values = {
+    return {
         "classes": metadata.with_unknown(dataset.classes),
         "features": dataset.features,
         "radius": space.radius,
@@ -170,7 +194,6 @@ def _metadata(
         "row_bytes": graph.row_bytes,
         "definition": definition.net_digest(built.net),
     }
-    return metadata.encode(values)
 
 
 def _whole_columns(dataset: data.Dataset) -> list[str]:

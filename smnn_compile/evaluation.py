@@ -110,6 +110,21 @@ def beside_constant(
     }
 
 
+def which_held_out(dataset: data.Dataset, groups: np.ndarray, rows: np.ndarray) -> dict[str, Any]:
+    """Whether these rows were drawn at random, or else the stretches that they come from."""
+    if len(np.unique(groups)) == len(groups):
+        return {"split": "random", "stretches": []}
+    held, stretches = np.isin(groups, groups[rows]), []
+    for label, name in enumerate(dataset.classes):
+        own = np.flatnonzero(dataset.y == label)
+        edges = np.flatnonzero(np.diff(held[own], prepend=False, append=False))
+        stretches += [
+            {"class": name, "first": dataset.place(own[start]), "last": dataset.place(own[end - 1])}
+            for start, end in edges.reshape(-1, 2)
+        ]
+    return {"split": "consecutive", "stretches": stretches}
+
+
 def never_answered(classes: Sequence[str], labels: np.ndarray, truth: np.ndarray) -> list[str]:
     """The classes that some of these rows have, and that none of them is given."""
     return [classes[c] for c in np.setdiff1d(truth, labels)]

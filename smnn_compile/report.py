@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from smnn_compile import data, evaluation
-from smnn_compile.construct.problem import CONSTANT, Construction, Problem
+from smnn_compile.construct.problem import Construction, Problem
 from smnn_compile.data.display import listing, quoted
 from smnn_compile.evaluation import Tally
 from smnn_compile.geometry.space import Space
@@ -28,11 +28,11 @@ def report(
         "exact": separation.exact,
         "rows": [dataset.place(i) for i in separation.rows],
     }
-    held_out = held and evaluation.beside_constant(
-        dataset, held.labels, dataset.y[held.rows], problem.options.balance
-    )
-    # The constant's own reason says all that there is to say of it.
-    warnings = [] if CONSTANT in built.reasons else [*_warnings(dataset, held_out, *answers)]
+    held_out = None
+    if held:
+        truth, balance = dataset.y[held.rows], problem.options.balance
+        held_out = evaluation.beside_constant(dataset, held.labels, truth, balance)
+        held_out |= evaluation.which_held_out(dataset, problem.examples.groups, held.rows)
     return model.inspect() | {
         "rows": len(dataset.X),
         "label": dataset.label,
@@ -40,7 +40,7 @@ def report(
         "separation": apart,
         "held_out": held_out,
         "training": Tally.of(*answers, problem.k).as_dict(),
-        "warnings": warnings + _too_wide(problem, answers[0]),
+        "warnings": [*_warnings(dataset, held_out, *answers), *_too_wide(problem, answers[0])],
         "notes": list(dataset.notes),
     }
 

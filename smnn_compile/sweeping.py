@@ -8,11 +8,12 @@ import numpy as np
 
 from smnn_compile import data
 from smnn_compile.compiler import compile_dataset
+from smnn_compile.construct.training.logs import group_rows
 from smnn_compile.construct.training.rows import folds_by_class, sample_by_class
 from smnn_compile.datasheet import Datasheet
 from smnn_compile.errors import InputError
 from smnn_compile.errstate import default_errstate
-from smnn_compile.evaluation import beside_constant, never_answered
+from smnn_compile.evaluation import beside_constant, never_answered, which_held_out
 from smnn_compile.geometry.neighbours import RivalSearch
 from smnn_compile.geometry.space import Space
 from smnn_compile.model import Model
@@ -47,7 +48,8 @@ def sweep_dataset(dataset: data.Dataset, options: Options) -> dict[str, Any]:
     Datasheet.of(dataset.features, options, dataset.categories).box(dataset, options.dtype)
     rng = np.random.default_rng(options.seed)
     rows = sample_by_class(dataset.y, MOST_ROWS, rng)
-    held = folds_by_class(dataset.y[rows], 4, rng) == 3
+    groups, _ = group_rows(dataset, 4)
+    held = folds_by_class(dataset.y[rows], groups[rows], 4, rng) == 3
     if len(dataset.classes) < 2 or not held.any():
         raise InputError("A sweep needs two classes, and enough rows to hold a quarter out.")
     training, X, y = dataset.take(rows[~held]), dataset.X[rows[held]], dataset.y[rows[held]]
@@ -79,6 +81,7 @@ def sweep_dataset(dataset: data.Dataset, options: Options) -> dict[str, Any]:
         "varied": varied,
         "training_rows": len(training.y),
         "held_out_rows": len(y),
+        **which_held_out(dataset, groups, rows[held]),
         "classes": list(dataset.classes),
         "results": results,
         "notes": notes,
@@ -121,11 +124,12 @@ def _numbers(dataset: data.Dataset) -> np.ndarray:
 
 
 def _by_size(dataset: data.Dataset, options: Options) -> list[Options]:
-    """Vertices go from one a class to one for every 8 rows, at least doubling each time."""
+    """Vertices go from one a class to one for every 8 states, at least doubling each time."""
     if options.net == "lines":
         return [replace(options, width=width) for width in WIDTHS]
     k = len(dataset.classes)
-    most = max(2, len(dataset.y) / (8 * k))
+    _, states = group_rows(dataset, 1)
+    most = max(2, len(np.unique(states)) / (8 * k))
     each = np.geomspace(1, most, min(MOST_SIZES, int(math.log2(most)) + 1))
     return [replace(options, vertices=k * round(count)) for count in each.tolist()]
 

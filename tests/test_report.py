@@ -61,3 +61,33 @@ def test_a_sweep_marks_the_radii_that_only_answer_the_majority():
     assert (first["beats_constant"], last["beats_constant"]) == (True, False)
     assert first["mean_recall"] > last["mean_recall"] + 0.2
     assert list(reports.swept(report))[-1].endswith(("only answers usual", "than the constant"))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_file_does_what_the_report_says_under_a_wide_tolerance(seed):
+    y = 1 * (np.arange(1000) % 10 < 3)
+    X = np.random.default_rng(seed).normal(4 * y)[:, None]
+    model = smnn_compile.build(X, y, tolerance=2)
+    held, found = model.report["held_out"], model.evaluate(X, y)
+    assert found.wrong / found.rows == pytest.approx(held["wrong"] / held["rows"], abs=0.04)
+    assert found.wrong < 0.1 * found.rows
+
+
+def test_the_file_names_the_classes_that_it_never_answers(tmp_path):
+    X, y = [[0.0]] * 6 + [[5.0]] * 5, ["a"] * 5 + ["c"] + ["b"] * 5
+    smnn_compile.build(X, y, radius=0.1).save(tmp_path / "m.onnx")
+    model = smnn_compile.load(tmp_path / "m.onnx")
+    assert model.metadata["never_answered"] == ["c"]
+    assert "never answers c" in "\n".join(reports.inspected(model.inspect()))
+    assert "never_answered" not in smnn_compile.build(X[3:], [0] * 3 + [1] * 5, radius=0.1).metadata
+
+
+@pytest.mark.parametrize("options", [{"tolerance": 0.01}, {"radius": 0.1, "scale": "standard"}])
+def test_no_byte_of_the_file_depends_on_a_nearly_empty_column(options):
+    X, y = moons(60)
+    X, models = np.column_stack([X, np.full(60, np.nan)]), []
+    for values in ([731.5, 12], [-4.25, 9000]):
+        X[:2, 2] = values
+        models.append(smnn_compile.build(X, y, effort=0.1, **options))
+    assert models[0].content == models[1].content
+    assert "Too few rows have a value" in text(models[0])

@@ -17,13 +17,16 @@ class Examples(NamedTuple):
     X: np.ndarray
     y: np.ndarray
     weights: np.ndarray  # [n] positive: how much each row counts
+    groups: np.ndarray  # [n] rows with the same number are held out together
+    states: np.ndarray  # [n] rows with the same number are near copies, and in one group
 
     def take(self, rows: np.ndarray) -> "Examples":
         return self if len(rows) == len(self.y) else Examples(*(part[rows] for part in self))
 
     @property
-    def commonest(self) -> int:
-        return int(np.bincount(self.y, self.weights).argmax())
+    def state_count(self) -> int:
+        """How many independent rows these are worth."""
+        return len(np.unique(self.states))
 
 
 @dataclass(frozen=True)
@@ -45,15 +48,6 @@ class HeldOut(NamedTuple):
     rows: np.ndarray
     labels: np.ndarray
 
-    def loses_to_constant(self, examples: Examples) -> bool:
-        y = examples.y[self.rows]
-        return clearly_better(
-            y == examples.commonest, y == self.labels, examples.weights[self.rows]
-        )
-
-    def as_constant(self, examples: Examples) -> "HeldOut":
-        return HeldOut(self.rows, np.full(len(self.rows), examples.commonest))
-
 
 class Construction(NamedTuple):
     net: Net
@@ -65,10 +59,28 @@ class Construction(NamedTuple):
 
 # A lead of this share of the rows and two standard errors is clear.
 CLEAR_LEAD = 0.01
-CONSTANT = (
-    "The trained net did clearly worse on held-out rows than always answering the commonest class, "
-    "so the model gives that one answer."
-)
+# A right answer is worth 1 and a wrong one 0. Unknown is worth this much.
+UNKNOWN_WORTH = 1 / 3
+
+
+def worth(right: np.ndarray, wrong: np.ndarray) -> np.ndarray:
+    return np.asarray(right + UNKNOWN_WORTH * (1.0 - right - wrong))
+
+
+def outcomes(labels: np.ndarray, y: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each answer is right, and whether it is wrong. The label k is unknown."""
+    return labels == y, (labels != y) & (labels != k)
+
+
+def falls_short(labels: np.ndarray, tested: HeldOut, examples: Examples, k: int) -> bool:
+    """Whether these labels for the held-out rows are clearly less often right, or more often wrong.
+
+    A net that does so is not the one that the report describes.
+    """
+    y, weights = examples.y[tested.rows], examples.weights[tested.rows]
+    right, wrong = outcomes(labels, y, k)
+    was_right, was_wrong = outcomes(tested.labels, y, k)
+    return clearly_better(was_right, right, weights) or clearly_better(~was_wrong, ~wrong, weights)
 
 
 def clearly_better(right: np.ndarray, other: np.ndarray, weights: np.ndarray) -> bool:

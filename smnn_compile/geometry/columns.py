@@ -10,6 +10,14 @@ from smnn_compile.geometry.rounding import to_grid
 
 # A feature is a column's value, or is 1 where the column has a gap, or a given category's index.
 VALUE, GAP = -2, -1
+# A median, a centre or a spread of fewer values than this would give them away.
+LEAST_VALUES = 10
+
+
+def nearly_empty(X: np.ndarray) -> np.ndarray:
+    """[c]: whether a column is mostly gaps, with some values but too few to learn from."""
+    values = len(X) - np.isnan(X).sum(axis=0)
+    return np.asarray((values > 0) & (values < min(LEAST_VALUES, len(X) / 2)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,6 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import smnn_compile
-from smnn_compile.construct.problem import CONSTANT
 from smnn_compile.construct.simplicial import sizes
 from smnn_compile.construct.simplicial.fit import agreement
 from smnn_compile.construct.simplicial.fit.margins import (
@@ -137,8 +136,6 @@ def test_a_row_far_beyond_the_range_of_float32_does_not_stop_the_fit(d, whole_cl
     X[0], y[0] = 1e45, 4 if whole_class else 0
     model = smnn_compile.build(X, y, radius=0.01, vertices=5, dtype="float64", effort=0.1)
     assert_holds(model, X)
-    # Beside such a class the other rows are as good as one point, so a constant does best.
-    assert (model.report["reasons"] == [CONSTANT]) == whole_class
 
 
 def test_auto_takes_all_rows_only_for_the_papers_net_where_each_keeps_its_label(monkeypatch):
@@ -191,10 +188,12 @@ def test_too_few_vertices_and_too_large_a_radius():
 
 
 @pytest.mark.parametrize("options", [{}, {"net": "lines", "epochs": 40}], ids=str)
-def test_no_model_is_clearly_worse_than_the_constant_answer(options):
-    X, y = RNG.random((400, 3)), 1 * (np.arange(400) % 5 < 3)
-    model = smnn_compile.build(X, y, tolerance=0.3, effort=0.01, **options)
-    assert model.evaluate(X, y).accuracy >= 0.55
+def test_a_net_that_is_mostly_unknown_is_kept_with_a_warning(options):
+    y = np.arange(600) % 2
+    X = np.random.default_rng(0).normal(4 * y)[:, None]
+    model = smnn_compile.build(X, y, tolerance=2.2, **options)
+    assert model.evaluate(X, y).wrong < 0.05 * len(y)
+    assert "no better" in model.report["warnings"][0]
     assert_holds(model, X)
 
 

@@ -51,6 +51,8 @@ def inspected(report: Report) -> Iterator[str]:
     yield f"Net         {', '.join(facts)}"
     yield from promised(report["promise"], 12, None)
     yield f"File        {size(report['bytes'])}, {report['dtype']}"
+    if never := report.get("never_answered"):
+        yield f"Warning     The model never answers {names(never, None)} on its training rows."
     if report["holds_training_rows"]:
         yield "Privacy     The file holds training rows. Anyone who has it can read them."
     if "ir" in report:
@@ -70,6 +72,7 @@ def evaluated(report: Report) -> Iterator[str]:
 
 def swept(report: Report) -> Iterator[str]:
     yield f"Built on {report['training_rows']:,} rows, tested on {report['held_out_rows']:,} more."
+    yield _split(report)
     yield from report["notes"]
     varied = report["varied"]
     for constant in [result["constant"] for result in report["results"][:1]]:
@@ -122,6 +125,7 @@ def _held_out(held: Report) -> Iterator[str]:
     tallies = [("This model", held), *tallies, (f"Always {constant['class']}", constant)]
     rows = [[name, f"{tally['rows']:,}", *shares(tally)] for name, tally in tallies]
     yield from table([["On held-out rows", "rows", *OUTCOMES], *rows])
+    yield _split(held)
     if len(classes) > MOST_NAMES:
         yield f"These are the {MOST_NAMES} worst of {len(classes):,} classes; --json has them all."
     if held["weighted"]:
@@ -129,6 +133,16 @@ def _held_out(held: Report) -> Iterator[str]:
             f"Mean recall over the classes is {held['mean_recall']:.1%}, against "
             f"{constant['mean_recall']:.1%} for the constant answer."
         )
+
+
+def _split(held: Report) -> str:
+    if held["split"] == "random":
+        return "The held-out rows were drawn at random."
+    stretches = [f"{s['class']} from {s['first']} to {s['last']}" for s in held["stretches"]]
+    return (
+        "Neighbouring rows are near copies, so consecutive rows were held out, a stretch at a "
+        f"time: {names(stretches, 6)}. A later period may still differ."
+    )
 
 
 def _trained(tally: Report) -> Iterator[str]:

@@ -8,7 +8,15 @@ import numpy as np
 from smnn_compile.construct.lines import losses, start, training
 from smnn_compile.construct.lines.shape import Shape, shape_for
 from smnn_compile.construct.lines.training import Weights
-from smnn_compile.construct.problem import CONSTANT, Construction, Examples, HeldOut, Problem
+from smnn_compile.construct.problem import (
+    Construction,
+    Examples,
+    HeldOut,
+    Problem,
+    falls_short,
+    outcomes,
+    worth,
+)
 from smnn_compile.construct.training.metrics import candidate_spaces
 from smnn_compile.construct.training.rows import (
     MOST_ROWS,
@@ -35,11 +43,11 @@ TRIAL_SHARE, BEFORE_TEST = 0.1, 0.7
 
 def construct(problem: Problem) -> Construction:
     space, examples, k, options = problem.space, problem.examples, problem.k, problem.options
-    shape = shape_for(len(examples.y), space.d, k, options, banded=space.radius > 0 and k > 1)
+    shape = shape_for(examples.state_count, space.d, k, options, banded=space.radius > 0 and k > 1)
     rng = np.random.default_rng(options.seed)
-    steps = _steps(shape, len(examples.y), space, options)
+    steps = _steps(shape, examples, space, options)
     sample = sample_by_class(examples.y, MOST_ROWS, rng)
-    held = held_out_folds(examples.y[sample], rng) == 0
+    held = held_out_folds(examples.take(sample), rng) == 0
     # With no promise the metric costs nothing, so the columns are simply evened out.
     spaces = candidate_spaces(space, examples.X) if space.radius and held.any() else [space]
     runs = [
@@ -48,23 +56,19 @@ def construct(problem: Problem) -> Construction:
     if len(runs) > 1:
         runs = [max(runs, key=lambda run: run.trial(max(50, int(TRIAL_SHARE * steps))))]
 
-    [run], held_out, reasons = runs, None, []
+    [run], held_out = runs, None
     if run.held.any():
-        net = run.train(run.batches.without(run.held), math.ceil(BEFORE_TEST * steps), begin=0)
-        held_out = HeldOut(sample[run.rows[run.held]], run.answers(net))
+        tested = run.train(run.batches.without(run.held), math.ceil(BEFORE_TEST * steps), begin=0)
+        held_out = HeldOut(sample[run.rows[run.held]], run.answers(tested))
         net = run.train(run.batches, math.ceil((1 - BEFORE_TEST) * steps), begin=BEFORE_TEST)
+        if falls_short(run.answers(net), held_out, examples, k):
+            net = tested
     else:
         net = run.train(run.batches, steps, begin=0)
-    if held_out and held_out.loses_to_constant(examples):
-        net, held_out, reasons = (
-            _constant(net, examples),
-            held_out.as_constant(examples),
-            [CONSTANT],
-        )
     _require_precision(net, *run.placed_batch())
     facts = {"order": shape.order, "width": shape.width}
     facts |= {"points": net.points is not None, "parallels": net.families is not None}
-    return Construction(net, facts, reasons, held_out)
+    return Construction(net, facts, [], held_out)
 
 
 class _Run:
@@ -73,13 +77,13 @@ class _Run:
     def __init__(
         self, space: Space, shape: Shape, examples: Examples, held: np.ndarray, seed: int
     ) -> None:
-        X, y, weights = examples
+        X, y, weights, _, states = examples
         self.space, rng = space.covering_inputs(np.abs(space.centre)), np.random.default_rng(seed)
         spread = 1 / space.metric.scale if space.radius else _even_spread(X)
         Z, self.rows, similarity = rows_to_train_on(X, y, spread)
         Z *= math.sqrt(space.d)
         self.similarity, self.held = similarity.times(math.sqrt(space.d)), held[self.rows]
-        self.batches = Batches(Z, y[self.rows], rng, weights[self.rows])
+        self.batches = Batches(Z, y[self.rows], rng, weights[self.rows], states[self.rows])
         self.placement = plane.place_features(space.d, rng)
         self.pieces = shape.pieces
         if shape.pieces > 1:
@@ -91,12 +95,10 @@ class _Run:
         self.target = float(np.float32(norms.longest(axes, space.norm))) * (shape.k > 1)
 
     def trial(self, steps: int) -> float:
-        """The share of the held-out rows that a short training answers correctly."""
-        right = (
-            self.answers(self.train(self.batches.without(self.held), steps, 0))
-            == self.batches.y[self.held]
-        )
-        return float(np.average(right, weights=self.batches.weights[self.held]))
+        """What the answers of a short training are worth, on the held-out rows."""
+        net = self.train(self.batches.without(self.held), steps, 0)
+        right, wrong = outcomes(self.answers(net), self.batches.y[self.held], net.k)
+        return float(np.average(worth(right, wrong), weights=self.batches.weights[self.held]))
 
     def train(self, batches: Batches, steps: int, begin: float) -> LineNet:
         weights = training.train(
@@ -115,17 +117,10 @@ class _Run:
         return np.asarray(expectations(net)(Z).probabilities.argmax(axis=1))
 
 
-def _constant(net: LineNet, examples: Examples) -> LineNet:
-    """The same shape, with no evidence but the classes' shares."""
-    offset = np.log(np.bincount(examples.y, examples.weights) / examples.weights.sum())
-    offset[examples.commonest] += 0.01  # a tie would be unknown
-    return replace(_scaled(net, 0.0), offset=offset.repeat(net.pieces).astype(net.space.dtype))
-
-
-def _steps(shape: Shape, n: int, space: Space, options: Options) -> int:
-    batch = training.batch_size(n)
+def _steps(shape: Shape, examples: Examples, space: Space, options: Options) -> int:
+    n, batch = examples.state_count, training.batch_size(len(examples.y))
     if options.epochs is not None:
-        return -(-options.epochs * n // batch)
+        return -(-options.epochs * len(examples.y) // batch)
     # The multiply-adds to spend: more for more data, up to a limit. Ordinary training needs fewer.
     work = min(1.35e11 + 160 * n * space.d**2, 6e12 if space.radius else 3e12) * options.effort
     most = min(n + 500, MOST_STEPS_WITH_PIECES if shape.pieces > 1 else math.inf) * options.effort

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from smnn_compile.construct.problem import CONSTANT, Construction, Examples, HeldOut, Problem
+from smnn_compile.construct.problem import Construction, Examples, HeldOut, Problem
 from smnn_compile.construct.simplicial import vertices
 from smnn_compile.construct.simplicial.complexes import net_on
 from smnn_compile.construct.simplicial.fit import search
@@ -33,7 +33,7 @@ ALL_ROWS = "with --vertices all, but the file would then hold the rows."
 
 
 def construct(problem: Problem) -> Construction:
-    space, (X, y, _), k, options = problem.space, problem.examples, problem.k, problem.options
+    space, (X, y, *_), k, options = problem.space, problem.examples, problem.k, problem.options
     sizes = Sizes(space, k, options)
     papers = options.vertices == "auto" and sizes.must_triangulate and _keep_their_labels(problem)
     if papers or options.vertices == "all":
@@ -49,12 +49,8 @@ def construct(problem: Problem) -> Construction:
 
 def _fitted(problem: Problem, sizes: Sizes) -> Construction:
     space, examples, k = problem.space, problem.examples, problem.k
-    X, y, _ = examples
+    X, y = examples.X, examples.y
     found, reasons = _fit(sizes, examples), []
-    if found.held_out and found.held_out.loses_to_constant(examples):
-        one = Vertices(found.space.centre[None], np.array([examples.commonest]))
-        found = found._replace(vertices=one, held_out=found.held_out.as_constant(examples))
-        reasons.append(CONSTANT)
     points, labels = found.vertices
     points = off_the_rows(points, X, found.space.metric.scale, space.metric.scale)
     chosen = vertices.with_majority_labels(to_grid(points, space.dtype), labels, k)
@@ -70,18 +66,19 @@ def _fitted(problem: Problem, sizes: Sizes) -> Construction:
 
 
 def _keep_their_labels(problem: Problem, share: float = 1.0) -> bool:
-    space, (X, y, _) = problem.space, problem.examples
+    space, (X, y, *_) = problem.space, problem.examples
     return vertices.keep_their_labels(space, X, y, problem.separation, space.radius / share)
 
 
 def _left_out(net: SimplicialNet, sizes: Sizes, problem: Problem) -> HeldOut | None:
-    """What the same net answers for some rows, without those rows among its vertices."""
-    (X, y, _), space, rng = problem.examples, net.space, np.random.default_rng(problem.options.seed)
-    held = rng.permutation(np.flatnonzero(held_out_folds(y, rng) == 0))
+    """What the same net answers for some rows, without their groups among its vertices."""
+    X, y, space = problem.examples.X, problem.examples.y, net.space
+    rng = np.random.default_rng(problem.options.seed)
+    held = rng.permutation(np.flatnonzero(held_out_folds(problem.examples, rng) == 0))
     held = held[: max(int(LEFT_OUT_WORK / net.vertices.size), 100)][:1000]
     if not len(held):
         return None
-    rest = np.delete(np.arange(len(y)), held)
+    rest = ~np.isin(problem.examples.groups, problem.examples.groups[held])
     others = vertices.with_majority_labels(to_grid(X[rest], space.dtype), y[rest], net.k)
     if net.mesh is not None and len(net.mesh.simplices) <= MOST_REBUILT_SIMPLICES:
         without = net_on(others, sizes, (X, y))

@@ -1,10 +1,12 @@
 """Rows made ready for gradient descent, alike whatever their units."""
 
+import math
 from copy import copy
 from typing import NamedTuple
 
 import numpy as np
 
+from smnn_compile.construct.problem import Examples
 from smnn_compile.geometry.neighbours import RivalSearch, distance_keys
 
 MOST_ROWS, MOST_SIZE = 200_000, 1e9
@@ -45,18 +47,31 @@ def rows_to_train_on(
     )
 
 
-def folds_by_class(y: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
-    """A fold for each row, dealt out class by class. A class's only row is in no fold: -1."""
-    order = np.lexsort((rng.random(len(y)), y))
-    fold = np.empty(len(y), np.int64)
-    fold[order] = np.arange(len(y)) % folds
-    return np.where(np.bincount(y)[y] > 1, fold, -1)
+def folds_by_class(
+    y: np.ndarray, groups: np.ndarray, folds: int, rng: np.random.Generator
+) -> np.ndarray:
+    """A fold for each row. Whole groups are dealt out, class by class.
+
+    Every fit needs every class, so the groups of a class that has just one fold get none: -1.
+    """
+    _, first, group = np.unique(groups, return_index=True, return_inverse=True)
+    dealt = np.empty(len(first), np.int64)
+    dealt[np.lexsort((rng.random(len(first)), y[first]))] = np.arange(len(first)) % folds
+    folds_of_class = np.bincount(np.unique(y * folds + dealt[group]) // folds)
+    dealt[group[folds_of_class[y] == 1]] = -1
+    return np.asarray(dealt[group])
 
 
-def held_out_folds(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """One fold of a large table, or as many as give enough rows of a small one. The rest are -1."""
-    fold = folds_by_class(y, max(FOLDS, len(y) // MOST_HELD_OUT), rng)
-    return np.where(fold < -(-LEAST_HELD_OUT * FOLDS // len(y)), fold, -1)
+def held_out_folds(examples: Examples, rng: np.random.Generator) -> np.ndarray:
+    """One fold of many groups, or as many as give enough of a few. The rest are -1."""
+    groups = len(np.unique(examples.groups))
+    fold = folds_by_class(examples.y, examples.groups, max(FOLDS, groups // MOST_HELD_OUT), rng)
+    return np.where(fold < folds_needed(groups), fold, -1)
+
+
+def folds_needed(count: int) -> int:
+    """How many folds of this many independent rows hold enough of them."""
+    return min(FOLDS, math.ceil(LEAST_HELD_OUT * FOLDS / count))
 
 
 class Similarity(NamedTuple):
@@ -82,7 +97,8 @@ class Batches:
     """Rows drawn by weight, each jittered along differences between neighbours of its class.
 
     Those differences follow the class's own shape, so they give plausible new rows with no
-    knowledge of what the features mean.
+    knowledge of what the features mean. Near copies would hide that shape, so only the first row
+    of each state is anyone's neighbour.
     """
 
     def __init__(
@@ -91,6 +107,7 @@ class Batches:
         y: np.ndarray,
         rng: np.random.Generator,
         weights: np.ndarray | None = None,
+        states: np.ndarray | None = None,
     ) -> None:
         self.Z, self.y, self.rng = Z, y, rng
         self.weights = np.ones(len(y)) if weights is None else weights
@@ -101,18 +118,22 @@ class Batches:
             2 if Z.shape[1] <= 32 else 4,
         )
         self.neighbours = np.empty((len(Z), wanted), np.int32)
-        groups = np.split(np.argsort(y, kind="stable"), np.flatnonzero(np.diff(np.sort(y))) + 1)
-        while groups:
-            rows = groups.pop()
+        states = np.arange(len(y)) if states is None else states
+        _, first, state = np.unique(states, return_index=True, return_inverse=True)
+        by_class = first[np.argsort(y[first], kind="stable")]
+        parts = np.split(by_class, np.flatnonzero(np.diff(y[by_class])) + 1)
+        while parts:
+            rows = parts.pop()
             A = Z[rows] - np.median(Z[rows[:100]], axis=0)
             if len(rows) > NEIGHBOURHOOD_ROWS * self.differences**2 / 3:
                 # Searching within halves keeps the work linear in the rows.
-                groups += np.array_split(rows[np.argsort(A[:, A.var(axis=0).argmax()])], 2)
+                parts += np.array_split(rows[np.argsort(A[:, A.var(axis=0).argmax()])], 2)
                 continue
             # In a small class, far neighbours say nothing about the shape nearby.
             count = min(wanted, len(rows) // 4 + 1)
             nearest = np.argpartition(distance_keys(A, A), count - 1, axis=1)[:, :count]
             self.neighbours[rows] = rows[nearest[:, np.arange(wanted) % count]]
+        self.neighbours = self.neighbours[first[state]]
 
     def _draw_from(self, rows: np.ndarray) -> None:
         self.drawable = rows[np.argsort(self.y[rows], kind="stable")]

@@ -32,10 +32,14 @@ RAMP, CONVEX = 0.3, 0.3
 class Style(NamedTuple):
     jitter: float
     pace: float
+    band_share: float = 1.0  # how much of the band's width the loss sees
 
 
 # Jitter smooths a small table, but blurs one whose columns have long tails.
 CAUTIOUS, BOLD = Style(1.0, 1.0), Style(0.4, 1.8)
+# To the loss, unknown is as bad as wrong, so it may push a wide band right past a class.
+# A loss that sees little of the band leaves it between the classes.
+CENTRED = Style(1.0, 1.0, band_share=0.25)
 
 
 class Stage(NamedTuple):
@@ -81,6 +85,7 @@ def descend(
     doing: str,
 ) -> None:
     """Move the vertices in place. `scale` is the typical margin."""
+    band = replace(band, axes=band.axes * style.band_share)
     # A long descent has time for shorter steps, unless most go on keeping p − q sparse.
     patience = np.clip((BRISK_STEPS / steps) ** 0.5, SLOWEST, 1) if band.is_round else 1
     rate = RATE * float(patience) * stage.rate * style.pace * scale

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.spatial.distance import pdist
 from scipy.special import expit
 
-from smnn_compile.construct.problem import Examples
+from smnn_compile.construct.problem import Examples, worth
 from smnn_compile.construct.simplicial.fit import agreement, descend
 from smnn_compile.construct.simplicial.fit.budget import TRIAL_SHARE, Budget
 from smnn_compile.construct.simplicial.fit.margins import MOST_RETESTED, Band, Vertices, margins
-from smnn_compile.construct.training.rows import MOST_SIZE, Batches, rows_to_train_on
+from smnn_compile.construct.training.rows import MOST_SIZE, Batches, folds_needed, rows_to_train_on
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.neighbours import distance_keys, row_blocks
 from smnn_compile.geometry.space import Box, Domain, Space
@@ -45,21 +45,22 @@ class Fitter:
     ) -> None:
         """Each fold from 0 up is held out in turn."""
         self.space, self.request, self.rng = space, request, np.random.default_rng(request.seed)
-        X, y, weights = examples
+        X, y, weights, _, states = examples
         Z, self.rows, self.similarity = rows_to_train_on(X, y, 1 / space.metric.scale)
         self.full = Z if _float32_resolves(Z) else Z.astype(float)
         self.y, self.weights, self.fold = y[self.rows], weights[self.rows], fold[self.rows]
+        self.states, self.k = states[self.rows], int(y.max()) + 1
         self.full_band = self._band(self.full)
         self.basis = _basis(Z, self.y) if self.full_band.is_round else None
         self.Z, self.band = self.full, self.full_band
         if self.basis is not None:
             self.Z = self.full @ self.basis
             self.band = Band(self.band.axes[: self.Z.shape[1]] * self._narrowing(self.basis), 2)
-        self.budget = Budget(len(Z), space.d, request.effort)
+        self.budget = Budget(len(np.unique(self.states)), space.d, request.effort)
 
     @cached_property
     def batches(self) -> Batches:
-        return Batches(self.Z, self.y, self.rng, self.weights)
+        return Batches(self.Z, self.y, self.rng, self.weights, self.states)
 
     @cached_property
     def splits(self) -> list[tuple[Batches, np.ndarray]]:
@@ -72,8 +73,8 @@ class Fitter:
         return np.concatenate([rows for _, rows in self.splits])
 
     def trials(self, count: int, style: descend.Style) -> list[Trial]:
-        """A short fit for each split."""
-        share = TRIAL_SHARE / len(self.splits)
+        """A short fit for each split. Those of a small table share the steps of one."""
+        share = TRIAL_SHARE / min(len(self.splits), folds_needed(self.budget.rows))
         return [
             self.start(batches, count, style, share, f"trying {count:,} vertices")
             for batches, _ in self.splits
@@ -108,24 +109,24 @@ class Fitter:
         return trial.vertices
 
     def wins(self, trials: list[Trial]) -> np.ndarray:
-        """How nearly each held-out row is answered correctly. It is smoothed, to be less noisy."""
+        """What each held-out row's answer is worth. It is smoothed, to be less noisy."""
         wins = []
         for (vertices, _, _), (_, held) in zip(trials, self.splits, strict=True):
             Z, y = self.Z[held], self.y[held]
             margin = margins(vertices, Z, y, self.band, MOST_RETESTED)[0]
-            wins.append(expit(margin / self._blur) * self._agrees(vertices, Z, y))
+            right = expit(margin / self._blur) * self._agrees(vertices, Z, y)
+            guess = _nearest_labels(vertices, Z)
+            lead = margins(vertices, Z, guess, self.band, MOST_RETESTED)[0]
+            wrong = expit(lead / self._blur) * (guess != y)
+            wins.append(worth(right, wrong))
         return np.concatenate(wins)
 
     def answers(self, vertices: Vertices, rows: np.ndarray, retested: int) -> np.ndarray:
-        """The label of each of these rows, with -1 for unknown. The vertices are lifted."""
+        """The label of each of these rows, with k for unknown. The vertices are lifted."""
         Z, band = self.full[rows], self.full_band
-        blocks = row_blocks(len(Z) or 1, len(vertices.labels))
-        nearest = np.concatenate(
-            [distance_keys(Z[b], vertices.points).argmin(axis=1) for b in blocks]
-        )
-        guess = vertices.labels[nearest]
+        guess = _nearest_labels(vertices, Z)
         clear = margins(vertices, Z, guess, band, retested)[0] > 0
-        return np.where(clear & self._agrees(vertices, Z, guess), guess, -1)
+        return np.where(clear & self._agrees(vertices, Z, guess), guess, self.k)
 
     def raw(self, vertices: Vertices) -> Vertices:
         return Vertices(self.similarity.undo(vertices.points), vertices.labels)
@@ -195,6 +196,12 @@ class Fitter:
         v = (self.Z[a] - self.Z[b]) @ basis.T
         narrowed, plain = (np.sum(v * band.worst_move(v, Z)) for Z in (self.full[a], None))
         return float(narrowed / plain)
+
+
+def _nearest_labels(vertices: Vertices, Z: np.ndarray) -> np.ndarray:
+    blocks = row_blocks(len(Z) or 1, len(vertices.labels))
+    nearest = [distance_keys(Z[block], vertices.points).argmin(axis=1) for block in blocks]
+    return np.asarray(vertices.labels[np.concatenate(nearest)])
 
 
 def _basis(Z: np.ndarray, y: np.ndarray) -> np.ndarray | None:

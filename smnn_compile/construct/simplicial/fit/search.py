@@ -4,9 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smnn_compile.construct.problem import Examples, HeldOut, clearly_better
+from smnn_compile.construct.problem import (
+    Examples,
+    HeldOut,
+    clearly_better,
+    falls_short,
+    outcomes,
+    worth,
+)
 from smnn_compile.construct.simplicial.fit.budget import TRIAL_SHARE
-from smnn_compile.construct.simplicial.fit.descend import BOLD, CAUTIOUS
+from smnn_compile.construct.simplicial.fit.descend import BOLD, CAUTIOUS, CENTRED
 from smnn_compile.construct.simplicial.fit.fitter import (
     Fitter,
     Request,
@@ -18,7 +25,7 @@ from smnn_compile.construct.training.rows import MOST_ROWS, held_out_folds, samp
 from smnn_compile.geometry.space import Space
 
 GROWTH = 3
-# A larger model must answer this much more of the held-out rows, and lead by this many standard
+# A larger model must score this much more on the held-out rows, and lead by this many standard
 # errors, to be chosen.
 WORTHWHILE, LUCK = 0.002, 0.8
 HOPELESS = 0.01  # a fall this far below the best ends the search
@@ -59,24 +66,32 @@ class _Ladder:
         return self
 
     def best(self) -> list[Trial]:
-        """The fewest vertices that do as well as any, in the better of the two styles."""
+        """The fewest vertices that do as well as any, in the best style."""
         leader = self.wins[self.scores.argmax()]
         rung = next(i for i, wins in enumerate(self.wins) if not self._beats(leader, wins))
-        if len(self.fitter.splits) == 1:
-            return self.trials[rung]
-        bold = self.fitter.trials(self.counts[rung], BOLD)
-        return (
-            bold if self.shares @ self.fitter.wins(bold) > self.scores[rung] else self.trials[rung]
-        )
+        trials, wins = self.trials[rung], self.wins[rung]
+        if len(self.fitter.splits) > 1:
+            bold = self.fitter.trials(self.counts[rung], BOLD)
+            if self.shares @ (bold_wins := self.fitter.wins(bold)) > self.shares @ wins:
+                trials, wins = bold, bold_wins
+        if self.fitter.band.axes.any():
+            centred = self.fitter.trials(self.counts[rung], CENTRED)
+            if clearly_better(self.fitter.wins(centred), wins, self.shares):
+                return centred
+        return trials
 
     def _beats(self, wins: np.ndarray, others: np.ndarray) -> bool:
         gain = self.shares @ (wins - others)
-        error = np.linalg.norm(self.shares * (wins - others - gain))
+        error = self._error(self.shares * (wins - others - gain))
         return bool(gain > max(WORTHWHILE, LUCK * error))
+
+    def _error(self, terms: np.ndarray) -> float:
+        """The standard error of a sum over held-out rows. The rows of one state err together."""
+        return float(np.linalg.norm(np.bincount(self.fitter.states[self.fitter.held], terms)))
 
     def _settled(self) -> bool:
         """Whether more vertices than the last rung has promise nothing."""
-        scores, noise = self.scores, 0.3 * np.linalg.norm(self.shares)
+        scores, noise = self.scores, 0.3 * self._error(self.shares)
         if scores.max() > 1 - WORTHWHILE or len(scores) <= 2:
             return bool(scores.max() > 1 - WORTHWHILE)
         best = scores[:-1].max()
@@ -94,8 +109,8 @@ def fit(space: Space, examples: Examples, request: Request) -> Fit:
         sample_by_class(examples.y, MOST_ROWS, rng),
     )
     examples = examples.take(sample)
-    y = examples.y
-    fold, most = held_out_folds(y, rng), max(k, min(request.most, len(y) // 4))
+    fold = held_out_folds(examples, rng)
+    most = max(k, min(request.most, examples.state_count // 4))
     rungs = int(np.ceil(np.log(most / k) / np.log(GROWTH))) + 1
     counts = (
         [request.count]
@@ -119,9 +134,21 @@ def fit(space: Space, examples: Examples, request: Request) -> Fit:
     final = fitter.finish(fitter.resume(trials[0], fitter.batches, rest))
     # The final vertices have seen the held-out rows, so only the trials can be tested on them.
     held, (retested, labels) = fitter.held, _worth_retesting(fitter, trials)
-    held_out = HeldOut(sample[fitter.rows[held]], np.where(labels < 0, k, labels))
+    tested = HeldOut(fitter.rows[held], labels)
+    if falls_short(fitter.answers(final, held, retested), tested, examples, k):
+        final = _best_of(fitter, trials, retested)
     better = _rows_do_better(fitter, labels == fitter.y[held])
+    held_out = HeldOut(sample[tested.rows], labels)
     return Fit(fitter.space, fitter.raw(final), retested, held_out, better)
+
+
+def _best_of(fitter: Fitter, trials: list[Trial], retested: int) -> Vertices:
+    def score(vertices: Vertices) -> float:
+        labels = fitter.answers(vertices, fitter.held, retested)
+        right, wrong = outcomes(labels, fitter.y[fitter.held], fitter.k)
+        return float(fitter.weights[fitter.held] @ worth(right, wrong))
+
+    return max((fitter.lifted(trial.vertices) for trial in trials), key=score)
 
 
 def _worth_retesting(fitter: Fitter, trials: list[Trial]) -> tuple[int, np.ndarray]:
