@@ -52,16 +52,18 @@ def test_jitter_follows_other_states():
     assert min(len(set(row // 25)) for row in batches.neighbours) > 8
 
 
-@pytest.mark.parametrize("options", [{}, {"net": "lines"}, {"vertices": "all"}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"net": "lines"}, {"vertices": "all", "complex": "witness"}], ids=str
+)
 def test_a_log_is_reported_and_fitted_like_its_states(options):
-    few, fresh = states(400), states(4000, seed=2)
+    few, fresh = states(800), states(4000, seed=2)
     options = {"radius": 0.02, "effort": 0.3, **options}
     model, plain = (smnn_compile.build(*rows, **options) for rows in (recorded(*few), few))
     held, accuracy = model.report["held_out"], model.evaluate(*fresh).accuracy
     assert (held["split"], plain.report["held_out"]["split"]) == ("consecutive", "random")
-    # One fold has only 80 states.
+    # One fold has only 160 states.
     assert held["right"] / held["rows"] == pytest.approx(
-        accuracy, abs=0.05 if held["rows"] > 5000 else 0.12
+        accuracy, abs=0.05 if held["rows"] > 5000 else 0.1
     )
     assert accuracy > plain.evaluate(*fresh).accuracy - 0.03
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.distance import pdist
 from scipy.special import expit
 
-from smnn_compile.construct.problem import Examples, worth
+from smnn_compile.construct.problem import Examples, outcomes, worth
 from smnn_compile.construct.simplicial.fit import agreement, descend
 from smnn_compile.construct.simplicial.fit.budget import TRIAL_SHARE, Budget
 from smnn_compile.construct.simplicial.fit.margins import MOST_RETESTED, Band, Vertices, margins
@@ -109,22 +109,27 @@ class Fitter:
         return trial.vertices
 
     def wins(self, trials: list[Trial]) -> np.ndarray:
-        """What each held-out row's answer is worth. It is smoothed, to be less noisy."""
+        """How nearly each held-out row is answered correctly. It is smoothed, to be less noisy."""
         wins = []
         for (vertices, _, _), (_, held) in zip(trials, self.splits, strict=True):
             Z, y = self.Z[held], self.y[held]
             margin = margins(vertices, Z, y, self.band, MOST_RETESTED)[0]
-            right = expit(margin / self._blur) * self._agrees(vertices, Z, y)
-            guess = _nearest_labels(vertices, Z)
-            lead = margins(vertices, Z, guess, self.band, MOST_RETESTED)[0]
-            wrong = expit(lead / self._blur) * (guess != y)
-            wins.append(worth(right, wrong))
+            wins.append(expit(margin / self._blur) * self._agrees(vertices, Z, y))
         return np.concatenate(wins)
+
+    def worths(self, vertices: Vertices, rows: np.ndarray) -> np.ndarray:
+        """What the answer to each of these rows is worth."""
+        labels = self.answers(self.lifted(vertices), rows, MOST_RETESTED)
+        return worth(*outcomes(labels, self.y[rows], self.k))
 
     def answers(self, vertices: Vertices, rows: np.ndarray, retested: int) -> np.ndarray:
         """The label of each of these rows, with k for unknown. The vertices are lifted."""
         Z, band = self.full[rows], self.full_band
-        guess = _nearest_labels(vertices, Z)
+        blocks = row_blocks(len(Z) or 1, len(vertices.labels))
+        nearest = np.concatenate(
+            [distance_keys(Z[b], vertices.points).argmin(axis=1) for b in blocks]
+        )
+        guess = vertices.labels[nearest]
         clear = margins(vertices, Z, guess, band, retested)[0] > 0
         return np.where(clear & self._agrees(vertices, Z, guess), guess, self.k)
 
@@ -196,12 +201,6 @@ class Fitter:
         v = (self.Z[a] - self.Z[b]) @ basis.T
         narrowed, plain = (np.sum(v * band.worst_move(v, Z)) for Z in (self.full[a], None))
         return float(narrowed / plain)
-
-
-def _nearest_labels(vertices: Vertices, Z: np.ndarray) -> np.ndarray:
-    blocks = row_blocks(len(Z) or 1, len(vertices.labels))
-    nearest = [distance_keys(Z[block], vertices.points).argmin(axis=1) for block in blocks]
-    return np.asarray(vertices.labels[np.concatenate(nearest)])
 
 
 def _basis(Z: np.ndarray, y: np.ndarray) -> np.ndarray | None:

@@ -9,8 +9,6 @@ from smnn_compile.construct.problem import (
     HeldOut,
     clearly_better,
     falls_short,
-    outcomes,
-    worth,
 )
 from smnn_compile.construct.simplicial.fit.budget import TRIAL_SHARE
 from smnn_compile.construct.simplicial.fit.descend import BOLD, CAUTIOUS, CENTRED
@@ -25,12 +23,13 @@ from smnn_compile.construct.training.rows import MOST_ROWS, held_out_folds, samp
 from smnn_compile.geometry.space import Space
 
 GROWTH = 3
-# A larger model must score this much more on the held-out rows, and lead by this many standard
+# A larger model must answer this much more of the held-out rows, and lead by this many standard
 # errors, to be chosen.
 WORTHWHILE, LUCK = 0.002, 0.8
 HOPELESS = 0.01  # a fall this far below the best ends the search
 RISEN = 0.25  # of the way from the constant answer to no errors
 COSTLY = 250  # from this many vertices on, so does a step that gains nothing
+GIVEN_UP = 0.25  # a class with less than this share right may have been given up
 COMPARED_WORK = 1e9  # the multiply-adds to spend on trying the rows as vertices
 # The shares of a fit's steps that follow its trial: without the held-out rows, and with them.
 BEFORE_TEST, AFTER_TEST = 0.35, 0.8
@@ -69,16 +68,27 @@ class _Ladder:
         """The fewest vertices that do as well as any, in the best style."""
         leader = self.wins[self.scores.argmax()]
         rung = next(i for i, wins in enumerate(self.wins) if not self._beats(leader, wins))
-        trials, wins = self.trials[rung], self.wins[rung]
+        trials = self.trials[rung]
         if len(self.fitter.splits) > 1:
             bold = self.fitter.trials(self.counts[rung], BOLD)
-            if self.shares @ (bold_wins := self.fitter.wins(bold)) > self.shares @ wins:
-                trials, wins = bold, bold_wins
-        if self.fitter.band.axes.any():
-            centred = self.fitter.trials(self.counts[rung], CENTRED)
-            if clearly_better(self.fitter.wins(centred), wins, self.shares):
-                return centred
+            if self.shares @ self.fitter.wins(bold) > self.scores[rung]:
+                trials = bold
+        others = list(self.trials)
+        if self.fitter.band.axes.any() and self._gives_up_a_class(trials):
+            others.append(self.fitter.trials(self.counts[rung], CENTRED))
+        # A few more right answers may have been bought by turning many unknowns into wrong ones.
+        for other in others:
+            if clearly_better(self._worths(other), self._worths(trials), self.shares):
+                trials = other
         return trials
+
+    def _gives_up_a_class(self, trials: list[Trial]) -> bool:
+        y = self.fitter.y[self.fitter.held]
+        return bool((np.bincount(y, self.fitter.wins(trials)) < GIVEN_UP * np.bincount(y)).any())
+
+    def _worths(self, trials: list[Trial]) -> np.ndarray:
+        tests = zip(trials, self.fitter.splits, strict=True)
+        return np.concatenate([self.fitter.worths(t.vertices, rows) for t, (_, rows) in tests])
 
     def _beats(self, wins: np.ndarray, others: np.ndarray) -> bool:
         gain = self.shares @ (wins - others)
@@ -136,19 +146,11 @@ def fit(space: Space, examples: Examples, request: Request) -> Fit:
     held, (retested, labels) = fitter.held, _worth_retesting(fitter, trials)
     tested = HeldOut(fitter.rows[held], labels)
     if falls_short(fitter.answers(final, held, retested), tested, examples, k):
-        final = _best_of(fitter, trials, retested)
+        best = max(trials, key=lambda t: fitter.weights[held] @ fitter.worths(t.vertices, held))
+        final = fitter.lifted(best.vertices)
     better = _rows_do_better(fitter, labels == fitter.y[held])
     held_out = HeldOut(sample[tested.rows], labels)
     return Fit(fitter.space, fitter.raw(final), retested, held_out, better)
-
-
-def _best_of(fitter: Fitter, trials: list[Trial], retested: int) -> Vertices:
-    def score(vertices: Vertices) -> float:
-        labels = fitter.answers(vertices, fitter.held, retested)
-        right, wrong = outcomes(labels, fitter.y[fitter.held], fitter.k)
-        return float(fitter.weights[fitter.held] @ worth(right, wrong))
-
-    return max((fitter.lifted(trial.vertices) for trial in trials), key=score)
 
 
 def _worth_retesting(fitter: Fitter, trials: list[Trial]) -> tuple[int, np.ndarray]:
