@@ -77,14 +77,22 @@ def falls_short(labels: np.ndarray, tested: HeldOut, examples: Examples, k: int)
 
     A net that does so is not the one that the report describes.
     """
-    y, weights = examples.y[tested.rows], examples.weights[tested.rows]
+    _, y, weights, _, states = (part[tested.rows] for part in examples)
     right, wrong = outcomes(labels, y, k)
     was_right, was_wrong = outcomes(tested.labels, y, k)
-    return clearly_better(was_right, right, weights) or clearly_better(~was_wrong, ~wrong, weights)
+    less_right = clearly_better(was_right, right, weights, states)
+    return less_right or clearly_better(~was_wrong, ~wrong, weights, states)
 
 
-def clearly_better(right: np.ndarray, other: np.ndarray, weights: np.ndarray) -> bool:
+def clearly_better(
+    right: np.ndarray, other: np.ndarray, weights: np.ndarray, states: np.ndarray
+) -> bool:
     """Whether the first is right on more of the same rows than chance would explain."""
     gain, shares = 1.0 * right - other, weights / weights.sum()
     lead = shares @ gain
-    return bool(lead > CLEAR_LEAD + 2 * np.linalg.norm(shares * (gain - lead)))
+    return bool(lead > CLEAR_LEAD + 2 * standard_error(shares * (gain - lead), states))
+
+
+def standard_error(terms: np.ndarray, states: np.ndarray) -> float:
+    """Of a sum with a term for each row. The rows of one state err together."""
+    return float(np.linalg.norm(np.bincount(states, terms)))

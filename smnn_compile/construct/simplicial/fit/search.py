@@ -9,6 +9,7 @@ from smnn_compile.construct.problem import (
     HeldOut,
     clearly_better,
     falls_short,
+    standard_error,
 )
 from smnn_compile.construct.simplicial.fit.budget import TRIAL_SHARE
 from smnn_compile.construct.simplicial.fit.descend import BOLD, CAUTIOUS, CENTRED
@@ -49,6 +50,7 @@ class _Ladder:
     def __init__(self, fitter: Fitter, counts: list[int]) -> None:
         self.fitter, self.counts = fitter, counts
         self.shares = fitter.weights[fitter.held] / fitter.weights[fitter.held].sum()
+        self.states = fitter.states[fitter.held]
         self.trials: list[list[Trial]] = []
         self.wins: list[np.ndarray] = []
 
@@ -78,7 +80,7 @@ class _Ladder:
             others.append(self.fitter.trials(self.counts[rung], CENTRED))
         # A few more right answers may have been bought by turning many unknowns into wrong ones.
         for other in others:
-            if clearly_better(self._worths(other), self._worths(trials), self.shares):
+            if clearly_better(self._worths(other), self._worths(trials), self.shares, self.states):
                 trials = other
         return trials
 
@@ -92,16 +94,12 @@ class _Ladder:
 
     def _beats(self, wins: np.ndarray, others: np.ndarray) -> bool:
         gain = self.shares @ (wins - others)
-        error = self._error(self.shares * (wins - others - gain))
+        error = standard_error(self.shares * (wins - others - gain), self.states)
         return bool(gain > max(WORTHWHILE, LUCK * error))
-
-    def _error(self, terms: np.ndarray) -> float:
-        """The standard error of a sum over held-out rows. The rows of one state err together."""
-        return float(np.linalg.norm(np.bincount(self.fitter.states[self.fitter.held], terms)))
 
     def _settled(self) -> bool:
         """Whether more vertices than the last rung has promise nothing."""
-        scores, noise = self.scores, 0.3 * self._error(self.shares)
+        scores, noise = self.scores, 0.3 * standard_error(self.shares, self.states)
         if scores.max() > 1 - WORTHWHILE or len(scores) <= 2:
             return bool(scores.max() > 1 - WORTHWHILE)
         best = scores[:-1].max()
@@ -176,5 +174,8 @@ def _rows_do_better(fitter: Fitter, right: np.ndarray) -> bool:
         vertices = Vertices(fitter.full[batches.drawable], fitter.y[batches.drawable])
         theirs.append(fitter.answers(vertices, held[np.isin(held, rows)], 0))
     return clearly_better(
-        np.concatenate(theirs) == fitter.y[held], right[asked], fitter.weights[held]
+        np.concatenate(theirs) == fitter.y[held],
+        right[asked],
+        fitter.weights[held],
+        fitter.states[held],
     )
