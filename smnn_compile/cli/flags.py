@@ -53,6 +53,12 @@ columns = _together(
     click.option("--drop", metavar="C,D", help="Leave these columns out."),
     click.option("--drop-missing", is_flag=True, help="Skip rows with gaps or stray words."),
     click.option("--encoding", metavar="NAME", help="The text's encoding, if it is not UTF-8."),
+    click.option("--sheet", metavar="NAME", help="The workbook's sheet."),
+    click.option(
+        "--header",
+        metavar="LINE[,FIRST]",
+        help="The line of the headings, or 0 for none, and the line where the rows start.",
+    ),
 )
 
 promise = _together(

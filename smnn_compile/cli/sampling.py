@@ -14,12 +14,25 @@ def sample_rows(
     model: Model, path: str, selection: data.Selection
 ) -> tuple[np.ndarray, np.ndarray | None]:
     try:
-        return _sample(model.read(path, selection, labelled=True), len(model.features))
+        X, labels = _sample(model.read(path, selection, labelled=True), len(model.features))
+        return _with_words(model, X), labels
     except InputError:
         # Standard input cannot be read twice, and a label that was asked for must be there.
         if path == "-" or selection.label:
             raise
-    return _sample(model.read(path, selection), len(model.features))[0], None
+    X, _ = _sample(model.read(path, selection), len(model.features))
+    return _with_words(model, X), None
+
+
+def _with_words(model: Model, X: np.ndarray) -> np.ndarray:
+    """The model would take the indices of categories such as 1, 2, 3 for the categories."""
+    cells = X.astype(object)
+    for name, words in model.categories.items():
+        j = model.features.index(name)
+        unseen = max(words, key=len, default="") + " (unseen)"
+        known = np.array([*words, None, unseen], object)
+        cells[:, j] = known[np.nan_to_num(X[:, j], nan=len(words)).astype(int)]
+    return cells
 
 
 def _sample(blocks: Iterable[data.Rows], d: int) -> tuple[np.ndarray, np.ndarray]:

@@ -18,7 +18,7 @@ from smnn_compile.data.columns.classes import (
     encode,
     in_order,
 )
-from smnn_compile.data.columns.features import not_categories
+from smnn_compile.data.columns.features import not_categories, refuse_likely_ids
 from smnn_compile.data.columns.label import confirm_label
 from smnn_compile.data.columns.plan import Plan, make_plan
 from smnn_compile.data.columns.selection import DEFAULTS, Selection, as_argument
@@ -56,14 +56,18 @@ class Dataset:
 
 def read_dataset(path: str | Path, selection: Selection = DEFAULTS) -> Dataset:
     """Read a file in any of the known forms, or `-` for standard input."""
-    with open_table(path, selection.encoding, selection.names) as table:
+    with open_table(path, selection, selection.names) as table:
         return _dataset(table, selection)
 
 
 def as_dataset(X: Any, y: Any = None, selection: Selection = DEFAULTS) -> Dataset:
-    """Take arrays, lists or a data frame. `y` is the labels, or the name of their column."""
+    """Take arrays, lists, a frame or a path. `y` is the labels, or the name of their column."""
     if isinstance(y, str):
         y, selection = None, replace(selection, label=y)
+    if isinstance(X, str | Path) and y is None:
+        return read_dataset(X, selection)
+    if selection.lines or selection.sheet is not None:
+        raise InputError("header and sheet are for a file. Give its path as X, or leave them out.")
     return _dataset(array_table(X, y), selection)
 
 
@@ -82,8 +86,9 @@ def _dataset(table: Table, selection: Selection) -> Dataset:
     if np.isnan(X).all():
         raise InputError("No feature has a value in any row. Fill them in, or choose others.")
     # Listed columns, and those of a bare X, keep their places, by which later rows are matched.
-    if not (selection.features or table.bare):
-        plan, X = _without_empty_columns(plan, X)
+    if not (selection.features or table.bare) and (empty := np.isnan(X).all(axis=0)).any():
+        plan = plan.without([plan.features[j] for j in np.flatnonzero(empty)])
+        X = X.compress(~empty, axis=1)
     if selection.drop_missing:
         keep = _complete_rows(plan, X)
         used, y = np.unique(y[keep], return_inverse=True)
@@ -95,6 +100,8 @@ def _dataset(table: Table, selection: Selection) -> Dataset:
             f"{table.unit.capitalize()} {places[-1]}, {quoted(seen[y[-1]])}, looks like a summary "
             "of the rows above it. Delete it."
         )
+    if not selection.features:
+        refuse_likely_ids(table, plan.features, X, plan.dropped)
     confirm_label(plan.label, seen, plan.features, X)
     check_classes(seen, len(y), label)
 
@@ -108,18 +115,8 @@ def _dataset(table: Table, selection: Selection) -> Dataset:
     notes += [note for vocabulary in vocabularies.values() for note in vocabulary.notes()]
     notes += class_notes(classes, spellings)
     layout = plan.layout | {"label_kind": class_kind(classes, label.comma)}
-    return Dataset(
-        X,
-        y,
-        tuple(classes),
-        plan.names,
-        label.name,
-        tuple(notes),
-        layout,
-        places,
-        table.unit,
-        categories=categories,
-    )
+    dataset = Dataset(X, y, tuple(classes), plan.names, label.name, tuple(notes), layout)
+    return replace(dataset, places=places, unit=table.unit, categories=categories)
 
 
 def _read(
@@ -155,13 +152,6 @@ def _read(
         raise InputError(f"The label, {label}, is empty. Choose another with --label.")
     spellings = set(filter(class_name, spellings))
     return X, np.concatenate(codes), np.concatenate(places), list(seen), spellings, rows
-
-
-def _without_empty_columns(plan: Plan, X: np.ndarray) -> tuple[Plan, np.ndarray]:
-    empty = np.isnan(X).all(axis=0)
-    if not empty.any():
-        return plan, X
-    return plan.without([plan.features[j] for j in np.flatnonzero(empty)]), X.compress(~empty, 1)
 
 
 def _complete_rows(plan: Plan, X: np.ndarray) -> np.ndarray:

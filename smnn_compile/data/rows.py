@@ -1,5 +1,6 @@
 """Rows for a model to answer: streamed from a file, or taken from memory."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,12 +19,12 @@ from smnn_compile.data.readers.files import open_table
 from smnn_compile.data.table import Coder, Column, Request, Table, unusable_cell
 from smnn_compile.errors import InputError
 
+_CODE = re.compile(r"[-+]?\d[\d.]*(e[-+]?\d+)?$", re.I)  # a category that is a number
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    X: (
-        np.ndarray
-    )  # float64 [m, d], in the model's order of features, NaN for gaps, -1 for unseen words
+    X: np.ndarray  # float64 [m, d], in the model's order, NaN for gaps, -1 for unseen words
     labels: np.ndarray | None  # str [m]
 
 
@@ -40,8 +41,10 @@ def read_rows(
 
     Without labels, every row comes out. With them, `drop_missing` skips the incomplete ones.
     """
-    expected = [*features, *selection.names, *filter(None, [layout.get("label")])]
-    with open_table(path, selection.encoding, expected, features) as table:
+    # Names such as pandas' 0, 1, 2 would make a header of a row of small numbers.
+    names = [name for name in features if not (name.isdecimal() and len(name) < 3)]
+    expected = [*names, *selection.names, *filter(None, [layout.get("label")])]
+    with open_table(path, selection, expected, features) as table:
         columns = match_features(table, features, layout, selection)
         label = match_label(table, columns, layout, selection) if labelled else None
         coders = _coders(table, columns, features, categories)
@@ -67,7 +70,8 @@ def as_rows(
 ) -> np.ndarray:
     """Floats of shape [m, d]. A frame's columns are matched by name; a flat list is one row.
 
-    Words become indices into `categories`. An array of numbers alone holds the indices already.
+    Words become indices into `categories`. An array of numbers alone holds the indices already,
+    unless some of the column's categories are numbers themselves.
     """
     d, X = len(features), arrays.named_rows(X, features)
     if not arrays.is_frame(X):
@@ -80,6 +84,8 @@ def as_rows(
                 f"Give an array of shape [rows, {d}]."
             )
         if X.dtype.kind in arrays.NUMERIC:
+            categories = {k: v for k, v in (categories or {}).items() if any(map(_CODE.match, v))}
+        if X.dtype.kind in arrays.NUMERIC and not categories:
             return X if X.dtype in (np.float32, np.float64) else X.astype(np.float64)
     table = arrays.array_table(X)
     columns = match_features(table, features, {}, DEFAULTS)
@@ -111,10 +117,10 @@ def _coders(
     for column, name in zip(columns, features, strict=True):
         if words := (categories or {}).get(name):
             # A few rows of words alone are too few to tell a header by.
-            if column.heading in words and fold(column.heading) != fold(name):
+            if not table.bare and column.heading in words and fold(column.heading) != fold(name):
                 raise InputError(
                     f"The first row, with {quoted(column.heading)}, could be a header or data. "
-                    "Add a header with the features' names."
+                    "Give --header with its line, or --header 0 if it is data."
                 )
             coders[column] = Vocabulary(column, table.unit, words)
     return coders

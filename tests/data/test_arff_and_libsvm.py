@@ -44,7 +44,7 @@ def test_arff(saved, text):
     ("text", "message"),
     [
         (ARFF + "1,clay,1,?\n", "Row 4, column 'class' has no value"),
-        (ARFF + "1,peat,1,fig\n", "line 13: peat"),
+        (ARFF + "1,peat,1,fig\n", "line 13: .*peat"),
         (ARFF + "1,clay,1,fig,7\n", "Line 13 has 5 cells"),
         (ARFF + "1,clay\n", "Line 13 has 2 cells"),
         (ARFF + "{0 1}\n", "Sparse"),

@@ -4,8 +4,9 @@ from smnn_compile.data import Selection, read_dataset
 from smnn_compile.errors import InputError
 
 N = 30
-SIZE = [i * 0.37 for i in range(N)]
+SIZE = [i * 7 % N * 0.37 for i in range(N)]
 MASS = [i * 7 % 11 + 0.5 for i in range(N)]
+CLOCK = [i * 17.5 + i * i % 7 for i in range(N)]
 KIND = ["fig", "plum", "pear"] * 10
 NAMES = [f"farm {i}" for i in range(N)]
 GRADE = [0, 1, 2] * 10
@@ -55,8 +56,11 @@ def test_a_plain_label_is_taken_and_explained(read, columns, label, reason):
         ({"farm_id": GRADE, "size": SIZE, "kind": KIND}, "ids.*--drop farm_id"),
         ({"farm": KIND, "size": SIZE, "sold": [0, 1] * 15}, "--label farm, --label sold"),
         ({"farm": KIND, "sold": [True, False] * 15, "size": SIZE}, "--label farm, --label sold"),
-        ({"time": SIZE, "mass": MASS, "kind": KIND}, "times.*--drop time"),
-        ({"timestamp": MASS, "size": SIZE, "kind": KIND}, "times.*--drop timestamp"),
+        ({"when": CLOCK, "mass": MASS, "kind": KIND}, "times.*--drop when"),
+        ({"grade": GRADE, "size": SIZE, "state": ["ok"] * N}, "--label state, --label grade"),
+        ({"kind": KIND * 3, "size": SIZE * 3, "n": [*range(5, 35)] * 3}, "--label kind, --label n"),
+        ({"farm": KIND, "sold": [0, 1] * 15, "size": SIZE, "grade": GRADE}, "--label sold"),
+        ({"grower": NAMES[:10] * 3, "size": SIZE, "label": GRADE}, "text.*--drop grower"),
         ({"kind": KIND}, "No column is left"),
     ],
 )
@@ -77,19 +81,12 @@ def test_plain_ids_are_left_out_with_a_note(read, heading):
     assert "Left out" in data.notes[1]
 
 
-@pytest.mark.parametrize("heading", ["timestamp", "Time_Stamp (ms)", "millis"])
-def test_a_clock_is_left_out_unless_it_is_the_only_feature(read, heading):
-    clock = [17.5 * (i % 15) for i in range(N)]  # two recordings
-    data = read({heading: clock, "mass": MASS, "kind": KIND})
-    assert data.features == ("mass",)
-    assert "a clock" in data.notes[1]
-    assert read({heading: clock, "kind": KIND}).features == (heading,)
-
-
-def test_a_duration_is_a_feature_and_a_nameless_clock_is_asked_about(read):
-    assert read({"time": MASS, "size": SIZE, "kind": KIND}).features == ("time", "size")
-    with pytest.raises(InputError, match=r"times.*--drop 1"):
-        read({"a": SIZE, "b": MASS, "kind": KIND}, header=False)
+def test_a_clock_is_judged_by_its_values(read):
+    with pytest.raises(InputError, match=r"times.*--drop 2"):
+        read({"a": MASS, "b": CLOCK, "kind": KIND}, header=False)
+    assert read({"time": CLOCK, "kind": KIND}).features == ("time",)
+    for values in (MASS, sorted(MASS), CLOCK[::2] + CLOCK[1::2]):  # sorted whole, or in parts
+        assert read({"time": values, "size": SIZE, "kind": KIND}).features == ("time", "size")
 
 
 def test_a_nearly_empty_feature_does_not_take_the_rows_with_it(read):

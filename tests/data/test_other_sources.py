@@ -157,7 +157,8 @@ def test_damaged_files(saved, suffix):
 
 @pytest.mark.parametrize("convert", [list, np.asfortranarray, pd.DataFrame, sparse.csr_array])
 def test_arrays(convert):
-    assert_fruit(as_dataset(convert(X), KINDS), ("x1", "x2"))
+    names = ("0", "1") if convert is pd.DataFrame else ("x1", "x2")
+    assert_fruit(as_dataset(convert(X), KINDS), names)
 
 
 @pytest.mark.parametrize(

@@ -18,15 +18,15 @@ UNSEEN = -1
 _QUANTITY = re.compile(r"\W{0,2}\d")  # such as 12 kg, $5 or <0.1
 
 
-def are_categories(words: Collection[str], cells: int) -> bool:
-    """Whether these distinct words, which fill so many cells, are a few that repeat."""
-    few = len(words) <= max(cells / 2, min(cells - 1, 5), 1)
+def are_categories(words: Collection[str], cells: int, cells_per_word: int = 5) -> bool:
+    """Whether these words, which fill so many cells, are a few that repeat, unlike names."""
+    few = len(words) <= max(cells / cells_per_word, min(cells - 1, 5), 1)
     return few and sum(bool(_QUANTITY.match(word)) for word in words) <= 10
 
 
 def looks_categorical(column: Column) -> bool:
     filled = [cell.casefold() for cell in column.sample if not is_gap(cell)]
-    return are_categories(set(filled), len(filled))
+    return are_categories(set(filled), len(filled), cells_per_word=2)  # later rows may add more
 
 
 class Vocabulary:

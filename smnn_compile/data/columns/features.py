@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from smnn_compile.data.cells import LABEL_NAME, all_whole, fold
+from smnn_compile.data.cells import LABEL_NAME, all_whole
 from smnn_compile.data.columns.categories import looks_categorical
 from smnn_compile.data.columns.selection import as_argument
 from smnn_compile.data.display import listing, quoted
@@ -16,11 +16,6 @@ _ROW_NAMES = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rowname
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|index|idx|row[ _.]?(no|number)|#)"
     r"|.*[a-z]I[dD]"
-)
-_CLOCK_NAME = re.compile(r"(.* )?(time ?stamp|date ?time|unix ?time|millis|micros)( ?\W?\w?s\W?)?")
-# These may as well name a duration, which is a measurement.
-_TIME_NAME = re.compile(
-    r"(.* )?(time|date|elapsed|seconds?)\b.*|(t|ts|ms|secs?|epoch|ticks?|frame)"
 )
 _ENOUGH_ROWS = 20  # to tell an id from a measurement by its values alone
 
@@ -45,12 +40,6 @@ def identifiers(table: Table, columns: Sequence[Column]) -> dict[Column, str]:
     return found
 
 
-def clocks(features: Sequence[Column]) -> dict[Column, str]:
-    """The columns that plainly say when a row was recorded, unless there is nothing else."""
-    found = [c for c in features if _CLOCK_NAME.fullmatch(fold(c.heading)) and _rises(c)]
-    return dict.fromkeys(found, "a clock") if len(found) < len(features) else {}
-
-
 def refuse_free_text(features: Sequence[Column], dropped: Sequence[Column], listed: bool) -> None:
     """Ask about dates, and about text that is not plainly categories unless the user listed it."""
     text = [c for c in features if c.kind == "text" and not (listed or c.declared)]
@@ -66,17 +55,20 @@ def not_categories(columns: Sequence[Column], dropped: Sequence[Column]) -> Inpu
     )
     text = any(column.kind == "text" for column in columns)
     return InputError(
-        f"Features must be numbers or a few repeating words, but {what}. "
+        f"Features must be numbers or a few words that each fill many rows, but {what}. "
         f"Use --drop {as_argument([*dropped, *columns])} to go on without"
         + (", or list the text in --features to take it as categories." if text else ".")
     )
 
 
-def refuse_likely_ids(table: Table, features: Sequence[Column], dropped: Sequence[Column]) -> None:
+def refuse_likely_ids(
+    table: Table, features: Sequence[Column], X: np.ndarray, dropped: Sequence[Column]
+) -> None:
     """Ask about columns that may be ids or clocks, or may be measurements."""
     if len(features) < 2 or table.bare:
         return
-    if doubtful := [c for c in features if _may_be_id(table, c) or _may_be_clock(table, c)]:
+    columns = zip(features, X.T, strict=True)
+    if doubtful := [c for c, values in columns if _may_be_id(table, c) or _may_be_clock(c, values)]:
         raise InputError(
             f"The values in {listing(map(str, doubtful))} look like ids or times, not "
             f"measurements. Use --drop {as_argument([*dropped, *doubtful])}, or list the features "
@@ -93,30 +85,18 @@ def _may_be_id(table: Table, column: Column) -> bool:
     if _ID_NAME.fullmatch(column.heading) or (table.named and column.name == "column 1"):
         return True
     first = column.position == 0
-    if _counts_up(column) and np.all(values[1:] > values[:-1]):
-        return len(values) >= (5 if first and values[0] == 1 else _ENOUGH_ROWS)
+    if first and len(values) >= 5 and values[0] == 1 and _counts_up(column) and _distinct(column):
+        return True
     serial = len(values) >= _ENOUGH_ROWS and _distinct(column) and np.mean(values >= 1e4) > 0.5
     return bool(first and not table.named and serial)
 
 
-def _may_be_clock(table: Table, column: Column) -> bool:
-    name, values = fold(column.heading), column.values
-    if _CLOCK_NAME.fullmatch(name):
-        return True
-    if len(values) < _ENOUGH_ROWS or not _rises(column):
+def _may_be_clock(column: Column, values: np.ndarray) -> bool:
+    """Nearly every tick of a clock is later than all before it."""
+    if column.kind != "numbers" or len(column.values) < _ENOUGH_ROWS:
         return False
-    if _TIME_NAME.fullmatch(name):
-        return True
-    # A table sorted by a measurement rises too, but not in even steps.
-    steps = np.diff(values)
-    even = np.mean(abs(steps - np.median(steps)) < np.median(steps) / 4) >= 0.9
-    return bool(column.position == 0 and not table.named and even)
-
-
-def _rises(column: Column) -> bool:
-    """A clock stands still between its ticks, and starts again with each recording."""
-    later, earlier = column.values[1:], column.values[:-1]
-    return bool(np.sum(later > earlier) > 9 * np.sum(later < earlier))
+    latest = np.maximum.accumulate(values[np.isfinite(values)])
+    return bool(np.sum(np.diff(latest) > 0) >= 0.9 * len(latest))
 
 
 def _distinct(column: Column) -> bool:

@@ -12,6 +12,7 @@ from smnn_compile.data.table import Column
 from smnn_compile.errors import InputError
 
 FEW_CLASSES = 20
+MANY_CLASSES = 100  # a last column with more different numbers is no rival to a column of words
 
 
 @dataclass(frozen=True)
@@ -39,35 +40,22 @@ def confirm_label(
     label: Label, classes: Sequence[str], features: Sequence[Column], X: np.ndarray
 ) -> None:
     """Refuse a label that was chosen by its look if a feature is as likely to be the label."""
-    if label.by_look and label.column.kind == "numbers":
-        _confirm_numbers(label.column, classes, features, X)
-    elif label.by_look and label.column.position < features[-1].position:
+    column = label.column
+    if not label.by_look:
+        return
+    if column.kind == "numbers":
+        count = _class_count(numbers(classes, column.comma)[0], len(X))
+        counts = zip(features, map(_class_count, X.T), strict=True)
+        rivals = [feature for feature, n in counts if n and (not count or n <= 2 * count)]
+        if rivals or not count:
+            raise _undecided([column, *rivals] if count else rivals)
+    elif len(classes) == 1 or column.position < features[-1].position:
         # Words may be a category such as a region, and the outcome a flag or the last column.
-        rivals = [column for column in features[:-1] if column.kind == "flags"]
-        if 0 < 2 * _class_count(X[:, -1]) <= len(X):
-            rivals.append(features[-1])
-        if rivals:
-            raise _undecided([label.column, *rivals])
-
-
-def _confirm_numbers(
-    label: Column, classes: Sequence[str], features: Sequence[Column], X: np.ndarray
-) -> None:
-    count = _class_count(numbers(classes, label.comma)[0], len(X))
-    # The first rows rule out most columns cheaply.
-    counts = {
-        column: _class_count(values)
-        for column, values in zip(features, X.T, strict=True)
-        if _few_whole(values[:1000], max(FEW_CLASSES, 2 * count))
-    }
-    rivals = [column for column, n in counts.items() if n and (not count or n <= 2 * count)]
-    if rivals or not count:
-        raise _undecided([label, *rivals] if count else rivals)
-
-
-def _few_whole(values: np.ndarray, most: int) -> bool:
-    distinct = np.unique(values[~np.isnan(values)])
-    return len(distinct) <= most and all_whole(distinct)
+        sizes = [*map(_class_count, X.T[:-1]), _class_count(X[:, -1], most=MANY_CLASSES)]
+        rivals = [c for c, n in zip(features, sizes, strict=True) if 0 < 2 * n <= len(X)]
+        flags = [feature for feature in features[:-1] if feature.kind == "flags"]
+        if flags or features[-1] in rivals or (rivals and len(classes) == 1):
+            raise _undecided(list(dict.fromkeys([column, *flags, *rivals])))
 
 
 def _repeats(sample: Sequence[str]) -> bool:
@@ -75,8 +63,10 @@ def _repeats(sample: Sequence[str]) -> bool:
     return len(sample) < FEW_CLASSES or len(set(sample)) <= 0.9 * len(sample)
 
 
-def _class_count(values: np.ndarray, rows: int | None = None) -> int:
+def _class_count(values: np.ndarray, rows: int | None = None, most: int = FEW_CLASSES) -> int:
     """The number of distinct values if they could be the numbers of classes, else 0."""
+    if not all_whole(np.nan_to_num(values[:1000])):  # the first rows rule out most columns cheaply
+        return 0
     distinct = np.unique(values[~np.isnan(values)])
     count = len(distinct)
     if count < 2 or count >= max(rows or len(values), 3) or not all_whole(distinct):
@@ -84,7 +74,7 @@ def _class_count(values: np.ndarray, rows: int | None = None) -> int:
     if distinct[0] >= 1900 and distinct[-1] <= 2100:  # years
         return 0
     numbered = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == count - 1
-    return count if count <= FEW_CLASSES or numbered else 0
+    return count if count <= most or numbered else 0
 
 
 def _only(candidates: Sequence[Column]) -> Column:

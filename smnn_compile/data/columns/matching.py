@@ -30,7 +30,8 @@ def match_features(
         if not missing:
             return columns
         nameless = not layout.get("named", tuple(names) != default_names(len(names)))
-        if not listed and (columns or not nameless):
+        numbered = table.bare and table.columns[0].heading == "0"  # by pandas, for lack of names
+        if not listed and (columns or not (nameless or numbered)):
             raise InputError(
                 f"The data lacks {counted(len(missing), 'column')} that the model needs: "
                 f"{listing(map(quoted, missing))}. Add or rename columns to match."

@@ -3,12 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from smnn_compile.data.columns.features import (
-    clocks,
-    identifiers,
-    refuse_free_text,
-    refuse_likely_ids,
-)
+from smnn_compile.data.columns.features import identifiers, refuse_free_text
 from smnn_compile.data.columns.label import Label, guess_label
 from smnn_compile.data.columns.selection import Finder, Selection
 from smnn_compile.data.display import listing
@@ -27,13 +22,11 @@ class Plan:
 
     def without(self, empty: list[Column]) -> "Plan":
         """The plan less the features that have no value."""
-        kept = {
-            c: name for c, name in zip(self.features, self.names, strict=True) if c not in empty
-        }
+        kept = [column for column in self.features if column not in empty]
         return replace(
             self,
-            features=list(kept),
-            names=tuple(kept.values()) if self.layout["named"] else default_names(len(kept)),
+            features=kept,
+            names=tuple(c.name for c in kept) if self.layout["named"] else default_names(len(kept)),
             notes=[*self.notes, f"Left out {listing(map(str, empty))}, with no value in any row."],
             layout=self.layout | {"features": [column.position for column in kept]},
         )
@@ -62,9 +55,6 @@ def make_plan(table: Table, selection: Selection) -> Plan:
     label = Label(given) if given else guess_label(free)
 
     features = sorted(listed or set(free) - {label.column}, key=lambda column: column.position)
-    if not listed:
-        left_out |= clocks(features)
-        features = [column for column in features if column not in left_out]
     if not features:
         raise InputError(
             "No column is left to be a feature. The table needs values beside the label, "
@@ -73,7 +63,6 @@ def make_plan(table: Table, selection: Selection) -> Plan:
     refuse_free_text(features, dropped, bool(listed))
     notes = [f"Took {label.column} for the label, {label.reason}."] if label.reason else []
     if not listed:
-        refuse_likely_ids(table, features, dropped)
         notes += [f"Left out {column}, which holds {what}." for column, what in left_out.items()]
 
     names = default_names(len(features))

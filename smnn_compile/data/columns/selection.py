@@ -1,5 +1,6 @@
 """The user's choice of columns, and finding a column by its name or number."""
 
+import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -20,6 +21,20 @@ class Selection:
     drop: tuple[str, ...] = ()
     drop_missing: bool = False
     encoding: str | None = None
+    sheet: str | None = None
+    header: int | str | Sequence[int] | None = None  # LINE, or LINE and FIRST
+
+    @property
+    def lines(self) -> tuple[int, int] | None:
+        """The header's line, or 0, and the first line of the rows, if the user gave them."""
+        if self.header is None:
+            return None
+        text = str(self.header).strip("()[] ")
+        if found := re.fullmatch(r"(\d{1,9})(?:, *(\d{1,9}))?", text):
+            line = int(found[1])
+            if (first := int(found[2] or line + 1)) > line:
+                return line, first
+        raise InputError(f"--header takes a line and perhaps a later one, not {quoted(text)}.")
 
     @property
     def names(self) -> list[str]:
@@ -74,7 +89,9 @@ class Finder:
             f"{len(self._columns)}" + (f", or one of {names}." if names else ".")
         )
 
-    def all_chosen(self, keys: Iterable[str], option: str) -> list[Column]:
+    def all_chosen(self, keys: Sequence[str], option: str) -> list[Column]:
+        if list(keys) == [str(column.position + 1) for column in self._columns]:
+            return list(self._columns)  # every column, even if they are named 0, 1, 2
         return list(dict.fromkeys(self.chosen(key, option) for key in keys))
 
 
@@ -83,11 +100,14 @@ def feature_number(features: Sequence[str], key: str, option: str) -> int:
     names = [fold(name) for name in features]
     if key in features or fold(key) in names:
         return features.index(key) if key in features else names.index(fold(key))
-    if key.isdecimal() and 1 <= int(key) <= len(features):
+    # Where the names are numbers, another number is more likely a dropped column than a place.
+    places = 0 if all(map(str.isdecimal, features)) else len(features)
+    if key.isdecimal() and 1 <= int(key) <= places:
         return int(key) - 1
+    numbers = f"a number from 1 to {places}, or " if places else ""
     raise InputError(
-        f"{option}: the model has no feature {quoted(key)}. Give a number from 1 to "
-        f"{len(features)}, or one of {listing(map(quoted, features), 20)}."
+        f"{option}: the model has no feature {quoted(key)}. Give {numbers}one of "
+        f"{listing(map(quoted, features), 20)}."
     )
 
 

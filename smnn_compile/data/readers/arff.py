@@ -1,101 +1,66 @@
-"""Weka's ARFF files as tables, through SciPy's reader."""
+"""Weka's ARFF files as tables. SciPy's reader misreads their quotes, escapes and spaces."""
 
-import csv
 import re
-from collections.abc import Iterator
-from io import StringIO
 
 import numpy as np
 
 from smnn_compile.data import limits
-from smnn_compile.data.display import counted, printable
+from smnn_compile.data.display import counted, printable, quoted
 from smnn_compile.data.readers import arrays
 from smnn_compile.data.table import Table
 from smnn_compile.errors import InputError
 
-_DATA = re.compile(r"^[ \t]*@data\b.*\n?", re.I | re.M)
-_ATTRIBUTE = re.compile(r"^[ \t]*@attribute\b", re.I | re.M)
-_NAME = re.compile(r'^(@attribute\s+)"([^"]*)"', re.I)  # SciPy takes only single quotes here
-_QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
+_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.I)
+_CELL = re.compile(rf"{_QUOTED}|[^,\s](?:[^,\t]*[^,\s])?")  # between commas or tabs
 
 
 def arff_table(text: str) -> Table:
-    from scipy.io.arff import loadarff
+    lines = enumerate(map(str.strip, text.split("\n")), 1)
+    attributes = []
+    for _, line in lines:
+        if line.lower().startswith("@data"):
+            break
+        if found := _ATTRIBUTE.match(line):
+            attributes.append((_word(found[1]), found[2]))
+    else:
+        raise InputError("The ARFF file has no @data line. If it is CSV, name it .csv.")
+    if not (width := len(attributes)):
+        raise InputError("Cannot read the ARFF file: it has no @attribute line. Add them.")
+    limits.check_size(text.count("\n") - width, width - 1)
+    rows = {i: _cells(line, i, width) for i, line in lines if line and not line.startswith("%")}
+    columns = zip(attributes, list(zip(*rows.values(), strict=True)) or [()] * width, strict=True)
+    vectors = [_vector(kind, cells, list(rows)) for (_, kind), cells in columns]
+    nominal = [i for i, (_, kind) in enumerate(attributes) if kind.startswith("{")]
+    return arrays.vector_table([name for name, _ in attributes], vectors, nominal)
 
-    lines = _Lines(text)
-    limit = csv.field_size_limit()  # one setting for the whole process, which SciPy changes
-    try:
-        records, header = loadarff(lines)
-    except InputError:
-        raise
-    except NotImplementedError:
+
+def _cells(line: str, place: int, width: int) -> list[str]:
+    if line.startswith("{"):
+        raise InputError("Sparse ARFF is not read. Save it as plain ARFF or as LIBSVM.")
+    if len(cells := _CELL.findall(line)) != width:
         raise InputError(
-            "ARFF attributes of the type string are not read. Remove them, or save as CSV."
-        ) from None
-    except (ValueError, IndexError, OSError, csv.Error) as error:
-        raise InputError(
-            f"Cannot read the ARFF file at line {lines.place}: "
-            f"{printable(_unescaped(str(error))[:200])}. Correct it, or save the table as CSV."
-        ) from None
-    finally:
-        csv.field_size_limit(limit)
-    names = header.names()
-    nominal = [i for i, kind in enumerate(header.types()) if kind == "nominal"]
-    vectors = [records[name][1:] for name in names]  # less the row that `_Lines` adds
-    for i in nominal:
-        words, which = np.unique(vectors[i], return_inverse=True)
-        decoded = ["" if word == b"?" else _unescaped(word.decode()) for word in words]
-        vectors[i] = np.array(decoded, object)[which]
-    return arrays.vector_table([_unescaped(name) for name in names], vectors, nominal)
-
-
-class _Lines:
-    """The lines as SciPy needs them, counted so that an error can say where it is."""
-
-    def __init__(self, text: str) -> None:
-        self.place = 0
-        # SciPy keeps nominal values as ASCII.
-        self._lines = self._checked(text.encode("ascii", "xmlcharrefreplace").decode())
-
-    def read(self) -> str:
-        """SciPy knows a file by this method."""
-        return "".join(self)
-
-    def __iter__(self) -> Iterator[str]:
-        return self._lines
-
-    def __next__(self) -> str:
-        return next(self._lines)
-
-    def _checked(self, text: str) -> Iterator[str]:
-        if not (mark := _DATA.search(text)):
-            raise InputError("The ARFF file has no @data line. If it is CSV, name it .csv.")
-        head, body = text[: mark.end()], text[mark.end() :]
-        width = len(_ATTRIBUTE.findall(head))
-        limits.check_size(body.count("\n"), width - 1)
-        for line in StringIO(head):
-            self.place += 1
-            yield _NAME.sub(r"\1'\2'", line.lstrip(" \t"))
-        # SciPy learns the quoting from the first row alone, so that row shows it.
-        quote = re.search(r"^[^%'\"\n]*(['\"])", body, re.M)
-        yield ", ".join(["{0}?{0}".format(quote[1] if quote else "'")] * width)
-        for line in map(str.strip, StringIO(body)):
-            self.place += 1
-            if line.startswith("{"):
-                raise InputError("Sparse ARFF is not read. Save it as plain ARFF or as LIBSVM.")
-            if line and not line.startswith("%"):
-                if (cells := _QUOTED.sub("", line).rstrip(",").count(",") + 1) > width:
-                    raise self._ragged(cells, width)
-                if line.count(",") + 1 < width:
-                    raise self._ragged(cells, width)
-                yield line
-
-    def _ragged(self, cells: int, width: int) -> InputError:
-        return InputError(
-            f"Line {self.place} has {counted(cells, 'cell')} where the ARFF file has "
+            f"Line {place} has {counted(len(cells), 'cell')} where the ARFF file has "
             f"{counted(width, 'attribute')}. Correct or delete it."
         )
+    return cells
 
 
-def _unescaped(text: str) -> str:
-    return re.sub(r"&#(\d{3,6});", lambda found: chr(int(found[1])), text)
+def _vector(kind: str, cells: tuple[str, ...], places: list[int]) -> np.ndarray:
+    if not kind.lower().startswith(("{", "numeric", "real", "int", "date")):
+        raise InputError(f"Cannot read ARFF attributes of the type {printable(kind)}. Save as CSV.")
+    words = {cell: _word(cell) for cell in dict.fromkeys(cells)}
+    if kind.startswith("{"):
+        listed = {"", *map(_word, _CELL.findall(kind[1:].rpartition("}")[0]))}
+        if strays := [cell for cell, word in words.items() if word not in listed]:
+            raise InputError(
+                f"Cannot read the ARFF file at line {places[cells.index(strays[0])]}: its "
+                f"attribute does not list {quoted(words[strays[0]])}. Correct it."
+            )
+    return np.array([words[cell] for cell in cells], object)
+
+
+def _word(cell: str) -> str:
+    if re.fullmatch(_QUOTED, cell):
+        cell = re.sub(r"\\([\\'\"%])", r"\1", cell[1:-1])
+    return "" if cell == "?" else cell

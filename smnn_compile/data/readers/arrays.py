@@ -58,7 +58,8 @@ def as_array(values: Any, name: str) -> np.ndarray:
         limits.check_size(*values.shape)
         values = values.toarray()
     if is_dictionary(getattr(values, "type", None)):
-        values = values.cast(values.type.value_type)  # or a null would become the last entry
+        # NumPy would take a null for the last entry, and Arrow cannot decode the views of polars.
+        values = np.array(values.to_pylist(), object)
     if np.ma.is_masked(values):
         return np.where(values.mask, np.array(None), values.data)
     try:
@@ -91,7 +92,9 @@ def array_table(X: Any, y: Any = None) -> Table:
     headings, vectors, categorical = _frame_columns(X) if is_frame(X) else _matrix_columns(X)
     if not vectors:
         raise InputError("X has no columns. Give at least one feature.")
-    rows, bare = len(vectors[0]), not any(headings)
+    rows = len(vectors[0])
+    # pandas numbers the columns that have no names.
+    bare = not any(headings) or headings == [str(i) for i in range(len(headings))]
     if y is not None:
         vectors.append(as_vector(y))
         headings.append(text_of(getattr(y, "name", None)) or "y")
@@ -102,9 +105,8 @@ def array_table(X: Any, y: Any = None) -> Table:
 
     index = pandas_index(X.schema) if hasattr(type(X), "schema") and _fields(X) else []
     table = replace(vector_table(headings, vectors, categorical), bare=bare, index=index)
-    return (
-        table if y is None else replace(table, columns=table.columns[:-1], label=table.columns[-1])
-    )
+    *columns, last = table.columns
+    return table if y is None else replace(table, columns=columns, label=last)
 
 
 def vector_table(headings: Sequence[str], vectors: Batch, categorical: Collection[int]) -> Table:
@@ -126,12 +128,9 @@ def batched_table(
     width = len(headings)
     limits.check_width(width)
     head = next(iter(batches(sample_size(width))), [np.empty(0)] * width)
-    columns = [Column(i, headings[i], texts(head[i])) for i in range(width)]
-    for i, column in enumerate(columns):
-        if i in categorical:
-            columns[i] = replace(column, declared="categories")
-        elif head[i].dtype.kind in NUMERIC:
-            columns[i] = replace(column, declared="numbers")
+    declared: dict[int, Any] = {i: "numbers" for i in range(width) if head[i].dtype.kind in NUMERIC}
+    declared |= dict.fromkeys(categorical, "categories")
+    columns = [Column(i, headings[i], texts(head[i]), False, declared.get(i)) for i in range(width)]
 
     def blocks(request: Request) -> Iterator[Block]:
         first = 1
@@ -176,8 +175,7 @@ def _frame_columns(frame: Any) -> tuple[list[str], list[np.ndarray], set[int]]:
     if any(vector.ndim != 1 or len(vector) != len(vectors[0]) for vector in vectors):
         raise InputError("Each column of X needs a name of its own and one value for each row.")
     categorical = {i for i, key in enumerate(keys) if _is_categorical(frame[key])}
-    # pandas numbers the columns that have no names.
-    return [""] * len(keys) if keys == list(range(len(keys))) else headings, vectors, categorical
+    return headings, vectors, categorical
 
 
 def _matrix_columns(X: Any) -> tuple[list[str], list[np.ndarray], set[int]]:

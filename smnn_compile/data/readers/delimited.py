@@ -9,7 +9,7 @@ import numpy as np
 from smnn_compile.data.cells import SWAP_MARKS, numbers, text_of
 from smnn_compile.data.limits import MAX_LINE_LENGTH
 from smnn_compile.data.readers.dialect import Dialect, find_dialect
-from smnn_compile.data.readers.grid import Grid, first_records, survey
+from smnn_compile.data.readers.grid import Grid, Lines, first_records, survey
 from smnn_compile.data.readers.libsvm import looks_like_libsvm
 from smnn_compile.data.table import Block, Column, Request, Table
 from smnn_compile.errors import InputError, TooLargeError
@@ -18,7 +18,7 @@ BLOCK_CHARACTERS = 1 << 20
 
 
 def delimited_table(
-    stream: TextIO, expected: Sequence[str], count_lines: Callable[[int], int]
+    stream: TextIO, expected: Sequence[str], given: Lines, count_lines: Callable[[int], int]
 ) -> Table:
     reader = _LineReader(stream)
     head = reader.take(2 * BLOCK_CHARACTERS) or [""]
@@ -28,14 +28,17 @@ def delimited_table(
             "The file is not a table of text. If it is UTF-16, give --encoding utf-16-le; "
             "otherwise save it as CSV."
         )
+    if given:  # what stands above the table has no say in its dialect
+        above = len(head[: (given[0] or given[1]) - 1])
+        head[:above] = ["\n"] * above
     if looks_like_libsvm(head):
         raise InputError(
             "The lines hold index:value pairs, as in the LIBSVM format. "
             "To read them as that, give a file whose name ends in .libsvm."
         )
     dialect = find_dialect(head)
-    sample = first_records(dialect.records(head, 1, reader.run_on(head)))
-    grid = survey(sample, "line", expected, semicolons=dialect.separator == ";")
+    sample = first_records(dialect.records(head, 1, reader.run_on(head)), given)
+    grid = survey(sample, "line", expected, given, semicolons=dialect.separator == ";")
     # A heading may hold a line break, so ask where the record after the header starts.
     records = dialect.records(head, 1)
     start = next((place for place, _ in records if place >= grid.start), len(head) + 1)
@@ -44,7 +47,7 @@ def delimited_table(
     def blocks(request: Request) -> Iterator[Block]:
         first, lines = start, head[start - 1 :] or reader.take(BLOCK_CHARACTERS)
         while lines:
-            plain = not grid.holding and not any(line in lines for line in top)
+            plain = not grid.held and not any(line in lines for line in top)
             block = _read_at_once(lines, first, dialect, grid, request) if plain else None
             if block is None:
                 block = grid.block(dialect.records(lines, first, reader.run_on(lines)), request)

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from smnn_compile.data.columns.selection import Selection
 from smnn_compile.data.display import printable, quoted
 from smnn_compile.data.readers.arff import arff_table
 from smnn_compile.data.readers.binary import npz_table, parquet_table
@@ -28,16 +29,17 @@ _FOREIGN = (".xls", ".ods", ".numbers", ".json", ".jsonl", ".npy", ".onnx", ".zi
 
 @contextmanager
 def open_table(
-    path: str | Path, encoding: str | None, expected: Sequence[str], features: Sequence[str] = ()
+    path: str | Path, selection: Selection, expected: Sequence[str], features: Sequence[str] = ()
 ) -> Iterator[Table]:
     """`expected` are names that help to recognise the header. The path `-` is standard input.
 
     `features` are those of the model that the rows are for, which a sparse file may leave out.
     """
     path = Path(path)
+    encoding = selection.encoding
     with ExitStack() as stack:
         with _explained(path, encoding):
-            table = _table(path, encoding, expected, features, stack)
+            table = _table(path, selection, expected, features, stack)
 
         def blocks(request: Request) -> Iterator[Block]:
             with _explained(path, encoding):
@@ -52,7 +54,7 @@ def open_table(
 
 def _table(
     path: Path,
-    encoding: str | None,
+    selection: Selection,
     expected: Sequence[str],
     features: Sequence[str],
     stack: ExitStack,
@@ -60,6 +62,10 @@ def _table(
     form = _form(path)
     if form in _FOREIGN:
         raise InputError(f"{form} files are not read as data. Save the table as CSV or .xlsx.")
+    if selection.sheet is not None and form not in _WORKBOOK:
+        raise InputError("--sheet is for .xlsx workbooks. Leave it out.")
+    if selection.lines and form in (*_PARQUET, *_LIBSVM, ".npz", ".arff"):
+        raise InputError(f"--header has no use in a {form} file. Leave it out.")
     file = sys.stdin.buffer if str(path) == "-" else stack.enter_context(_open(path))
     if form == ".npz":
         return npz_table(file)
@@ -68,17 +74,16 @@ def _table(
     if form in _LIBSVM:
         return libsvm_table(file, features)
     if form in _WORKBOOK:
-        return workbook_table(file, expected)
+        return workbook_table(file, expected, selection.lines, selection.sheet)
     try:
-        stream = io.TextIOWrapper(file, encoding or "utf-8-sig")
+        stream = io.TextIOWrapper(file, selection.encoding or "utf-8-sig")
     except LookupError:
-        raise InputError(
-            f"--encoding: {quoted(str(encoding))} is unknown. Try utf-8, cp1252 or utf-16."
-        ) from None
+        name = quoted(str(selection.encoding))
+        raise InputError(f"--encoding: {name} is unknown. Try utf-8, cp1252 or utf-16.") from None
     stack.callback(stream.detach)  # or it would close standard input
     if form == ".arff":
         return arff_table(stream.read())
-    return delimited_table(stream, expected, partial(_count_lines, path))
+    return delimited_table(stream, expected, selection.lines, partial(_count_lines, path))
 
 
 def _form(path: Path) -> str:
@@ -112,7 +117,8 @@ def _explained(path: Path, encoding: str | None) -> Iterator[None]:
         if isinstance(error, UnicodeError) and _form(path) not in _BINARY:
             raise InputError(
                 f"Cannot read {name} as {encoding or 'UTF-8'} text. Give its encoding, such as "
-                "--encoding cp1252 or --encoding utf-16, or save it as UTF-8."
+                "--encoding cp1252 or --encoding utf-16. If it is no text, save it as CSV, "
+                ".xlsx, Parquet or .npz."
             ) from None
         if _form(path) in _BINARY or path.suffix.lower() == ".gz":
             raise InputError(

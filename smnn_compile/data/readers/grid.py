@@ -2,30 +2,31 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
 
 from smnn_compile.data import cells, limits
 from smnn_compile.data.display import counted
-from smnn_compile.data.readers.header import find_top
+from smnn_compile.data.readers.header import Top, find_top
 from smnn_compile.data.table import Block, Column, Request, sample_size
 from smnn_compile.errors import InputError
 
 Record = tuple[int, list[str]]  # a line or row number, and the cells there
+Lines = tuple[int, int] | None  # the header's line or 0, and the first row's, if the user gave them
 
 
 def is_empty(row: Sequence[str]) -> bool:
     return not any(map(str.strip, row))
 
 
-def first_records(records: Iterable[Record]) -> list[Record]:
+def first_records(records: Iterable[Record], given: Lines) -> list[Record]:
     """The sample: the first records that are not empty, with tidy cells."""
     sample: list[Record] = []
     for place, row in records:
         limits.check_width(len(row))
-        if not is_empty(row):
+        if not is_empty(row) and (not given or place == given[0] or place >= given[1]):
             sample.append((place, [cells.text_of(cell) for cell in row]))
             if len(sample) >= sample_size(len(row)):
                 break
@@ -40,11 +41,8 @@ class Grid:
     unit: str
     notes: tuple[str, ...]
     top: list[list[str]]  # the header and its units, which come again in files that were joined
-    _held: Sequence[int] = ()  # the places of empty rows, until a later row shows they count
-
-    @property
-    def holding(self) -> bool:
-        return bool(self._held)
+    titled: bool  # whether anything stands above the header
+    held: list[int] = field(default_factory=list)  # empty rows, until a later row shows they count
 
     def block(self, records: Iterable[Record], request: Request) -> Block:
         """Read records cell by cell."""
@@ -70,16 +68,14 @@ class Grid:
     def _fitted(self, records: Iterable[Record], request: Request) -> Iterator[Record]:
         width = self.span(request)
         gaps = [""] * width
-        held = self._held = list(self._held)
-        for place, row in records:
-            if place < self.start or _is_among(row, self.top):
-                continue
+        below = (record for record in records if record[0] >= self.start)
+        for place, row in _without_repeats(below, self.top, self.titled):
             if is_empty(row):
                 if request.keep_empty and (len(row) > 1 or row == [""]):
-                    held.append(place)
+                    self.held.append(place)
                 continue
-            yield from ((empty, gaps) for empty in held)
-            held.clear()
+            yield from ((empty, gaps) for empty in self.held)
+            self.held.clear()
             if len(row) >= width and is_empty(row[width:]):
                 yield place, row[:width]
             elif request.lenient and len(row) < width:
@@ -92,24 +88,41 @@ class Grid:
 
 
 def survey(
-    sample: Sequence[Record], unit: str, expected: Sequence[str], semicolons: bool = False
+    sample: Sequence[Record],
+    unit: str,
+    expected: Sequence[str],
+    given: Lines,
+    semicolons: bool = False,
 ) -> Grid:
     """Find the header and describe the columns, from the first records."""
     if not sample:
         raise InputError("The table is empty. It needs a row for each example.")
     places, rows = zip(*sample, strict=True)
-    top = find_top(rows, expected)
+    if not given:
+        top = find_top(rows, places, expected)
+    elif given[0] in (0, places[0]):
+        top = Top(header=0, data=1) if given[0] else Top(header=None, data=0)
+    else:
+        raise InputError(f"--header: {unit} {given[0]} holds no headings. Count {unit}s from 1.")
     # A header of numbers alone cannot be told from a row with those values.
     above = [rows[i] for i in (top.header, top.units) if i is not None]
     above = [row for row in above if any(map(cells.is_word, row))]
-    body = [row for row in rows[top.data :] if row not in above]
+    titled = top.header is not None and places[top.header] > 1
+    body = [row for _, row in _without_repeats(sample[top.data :], above, titled)]
     length = Counter(map(len, body or rows)).most_common(1)[0][0]
     headings = [] if top.header is None else _headings(rows[top.header], body, length)
     # A longer row is ragged, and is reported when it is read.
     regular = [row for row in body if len(row) <= length] if not headings else []
     width = max(map(_filled_length, [headings, *regular]))
-    if headings and len(headings) >= length:  # the last columns may have values but no heading
-        width = max([width, *(_filled_length(row) for row in body if len(row) == length)])
+    filled = max((_filled_length(row) for row in body if len(row) == length), default=0)
+    if top.header is not None and filled > width:  # the last columns have values but no heading
+        if len(headings) < length and not given:
+            raise InputError(
+                f"{unit.capitalize()} {places[top.data]} has {length} cells, but the header has "
+                f"{len(headings)}. Correct that, or give --header {places[top.header]} if the "
+                "last columns have no headings."
+            )
+        width = filled
     comma = cells.has_decimal_commas([cell for row in body for cell in row], semicolons)
     columns = [
         Column(i, _cell(headings, i), [_cell(row, i) for row in body], comma)
@@ -123,7 +136,7 @@ def survey(
     if top.units is not None:
         notes.append(f"Skipped {unit} {places[top.units]}, which holds units.")
     start = places[top.data - 1] + 1 if top.data else 1
-    return Grid(columns, width, start, unit, tuple(notes), above)
+    return Grid(columns, width, given[1] if given else start, unit, tuple(notes), above, titled)
 
 
 def _headings(header: list[str], body: Sequence[list[str]], length: int) -> list[str]:
@@ -139,19 +152,27 @@ def _headings(header: list[str], body: Sequence[list[str]], length: int) -> list
     worded = [i for i in range(length) if not cells.mostly_numerals(_cell(r, i) for r in body)]
     if len(names) == len(body) or worded == [0]:
         return ["", *headings]
-    if worded == [length - 1]:
-        return [*headings, ""]
-    raise InputError(
-        f"The header has {len(headings)} cells, but the rows below it have {length}. "
-        "Add the heading that is missing."
-    )
+    return [*headings, ""] if worded == [length - 1] else headings
 
 
-def _is_among(row: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
-    return any(
-        len(row) == len(other) and all(map(str.__eq__, map(cells.text_of, row), other))
-        for other in rows
-    )
+def _without_repeats(records: Iterable[Record], top: list[list[str]], titled: bool) -> list[Record]:
+    """The records less each repeat of the header, and its title if the first one had a title."""
+    kept: list[Record] = []
+    for place, row in records:
+        if not any(_is_same(row, other) for other in top):
+            kept.append((place, row))
+            continue
+        while titled and len(row) > 1 and kept and _is_title(kept[-1][1]):
+            kept.pop()
+    return kept
+
+
+def _is_same(row: Sequence[str], tidy: Sequence[str]) -> bool:
+    return len(row) == len(tidy) and all(map(str.__eq__, map(cells.text_of, row), tidy))
+
+
+def _is_title(row: Sequence[str]) -> bool:
+    return is_empty(row[1:]) and not any(map(cells.is_numeral, row))
 
 
 def _filled_length(row: Sequence[str]) -> int:

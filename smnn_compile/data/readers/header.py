@@ -23,26 +23,29 @@ class Top:
     """What stands at the top of a table, as indices into its rows."""
 
     header: int | None
-    units: int | None
     data: int
+    units: int | None = None
 
 
-def find_top(rows: Sequence[Row], expected: Sequence[str]) -> Top:
+def find_top(rows: Sequence[Row], places: Sequence[int], expected: Sequence[str]) -> Top:
     """`rows` are the first rows that are not empty; `expected` are names a header may hold."""
     body = _Body(rows, expected)
     first = next((i for i, row in enumerate(rows) if body.fits(row)), len(rows))
     if first < len(rows) and body.is_header_of_numbers(rows[first], rows[first + 1 :]):
         first += 1
     candidates = [i for i in range(first) if body.is_spanned_by(rows[i])]
-    if not candidates:
-        if first == len(rows):
-            return Top(header=None, units=None, data=0)
-        body.refuse_doubtful(rows[first], rows[first + 1 :])
-        return Top(header=None, units=None, data=first)
-    header = max(candidates, key=lambda i: body.merit(rows[i]))
-    if header + 1 < first and body.is_units(rows[header + 1]):
-        return Top(header, units=header + 1, data=header + 2)
-    return Top(header, units=None, data=header + 1)
+    header = max(candidates, key=lambda i: body.merit(rows[i]), default=None)
+    if header is None and first == len(rows):
+        return Top(header, data=0)
+    if header is None:
+        body.refuse_doubtful(rows[first], rows[first + 1 :], places[first])
+        top = Top(header, data=first)
+    elif header + 1 < first and body.is_units(rows[header + 1]):
+        top = Top(header, units=header + 1, data=header + 2)
+    else:
+        top = Top(header, data=header + 1)
+    body.refuse_other_headings(rows, places, top)
+    return top
 
 
 class _Body:
@@ -72,8 +75,7 @@ class _Body:
         if words := sum(map(is_word, over_numbers)):
             numerals = sum(map(is_numeral, over_numbers))
             # A heading may also be a value below it, as "survived" is.
-            novel = words > 1 and any(self.texts[place] == 1 for place in enumerate(row))
-            headings = not numerals and (novel or self._known_names(row) > 0)
+            headings = not numerals and (words > 1 or self._known_names(row) > 0)
             stray = numerals >= words or (self._repeats_text(row) and not headings)
             return self.is_spanned_by(row) and stray
         return any(over_numbers) or self._repeats_text(row)
@@ -85,8 +87,9 @@ class _Body:
             return False
         return 2 * headings > self.filled
 
-    def merit(self, row: Row) -> tuple[int, bool, int]:
-        return self._known_names(row), not row[0].startswith("#"), len(set(row) - {""})
+    def merit(self, row: Row) -> tuple[bool, int, bool, int]:
+        heads_numbers = any(self._over_numbers(row))
+        return heads_numbers, self._known_names(row), not row[0].startswith("#"), len({*row} - {""})
 
     def is_units(self, row: Row) -> bool:
         words = list(filter(is_word, self._over_numbers(row)))
@@ -106,7 +109,7 @@ class _Body:
         fractions = any("." in cell for cell in below[0])
         return len(headings) >= 5 or not row[0] or (len(headings) >= 3 and fractions)
 
-    def refuse_doubtful(self, row: Row, below: Sequence[Row]) -> None:
+    def refuse_doubtful(self, row: Row, below: Sequence[Row], place: int) -> None:
         """Rising numbers beside a word that no other row has could be either header or data."""
         values = [number(cell) or 0.0 for cell in self._over_numbers(row)]
         if len(below) < 20 or len(values) < 2 or any(a >= b for a, b in pairwise(values)):
@@ -115,9 +118,26 @@ class _Body:
             rare = [text for (j, text), count in self.texts.items() if j == i and count < 3]
             if rare == [cell] and is_word(cell) and self.texts[i, cell] == 1:
                 raise InputError(
-                    f"The first row, with {quoted(cell)}, could be a header or data. If it is a "
-                    "header, give --label by name; if not, add a header above it."
+                    f"The first row, with {quoted(cell)}, could be a header or data. Give "
+                    f"--header {place} if it is a header, or --header 0,{place} if it is data."
                 )
+
+    def refuse_other_headings(self, rows: Sequence[Row], places: Sequence[int], top: Top) -> None:
+        """Words over the columns of numbers, above the first sound row, may be the headings."""
+        cells = [self._over_numbers(row) for row in rows]
+        counted = [any(map(is_numeral, row)) for row in cells]
+        words = [sum(map(is_word, row)) for row in cells]
+        sound = next((i for i in range(top.data, len(rows)) if counted[i] and not words[i]), 0)
+        others = [i for i in range(top.data, sound) if not counted[i]]
+        header = [] if top.header is None else [top.header]
+        least = 2 if header else 1  # below a header, one word is just a stray
+        if any(words[i] >= least and rows[i] not in rows[: top.data] for i in others):
+            line = places[max(header + others, key=lambda i: self.merit(rows[i]))]
+            first = places[others[-1] + 1]
+            raise InputError(
+                f"It is not plain where the table starts. If the headings are on line {line} and "
+                f"the rows start on line {first}, give --header {line},{first}."
+            )
 
     def _over_numbers(self, row: Row) -> list[str]:
         return [cell for i, cell in enumerate(row) if i in self.numeric]

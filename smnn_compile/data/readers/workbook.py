@@ -10,17 +10,19 @@ from typing import Any, BinaryIO
 
 from smnn_compile.data.cells import is_numeral, text_of
 from smnn_compile.data.display import listing, quoted
-from smnn_compile.data.readers.grid import Grid, Record, first_records, survey
+from smnn_compile.data.readers.grid import Grid, Lines, Record, first_records, survey
 from smnn_compile.data.table import Block, Request, Table
 from smnn_compile.errors import InputError
 
 
-def workbook_table(file: BinaryIO, expected: Sequence[str]) -> Table:
+def workbook_table(
+    file: BinaryIO, expected: Sequence[str], given: Lines, name: str | None
+) -> Table:
     sheets = _visible_sheets(file, formulas=False)
-    sheet = _sheet_of_numbers(sheets)
-    sample = first_records(_records(sheet))
+    sheet = _chosen_sheet(sheets, name)
+    sample = first_records(_records(sheet), given)
     length = max((len(row) for _, row in sample), default=0)
-    grid = survey([_padded(record, length) for record in sample], "row", expected)
+    grid = survey([_padded(record, length) for record in sample], "row", expected, given)
     if len(sheets) > 1:
         grid = replace(grid, notes=(f"Read the sheet {quoted(sheet.title)}.", *grid.notes))
 
@@ -83,13 +85,17 @@ def _padded(record: Record, length: int) -> Record:
     return place, row + [""] * (length - len(row))
 
 
-def _sheet_of_numbers(sheets: Sequence[Any]) -> Any:
-    tables = [
-        sheet
-        for sheet in sheets
-        if sum(any(map(is_numeral, row)) for _, row in islice(_records(sheet), 100)) > 1
-    ]
-    if len(tables) > 1:
-        names = listing(quoted(sheet.title) for sheet in tables)
-        raise InputError(f"The sheets {names} all hold numbers. Save the one to use on its own.")
-    return (tables or sheets)[0]
+def _chosen_sheet(sheets: Sequence[Any], name: str | None) -> Any:
+    if name is None:
+        found = [sheet for sheet in sheets if _holds_numbers(sheet)] or sheets[:1]
+    else:
+        found = [sheet for sheet in sheets if sheet.title.casefold() == str(name).casefold()]
+    if len(found) != 1:
+        names = listing(quoted(sheet.title) for sheet in found or sheets)
+        problem = "all hold numbers" if found else "are the only visible ones"
+        raise InputError(f"The sheets {names} {problem}. Choose one with --sheet.")
+    return found[0]
+
+
+def _holds_numbers(sheet: Any) -> bool:
+    return sum(any(map(is_numeral, row)) for _, row in islice(_records(sheet), 100)) > 1
