@@ -103,7 +103,7 @@ def verify(
 ) -> int:
     """Check a file against its definition, and search it for a broken promise.
 
-    Exits 0 if it holds and 1 if not.
+    Exits 0 if it holds, 1 if not, and 2 if it could not be checked.
     """
     from smnn_compile.cli.evidence import evidence
 
@@ -186,9 +186,13 @@ def export(model_path: Path, output: Path, as_json: bool, **given: Any) -> None:
         "holds_training_rows": model.inspect()["holds_training_rows"],
     }
     if given["c"] is not None:
-        from smnn_compile.targets.c.runtime import can_compile
+        from smnn_compile.targets.c.runtime import host_compiler
 
-        report["checked"] = can_compile()
+        compiler = host_compiler()
+        report["checked"] = compiler is not None
+        report["compiler"] = compiler and " ".join(compiler)
+    if given["integer"]:
+        report["whole"] = model.metadata.get("whole", [])
     _show(report, reports.exported, as_json)
 
 

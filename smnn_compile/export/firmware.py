@@ -1,6 +1,6 @@
 """A net as C: the two files, and the check of what they compile to."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -31,8 +31,9 @@ def _net_for(net: Net, integer: bool) -> Net:
 class Firmware:
     def __init__(self, net: Net, metadata: Metadata, run: Runner, name: str, integer: bool) -> None:
         """`run` is the ONNX file, which gives the self-test its labels."""
-        whole = [metadata["features"].index(column) for column in metadata.get("whole", ())]
-        self.program = program_of(net, name, integer, whole)
+        whole = metadata.get("whole", ()) if integer else ()
+        self._whole = [metadata["features"].index(column) for column in whole]
+        self.program = program_of(net, name, integer, self._whole)
         self.oracle = oracle_of(_net_for(net, integer))
         self._metadata, self._run = metadata, run
 
@@ -41,20 +42,45 @@ class Firmware:
         X, outputs, _ = choose_vectors(self.oracle, self._run)
         return files(self.program, self._metadata, X, outputs["label"])
 
-    def compile(self, flags: Sequence[str] = ()) -> runtime.Compiled:
-        return runtime.Compiled(self.program, self._metadata, self.files, flags)
+    def compile(self, flags: Sequence[str] = (), compiler: Sequence[str] = ()) -> runtime.Compiled:
+        """With the compiler in CC, unless another is given."""
+        command = [*(compiler or runtime.compiler()), "-O2", *flags]
+        return runtime.Compiled(self.program, self._metadata, self.files, command)
 
     def check(
-        self, data: Iterable[np.ndarray], effort: Effort, flags: Sequence[str] = ()
+        self,
+        data: Iterable[np.ndarray],
+        effort: Effort,
+        flags: Sequence[str] = (),
+        compiler: Sequence[str] = (),
     ) -> Verification:
-        code, whole = self.compile(flags), self.program.steps and self.program.steps.whole
-        result = check_runners(self.oracle, {"the C code": code}, data, effort, whole)
+        code = self.compile(flags, compiler)
+        whole = self.program.steps and self.program.steps.whole
+        fractions: list[np.ndarray] = []  # the rows that have one, and in which whole columns
+
+        def noting_fractions() -> Iterator[np.ndarray]:
+            for X in data:
+                cells = X[:, self._whole]
+                found = np.isfinite(cells) & (cells != np.rint(cells))
+                fractions.extend(found[found.any(axis=1)])
+                yield X
+
+        result = check_runners(self.oracle, {"the C code": code}, noting_fractions(), effort, whole)
+        if fractions:
+            columns = np.compress(np.any(fractions, axis=0), self._whole)
+            names = ", ".join(self._metadata["features"][j] for j in columns)
+            result.problems.append(
+                f"The integer code cannot answer {len(fractions):,} of the data's rows: they have "
+                f"fractions in columns that were whole in training ({names}). Build from rows "
+                "that have some."
+            )
         if wrong := code.self_test():
-            result.problems.append(f"The C code fails {wrong} rows of its self-test.")
+            result.problems.append(f"The C code fails {wrong} cases of its self-test.")
         return result
 
     def checked_files(self) -> dict[str, bytes]:
         """The files, once they have passed the quick check if there is a compiler for it."""
-        if runtime.can_compile() and (problems := self.check([], QUICK).problems):
+        compiler = runtime.host_compiler()
+        if compiler and (problems := self.check([], QUICK, compiler=compiler).problems):
             raise VerificationError(problems[0])
         return self.files

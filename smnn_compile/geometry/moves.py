@@ -34,7 +34,17 @@ def enclosing_ball(widths: np.ndarray, box: np.ndarray, norm: float) -> np.ndarr
     if norm == math.inf or not box.any():
         return np.asarray((widths + box) * (1 + gamma(4, "float64")))
     shape = widths + box * norms.length(box / box.max(), norm)
+    # An axis with no width is all box. Left so thin, it would use up much of the ball's norm, and
+    # widen every other axis. Any stretch is sound, and this one makes the two losses about equal.
+    still = (widths == 0) & (box > 0) & widths.any()
+    if still.any():
+        stretch = (widths.max() / norms.length(box * still, norm)) ** (1 / (norm + 1))
+        shape = np.where(still, np.maximum(shape, box * stretch * still.sum() ** (1 / norm)), shape)
     divisor = np.where(shape > 0, shape, 1)
     # The triangle inequality, in the norm whose unit ball has that shape.
-    factor = (widths / divisor).max() + norms.length(box / divisor, norm)
+    factor = (widths / divisor).max() + norms.length(box * ~still / divisor, norm)
+    if still.any():
+        # The two parts lie on different axes, so their lengths add as a vector's coordinates do.
+        factor = norms.length(np.append(factor, (box / divisor)[still]), norm)
+        factor *= 1 + gamma(len(box) + 4, "float64")
     return np.asarray(shape * factor * (1 + gamma(len(box) + 12, "float64")))

@@ -101,6 +101,7 @@ def test_a_weakened_bound_is_caught_and_nothing_is_written(monkeypatch, tmp_path
 @pytest.fixture
 def no_compiler(monkeypatch):
     monkeypatch.setenv("CC", "no-such-compiler")
+    monkeypatch.setattr(runtime, "host_compiler", lambda: None)
 
 
 @pytest.mark.parametrize(
@@ -179,7 +180,6 @@ def test_a_refusal_names_the_way_out(name, options, words, tmp_path):
 
 
 def test_a_missing_compiler_is_not_a_failed_check(no_compiler):
-    assert not runtime.can_compile()
     with pytest.raises(smnn_compile.InputError, match="set CC"):
         stored("moons-fitted").verify(runtime="c")
 

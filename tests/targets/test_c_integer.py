@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import smnn_compile
 from smnn_compile.errors import InputError
 from smnn_compile.export.firmware import Firmware
+from smnn_compile.geometry.moves import enclosing_ball
 from smnn_compile.kinds import to_ir
 from smnn_compile.targets.c import runtime
 from smnn_compile.targets.c.files import cells
@@ -21,7 +22,7 @@ from smnn_compile.targets.onnx.schedule import schedule
 from smnn_compile.verify.checks import Effort
 from tests.support import datasets, iris, moons, run_graph, separation, stripes
 
-pytestmark = pytest.mark.skipif(not runtime.can_compile(), reason="needs a C compiler")
+pytestmark = pytest.mark.skipif(not runtime.host_compiler(), reason="needs a C compiler")
 
 STRICT = ["-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror"]
 SANITIZED = ["-O0", "-std=c99", *STRICT, "-fsanitize=undefined", "-fno-sanitize-recover=all"]
@@ -72,7 +73,7 @@ def around(model, firmware, X, count=600):
 @pytest.mark.parametrize("name", ["norm 1", "mixed"])
 def test_it_passes_the_comparison_the_exact_check_and_the_search(name, monkeypatch):
     _, firmware, code, X = case(name)
-    monkeypatch.setattr(firmware, "compile", lambda flags: code)
+    monkeypatch.setattr(firmware, "compile", lambda *_: code)
     result = firmware.check([X], EFFORT)
     assert result.problems == []
     assert result.exact_rows > 0
@@ -138,7 +139,8 @@ def test_the_ranges_narrow_the_band_as_in_the_file(norm):
 
 def test_a_weakened_band_fails_the_exact_check(monkeypatch):
     model, _, _, X = case("norm 2")
-    monkeypatch.setattr(bounds.Bounds, "band", property(lambda self: 0.97 * self.allowed))
+    weak = property(lambda self: 0.97 * self.lattice.space.allowed * self.lattice.scale)
+    monkeypatch.setattr(bounds.Bounds, "band", weak)
     problems = model.firmware(integer=True).check([X], EFFORT, ["-O0"]).problems
     assert any("exact check fails" in problem for problem in problems)
 
@@ -203,3 +205,31 @@ def test_code_that_answers_next_to_nothing_fails(monkeypatch):
     monkeypatch.setattr(bounds.Lattice, "limit", 1)
     result = model.firmware(integer=True).check([X], EFFORT, ["-O0"])
     assert any("withholds" in problem for problem in result.problems)
+
+
+@pytest.mark.parametrize("norm", [2, "inf"])
+def test_readings_far_from_zero_are_withheld_wherever_the_reference_withholds(norm):
+    X, y = stripes(40, 2)
+    X = 6 * X + [90_000, 0]
+    model = smnn_compile.build(X, y, radius=0.1, norm=norm, **ALL_ROWS)
+    assert model.firmware(integer=True).check([X], EFFORT, ["-O0"]).problems == []
+
+
+@pytest.mark.parametrize("norm", [1, 2])
+def test_a_category_hardly_widens_the_band(norm):
+    X, y = iris()
+    table = dict(zip("abcd", X.T, strict=True)) | {"site": ["north", "south"] * 75}
+    model = smnn_compile.build(table, y, radius=0.1, norm=norm, **ALL_ROWS)
+    assert model.firmware(integer=True).check([], EFFORT, ["-O0"]).problems == []
+
+
+@given(st.integers(0, 1000), st.sampled_from([1, 2]))
+def test_the_ball_holds_the_moves_and_the_box_where_some_axes_cannot_move(seed, norm):
+    rng = np.random.default_rng(seed)
+    widths = np.array([1, 1, rng.integers(2), 0]) * 10 ** rng.uniform(-1, 4, 4)
+    box = 10 ** rng.uniform(-1, 1, 4)
+    directions = np.vstack([np.eye(4), rng.random((50, 4))])
+    moves = widths * directions / np.linalg.norm(directions, norm, axis=1, keepdims=True)
+    ball = enclosing_ball(widths, box, norm)
+    assert np.linalg.norm((moves + box) / ball, norm, axis=1).max() <= 1
+    assert enclosing_ball(np.array([300.0, 300, 0]), np.ones(3), norm)[0] < 300 * 1.07

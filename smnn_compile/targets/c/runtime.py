@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import weakref
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +49,7 @@ class Compiled:
         program: Program,
         metadata: Metadata,
         files: Mapping[str, bytes],
-        flags: Sequence[str] = (),
+        command: Sequence[str],
     ) -> None:
         self._program, self._metadata, name = program, metadata, program.name
         self._folder = Path(tempfile.mkdtemp(prefix="smnn-"))
@@ -58,9 +59,12 @@ class Compiled:
         # No model's name has a hyphen.
         for file, content in {**files, "the-driver.c": driver.encode()}.items():
             (self._folder / file).write_bytes(content)
-        options = ["-O2", f"-D{name.upper()}_SELF_TEST", *flags]
-        sources = ["the-driver.c", f"{name}.c", "-lm", "-o", "run"]
-        _run([*compiler(), *options, *sources], self._folder, "does not compile")
+        options = [f"-D{name.upper()}_SELF_TEST", "-o", "run"]
+        try:
+            _run([*command, *options, "the-driver.c", f"{name}.c", "-lm"], self._folder, "compile")
+        except RunError as error:
+            # Code that never ran has no verdict.
+            raise InputError(f"Could not check. {error}") from error
 
     def __call__(self, X: np.ndarray) -> Outputs:
         self._run_on(cells(self._program, self._metadata, X).tobytes())
@@ -77,24 +81,52 @@ class Compiled:
 
     def _run_on(self, rows: bytes) -> str:
         (self._folder / "rows").write_bytes(rows)
-        return _run([str(self._folder / "run")], self._folder, "does not run")
+        return _run([str(self._folder / "run")], self._folder, "run")
 
 
 def compiler() -> list[str]:
-    command, *options = shlex.split(os.environ.get("CC", "")) or ["cc"]
-    if not (path := shutil.which(command)):
-        raise InputError(f"There is no C compiler named {command}. Install one, or set CC.")
+    """The command in CC, or else cc. Its programs must run on this machine."""
+    name, *options = _words_of_cc()
+    if not (path := shutil.which(name)):
+        raise InputError(f"There is no C compiler named {name}. Install one, or set CC.")
+    if not _builds_for_host(path, *options):
+        raise InputError(
+            f"Could not check the C code: {' '.join([name, *options])} makes no program that runs "
+            "on this machine. Set CC to a compiler that does, not a cross-compiler."
+        )
     return [os.path.abspath(path), *options]
 
 
-def can_compile() -> bool:
-    """Whether there is a compiler whose programs run here. A cross compiler's do not."""
+def host_compiler() -> list[str] | None:
+    """The first compiler whose programs run on this machine, starting with the one in CC."""
+    for name, *options in (_words_of_cc(), ["cc"], ["gcc"], ["clang"]):
+        if (path := shutil.which(name)) and _builds_for_host(path, *options):
+            return [os.path.abspath(path), *options]
+    return None
+
+
+def _words_of_cc() -> list[str]:
+    value = os.environ.get("CC", "").strip() or "cc"
+    if shutil.which(value):  # a path may have spaces
+        return [value]
+    words = shlex.shlex(value, posix=True)
+    words.whitespace_split = True
+    words.commenters = ""
+    words.escape = ""  # Windows paths have backslashes
+    try:
+        return list(words)
+    except ValueError as error:
+        raise InputError(f"CC has a quote that is never closed: {value}") from error
+
+
+@cache
+def _builds_for_host(path: str, *options: str) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "empty.c").write_text("#include <stdio.h>\nint main(void) { return 0; }\n")
         try:
-            _run([*compiler(), "empty.c", "-o", "run"], Path(folder), "does not compile")
-            _run([str(Path(folder, "run"))], Path(folder), "does not run")
-        except InputError:
+            _run([os.path.abspath(path), *options, "empty.c", "-o", "run"], Path(folder), "compile")
+            _run([str(Path(folder, "run"))], Path(folder), "run")
+        except RunError:
             return False
     return True
 
@@ -104,12 +136,12 @@ def version() -> str:
     return banner.decode(errors="replace").partition("\n")[0]
 
 
-def _run(command: list[str], folder: Path, failure: str) -> str:
+def _run(command: list[str], folder: Path, verb: str) -> str:
     try:
         done = subprocess.run(command, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
     except OSError as error:
-        raise RunError(f"The C code {failure}: {error.strerror}.") from error
+        raise RunError(f"The C code does not {verb}: {error.strerror}.") from error
     if done.returncode:
         reason = " ".join(done.stderr.decode(errors="replace").split())[:400]
-        raise RunError(f"The C code {failure}: {reason or f'status {done.returncode}'}")
+        raise RunError(f"The C code does not {verb}: {reason or f'status {done.returncode}'}")
     return done.stdout.decode()

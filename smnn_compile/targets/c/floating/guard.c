@@ -1,10 +1,19 @@
+/* A cell's bits without the sign. Some compiler options remove comparisons with NaN, not these. */
+static uint32_t model_magnitude(const float *cell) {
+    uint32_t bits;
+    memcpy(&bits, cell, sizeof bits);
+    return bits & 0x7FFFFFFFu;
+}
+#define MODEL_INFINITE 0x7F800000u /* any greater magnitude is a NaN */
+
 #if encodes
 /* Write a row's features: its numbers, and a 0 or 1 for each category and gap. 0 for a bad cell. */
 static int model_encode(const float *row, float *x) {
     for (int column = 0; column < MODEL_COLUMNS; column++) {
         const float cell = row[column];
-        const int size = (int)model_categories[column], gap = isnan(cell) != 0;
-        if (gap && !model_gaps[column]) return 0;
+        const uint32_t magnitude = model_magnitude(row + column);
+        const int size = (int)model_categories[column], gap = magnitude > MODEL_INFINITE;
+        if (magnitude == MODEL_INFINITE || (gap && !model_gaps[column])) return 0;
         if (size == 0) {
             *x++ = gap ? model_fill[column] : cell;
             if (model_gaps[column]) *x++ = (float)gap;
@@ -33,6 +42,8 @@ static float model_size(const float *x) {
 
 /* Whether the features are in the domain. NaN and infinities fail. */
 static int model_inside(const float *x) {
+    for (int j = 0; j < MODEL_FEATURES; j++)
+        if (model_magnitude(x + j) >= MODEL_INFINITE) return 0;
 #if boxed
     for (int j = 0; j < MODEL_FEATURES; j++)
         if (x[j] < MODEL_LOW(j) || x[j] > MODEL_HIGH(j)) return 0;

@@ -59,18 +59,18 @@ class Bounds:
         return np.rint(self.lattice.place(self.vertices)).astype(np.int64)
 
     @cached_property
-    def allowed(self) -> np.ndarray:
-        """[d]: the semi-axes of the allowed moves."""
-        return self.lattice.space.allowed * self.lattice.scale
-
-    @cached_property
     def band(self) -> np.ndarray:
-        """[d]: the band's widths: a move, and the cells of both its ends."""
-        return enclosing_ball(self.allowed, 2 * self.lattice.cell, self.lattice.space.norm)
+        """[d]: the band's widths. It holds the file's band, and a move with its ends' cells."""
+        lattice, space = self.lattice, self.lattice.space
+        # The file's band already has this part of each cell.
+        covered = np.minimum(lattice.floats, space.input_error * lattice.scale)
+        return enclosing_ball(
+            space.widths * lattice.scale, 2 * (lattice.cell - covered), space.norm
+        )
 
     @cached_property
     def cells(self) -> np.ndarray:
-        """[d]: the same with no move. Its ball lies in the band's."""
+        """[d]: the same with no move."""
         cell = self.lattice.cell
         return enclosing_ball(np.zeros(len(cell)), 2 * cell, self.lattice.space.norm)
 
@@ -174,7 +174,7 @@ class Bounds:
         lost = (
             v.sum(axis=1) + self.slack + (squares / 4 + self.lattice.limit / 16) / 2**self.tie_shift
         )
-        before = 1 - norms.length(v * self.allowed, dual) / squares
+        before = 1 - norms.length(v * space.widths * self.lattice.scale, dual) / squares
         after = 1 - (norms.length(v * self.band, dual) + lost) / squares
         answered = np.maximum(before, 0).sum()
         # Where the band already covers most of the way, what little is left is no measure.

@@ -15,9 +15,13 @@ def declarations(steps: Steps, dtype: str) -> str:
     low, high = np.maximum(ends[0], steps.low), np.minimum(ends[1], steps.high)
     lists = {"offsets": steps.offset, "steps": steps.step, "low": low, "high": high}
     lists["whole"] = steps.whole.astype(int)
+    # The band covers a reading's rounding to the file's type. Single precision then errs by less
+    # than 1/32 of a step, unless it underflows or overflows (docs/integers.md).
+    single_suffices = dtype == "float32" and (np.abs(np.log2(steps.step)) < 100).all()
     return Template(text.template(__package__, "encoder.c")).substitute(
         {name: _listed(values) for name, values in lists.items()},
-        stored="(double)(float)reading" if dtype == "float32" else "reading",
+        stored="float" if dtype == "float32" else "double",
+        digits=24 if single_suffices else 53,
     )
 
 

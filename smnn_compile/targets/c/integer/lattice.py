@@ -77,12 +77,16 @@ class Lattice:
     def features(self) -> list[Feature]:
         return [feature for feature, _ in self._maps]
 
+    @property
+    def floats(self) -> np.ndarray:
+        """[d]: how far the file's rounding can move a real row."""
+        space = self.space
+        return np.asarray(space.half_steps * space.weights * self.scale * ~space.indicators)
+
     @cached_property
     def cell(self) -> np.ndarray:
         """[d]: how far a real row, or the file's rounding of it, is from its lattice point."""
-        space = self.space
-        floats = space.half_steps * space.weights * self.scale * ~space.indicators
-        return np.asarray(np.array([error for _, error in self._maps]) + floats + HAIR)
+        return np.asarray(np.array([error for _, error in self._maps]) + self.floats + HAIR)
 
     @property
     def limit(self) -> int:
