@@ -1,7 +1,8 @@
 """A scikit-learn estimator over `build`. It needs scikit-learn, which is an extra."""
 
+import traceback
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -11,8 +12,14 @@ try:
     from sklearn import metrics
     from sklearn.base import BaseEstimator, ClassifierMixin
     from sklearn.pipeline import Pipeline
-    from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
+    from sklearn.utils import (
+        _safe_indexing,
+        assert_all_finite,
+        check_consistent_length,
+        column_or_1d,
+    )
     from sklearn.utils.class_weight import compute_sample_weight
+    from sklearn.utils.metadata_routing import MetadataRequest
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
@@ -86,7 +93,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
 
     @default_errstate
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "RobustClassifier":
-        """Rows of weight 0 are left out."""
+        """Rows of weight 0 are left out. The build's warnings are raised as `UserWarning`."""
         X, y = self._checked(X, reset=True), column_or_1d(y, warn=True)
         check_consistent_length(X, y)
         assert_all_finite(y, input_name="y")
@@ -97,13 +104,19 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         names = data.as_labels(self.classes_)
         if len(set(names)) < len(names):
             raise ValueError("Two classes differ only in spaces or Unicode form. Rename one.")
-        weights = self._weights(y, sample_weight)
+        weights = self._weights(y, codes, sample_weight)
         self._prior = np.bincount(codes, weights) / weights.sum()
         kept = np.flatnonzero(weights)
         if len(kept) < len(y):
-            X = X.iloc[kept] if hasattr(X, "iloc") else X[kept]
+            X = _safe_indexing(X, kept)
+        self._headings = _headings(X)
+        features = [str(j + 1) for j in range(X.shape[1])]
+        if any(str(heading).strip().isdigit() for heading in self._headings):
+            # A position would be taken for another column's heading.
+            features = list(map(str, self._headings))
+            X = {str(heading): X[heading] for heading in self._headings}
         # Naming every column keeps one that looks like an id, as scikit-learn's users expect.
-        selection, _ = data.split_selection({"features": [str(j + 1) for j in range(X.shape[1])]})
+        selection, _ = data.split_selection({"features": features})
         dataset = data.as_dataset(X, names[codes[kept]], selection)
         dataset = replace(dataset, weights=weights[kept] if np.ptp(weights[kept]) else None)
         self.model_ = compile_dataset(dataset, self._options())
@@ -111,6 +124,8 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         least = self.classes_.tolist()[0]
         default = self.model_.classes[-1] if isinstance(least, str) else min(-1, least - 1)
         self.unknown_ = default if self.unknown is None else self.unknown
+        for warning in self.model_.report["warnings"]:
+            warnings.warn(warning, stacklevel=3)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -119,6 +134,11 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         guesses = probabilities.argmax(axis=1)
         if not self.abstain or answered.all():
             return np.asarray(self.classes_[guesses])
+        if _in_hard_vote():
+            raise ValueError(
+                "Hard voting needs a class for every row, and some are unknown. "
+                "Use abstain=False, whose guesses have no promise."
+            )
         mixed = isinstance(self.unknown_, str) != isinstance(self.classes_[0], str)
         labels = np.array([*self.classes_.tolist(), self.unknown_], object if mixed else None)
         return np.asarray(labels[np.where(answered, guesses, -1)])
@@ -161,9 +181,16 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
     def _rows(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         X, model = self._checked(X, reset=False), self.model_
-        # scikit-learn has compared the names, and takes columns by position.
-        if hasattr(X, "columns"):
-            X = {name: X[column] for name, column in zip(model.features, X.columns, strict=True)}
+        if headings := _headings(X):
+            # scikit-learn compares only headings that are text, and else goes by position.
+            if set(headings) == set(self._headings):
+                headings = self._headings
+            elif self._headings and not hasattr(self, "feature_names_in_"):
+                raise ValueError("X needs the same column names as in fit.")
+            X = {name: X[heading] for name, heading in zip(model.features, headings, strict=True)}
+        elif model.categories:
+            # The cells are the categories themselves, as in `fit`, and never their indices.
+            X = dict(zip(model.features, X.T, strict=True))
         return data.as_rows(X, model.features, model.categories)
 
     def _checked(self, X: Any, reset: bool) -> Any:
@@ -174,14 +201,18 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
             self, X, reset=reset, skip_check_array=as_it_is, ensure_all_finite=False
         )
 
-    def _weights(self, y: np.ndarray, sample_weight: Any) -> np.ndarray:
-        weights = compute_sample_weight(self.class_weight, y)
+    def _weights(self, y: np.ndarray, codes: np.ndarray, sample_weight: Any) -> np.ndarray:
+        balanced = self.class_weight == "balanced"
+        weights = compute_sample_weight(None if balanced else self.class_weight, y)
         if sample_weight is not None:
             if np.shape(given := np.asarray(sample_weight, float)) not in ((), y.shape):
                 raise ValueError(f"sample_weight needs the shape {y.shape}, not {given.shape}.")
             weights = weights * given
         if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
             raise ValueError("The weights must be finite, not negative, and not all zero.")
+        if balanced:
+            totals = np.bincount(codes, weights)
+            weights = weights * totals[totals > 0].mean() / np.where(totals, totals, 1)[codes]
         return np.asarray(weights)
 
     def _options(self) -> Options:
@@ -197,6 +228,17 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
+def _headings(X: Any) -> list[Any]:
+    """A frame's or an Arrow table's names for its columns. An array has none."""
+    return list(X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ()))
+
+
+def _in_hard_vote() -> bool:
+    """A vote tells its members nothing, and fails on unknown only after they have returned."""
+    callers = (frame.f_code.co_qualname for frame, _ in traceback.walk_stack(None))
+    return "VotingClassifier.predict" in callers
+
+
 def scorer(metric: str = "accuracy", *, pos_label: Any = None) -> Any:
     """For `scoring=`: one of `METRICS`, on the model's answers only, so unknown is a miss.
 
@@ -205,11 +247,35 @@ def scorer(metric: str = "accuracy", *, pos_label: Any = None) -> Any:
     """
     if metric not in METRICS:
         raise ValueError(f"The metric must be one of {', '.join(METRICS)}, not {metric!r}.")
-    return partial(_score, metric=metric, pos_label=pos_label)
+    return _Scorer(metric, pos_label)
+
+
+@dataclass(eq=False)
+class _Scorer:
+    """What scikit-learn asks of a scorer, to pass it weights with or without metadata routing."""
+
+    metric: str
+    pos_label: Any
+    weight_request: bool | str | None = True
+
+    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return _score(estimator, X, y, sample_weight, self.metric, self.pos_label)
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> "_Scorer":
+        self.weight_request = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        request = MetadataRequest(owner="scorer")
+        request.score.add_request(param="sample_weight", alias=self.weight_request)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        return True
 
 
 def _score(
-    estimator: Any, X: Any, y: Any, sample_weight: Any = None, *, metric: str, pos_label: Any
+    estimator: Any, X: Any, y: Any, sample_weight: Any, metric: str, pos_label: Any
 ) -> float:
     while isinstance(estimator, Pipeline):
         X, estimator = estimator[:-1].transform(X) if len(estimator) > 1 else X, estimator[-1]
@@ -219,7 +285,7 @@ def _score(
         warnings.warn(
             "A model of radius 0 makes no promise, and so tends to score best. Search only among "
             "radii that you can accept.",
-            stacklevel=2,
+            stacklevel=3,
         )
     truth, labels = estimator._numbered(X, y)
     same = {"accuracy": "recall_micro", "balanced_accuracy": "recall_macro"}

@@ -2,7 +2,10 @@ import dataclasses
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.ensemble import BaggingClassifier, VotingClassifier
 from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validate
@@ -140,3 +143,82 @@ def test_a_column_with_no_value_keeps_its_place(wrap):
     assert estimator.predict(X).tolist() == y
     assert list(estimator.model_.tolerance.values()) == [0.1, 0.2, 0.3]
     assert estimator.predict(wrap([[0.1, 0.01, 5.0]])).tolist() in ([1], [-1])
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("several", [False, True])
+def test_a_search_gives_the_scorer_its_weights(routing, several):
+    X, y = np.array([[0], [2], [0], [1]]), np.array([0, 1, 0, 1])
+    scoring = {"score": scorer(), "other": scorer("f1")} if several else scorer()
+    with config_context(enable_metadata_routing=routing):
+        estimator = RobustClassifier(0.5, vertices="all")
+        if routing:
+            estimator.set_fit_request(sample_weight=True)
+        search = GridSearchCV(estimator, {}, scoring=scoring, cv=[([0, 1], [2, 3])], refit=False)
+        search.fit(X, y, sample_weight=np.array([1, 1, 9, 1]))
+    assert search.cv_results_["mean_test_score"] == pytest.approx([0.9])
+
+
+def test_a_scorer_can_ask_for_other_weights():
+    X, y = np.array([[0], [2], [0], [1]]), np.array([0, 1, 0, 1])
+    with config_context(enable_metadata_routing=True):
+        scores = cross_val_score(
+            RobustClassifier(0.5, vertices="all"),
+            X,
+            y,
+            scoring=scorer().set_score_request(sample_weight="cost"),
+            cv=[([0, 1], [2, 3])],
+            params={"cost": np.array([1, 1, 1, 3])},
+        )
+    assert scores == pytest.approx([0.25])
+
+
+def test_balanced_classes_have_the_same_total_weight():
+    estimator = RobustClassifier(0.1, vertices="all", class_weight="balanced")
+    estimator.fit([[0], [1], [2], [3], [4]], [0, 0, 1, 1, 2], [30, 10, 1, 0, 0])
+    assert estimator.predict_proba([[np.nan]])[0] == pytest.approx([0.5, 0.5, 0])
+
+
+@pytest.mark.parametrize("table", [pa.table, pl.DataFrame, pd.DataFrame])
+def test_each_kind_of_table(table):
+    X, y = {"wood": ["oak", "elm"] * 10, "size": [1.5, 1.5, 2.5, 2.5] * 5}, [0, 1, 1, 0] * 5
+    estimator = RobustClassifier(0.1, vertices="all").fit(table(X), y, [0] + [1] * 19)
+    assert estimator.predict(table(X)).tolist() == y
+
+
+def test_an_array_holds_categories_and_not_their_indices():
+    y = [1, 2, 3] * 10
+    frame = pd.DataFrame({"size": [0.5, 1.5] * 15, "gear": pd.Categorical(y)})
+    estimator = RobustClassifier(0.1, vertices="all").fit(frame, y)
+    for X in (frame.to_numpy(), frame.to_numpy(float), frame.to_numpy().tolist()):
+        with pytest.warns(UserWarning, match="feature names"):
+            assert estimator.predict(X).tolist() == y
+
+
+@pytest.mark.parametrize("headings", [[0, 1, 2], [2, 1, 0], [3, 1, 2], [10, 20, 30]])
+def test_headings_that_are_numbers_are_names(headings):
+    y = [0, 1] * 6
+    frame = pd.DataFrame([[5.0 * c, 0.5, 5.0 - 5 * c] for c in y], columns=headings)
+    tolerance = dict(zip(headings, [0.1, 0.2, 0.3], strict=True))
+    estimator = RobustClassifier(tolerance=tolerance, vertices="all").fit(frame, y)
+    assert list(estimator.model_.tolerance.values()) == [0.1, 0.2, 0.3]
+    for X in (frame, frame[headings[::-1]], frame.to_numpy()):
+        assert estimator.predict(X).tolist() == y
+    with pytest.raises(ValueError, match="same column names"):
+        estimator.predict(frame.set_axis([7, 8, 9], axis=1))
+
+
+def test_hard_voting_says_what_it_needs():
+    member = make_pipeline(RobustClassifier(1, vertices="all"))
+    vote = VotingClassifier([("only", member)]).fit([[0], [2]], ["a", "b"])
+    with pytest.raises(ValueError, match="abstain=False"):
+        vote.predict([[1.1]])
+    vote.set_params(only__robustclassifier__abstain=False).fit([[0], [2]], ["a", "b"])
+    assert vote.predict([[1.1]]).tolist() == ["b"]
+
+
+def test_fit_raises_the_builds_warnings():
+    with pytest.warns(UserWarning, match="never answers|too large") as raised:
+        estimator = RobustClassifier(2, vertices="all").fit([[0], [2]], [0, 1])
+    assert [str(warning.message) for warning in raised] == estimator.model_.report["warnings"]
+    assert raised[0].filename == __file__

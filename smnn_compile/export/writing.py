@@ -1,4 +1,4 @@
-"""Write an export's folder, replacing only what an export wrote and nobody has changed."""
+"""Write an export's folder, replacing only what its kind of export wrote and nobody changed."""
 
 import json
 from collections.abc import Mapping
@@ -25,7 +25,9 @@ def write(
         if not force:
             _refuse_to_lose(folder, paths | dict.fromkeys(stale))
         # Several models' C may share a folder, so the others' entries stay.
-        digests = _read_manifest(folder / MANIFEST) | {n: files.digest(named[n]) for n in named}
+        written = _read_manifest(folder / MANIFEST)
+        digests = {name: written[name] for name in written if _partner(name) not in named}
+        digests |= {name: files.digest(content) for name, content in named.items()}
         manifest = json.dumps(digests, indent=2).encode()
         for parent in {path.parent for path in paths}:
             parent.mkdir(exist_ok=True)
@@ -40,19 +42,30 @@ def write(
 def _refuse_to_lose(folder: Path, planned: Mapping[Path, bytes | None]) -> None:
     """`planned` has each path's new content, or None where it is to be deleted."""
     written = _read_manifest(folder / MANIFEST)
-    lost = [
-        path
-        for path, content in planned.items()
-        if path.exists()
-        and (present := path.read_bytes()) != content
-        and files.digest(present) != written.get(path.relative_to(folder).as_posix())
-    ]
+    names = {path.relative_to(folder).as_posix(): path for path in planned}
+    lost = []
+    for name, path in names.items():
+        if not path.exists() or (present := path.read_bytes()) == planned[path]:
+            continue
+        if files.digest(present) != written.get(name):
+            lost.append(path)
+        elif (_partner(name) in written) != (_partner(name) in names):
+            raise InputError(
+                f"{path} is from another kind of export, and would be lost. "
+                "Use a new folder, another name for --c, or --force."
+            )
     if lost:
         more = f" (and {len(lost) - 1:,} more)" if len(lost) > 1 else ""
         raise InputError(
             f"{lost[0]}{more} was changed or is not from an export, and would be lost. "
             "Use a new folder, or --force."
         )
+
+
+def _partner(name: str) -> str | None:
+    """A source's header, or a header's source. Only an export of C code writes both."""
+    stem, _, suffix = name.rpartition(".")
+    return {"c": f"{stem}.h", "h": f"{stem}.c"}.get(suffix)
 
 
 def _read_manifest(path: Path) -> dict[str, str]:

@@ -70,6 +70,8 @@ def draw(
             _draw_complex(plot, net, list(plane.columns), palette, fitted=facts["fitted"])
         palette[k] = 0.4
         places = _spread_out(space, plane, plane.places(X))
+        placed = ~np.isnan(places).any(axis=1)
+        places, y = places[placed], y[placed]
         size = 16 if len(X) < 600 else 4
         plot.scatter(*places.T, size, palette[y], edgecolors="white", lw=size / 40, zorder=3)
         palette[k] = UNKNOWN_COLOUR
@@ -188,9 +190,8 @@ def _answers(model: Subject, plane: Plane, extent: np.ndarray) -> tuple[np.ndarr
 
 
 def _spread_out(space: Space, plane: Plane, places: np.ndarray) -> np.ndarray:
-    """The rows that have a place, strewn across their category's strip so that they show."""
+    """The places, strewn across their category's strip so that they show."""
     strewn = np.append(planes.categorical(space)[list(plane.columns)], [0, 0])[:2]
-    places = places[~np.isnan(places).any(axis=1)]
     return np.asarray(places + strewn * np.random.default_rng(0).uniform(-0.3, 0.3, places.shape))
 
 

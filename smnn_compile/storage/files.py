@@ -3,8 +3,10 @@
 import hashlib
 import os
 import shutil
+import signal
 import sys
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -12,6 +14,8 @@ from pathlib import Path
 from smnn_compile.errors import InputError
 
 ANY_MODE = 0o777
+# These end a process with no exception, and so with no chance to put files back.
+STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")]
 
 
 def digest(content: bytes) -> str:
@@ -52,7 +56,10 @@ def write_together(contents: Mapping[Path, bytes], mode: int = ANY_MODE) -> None
     check_outputs(contents)
     # Resolved, so that a link is written through and not replaced.
     paths = [path.resolve() for path in contents]
-    with tempfile.TemporaryDirectory(prefix=".smnn-", dir=paths[0].parent) as folder:
+    with (
+        _stops_delayed(),
+        tempfile.TemporaryDirectory(prefix=".smnn-", dir=paths[0].parent) as folder,
+    ):
         moves = [
             (Path(folder, f"{i}.new"), path, Path(folder, f"{i}.old"))
             for i, path in enumerate(paths)
@@ -61,8 +68,10 @@ def write_together(contents: Mapping[Path, bytes], mode: int = ANY_MODE) -> None
             new.write_bytes(content)
             if path.exists():
                 # A model holds its rows, so a private file stays private.
-                shutil.copymode(path, new)
-                shutil.copy2(path, old)
+                shutil.copyfile(path, old)
+                _copy_access(path, old)
+                _copy_access(path, new)
+                os.utime(new)
             if excess := new.stat().st_mode & ~mode & 0o077:
                 new.chmod(new.stat().st_mode & ~excess)
         try:
@@ -75,3 +84,37 @@ def write_together(contents: Mapping[Path, bytes], mode: int = ANY_MODE) -> None
                 elif not new.exists():
                     path.unlink()
             raise
+
+
+def _copy_access(source: Path, target: Path) -> None:
+    """Copy the owner, group, permissions and times, as far as this user may."""
+    status = source.stat()
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.chown(target, -1, status.st_gid)
+            os.chown(target, status.st_uid, -1)
+    shutil.copystat(source, target)
+    if target.stat().st_gid != status.st_gid:
+        # Another group gets only what everyone had.
+        everyone = status.st_mode & 0o007
+        target.chmod(status.st_mode & (0o707 | everyone << 3))
+
+
+@contextmanager
+def _stops_delayed() -> Iterator[None]:
+    """Deliver a signal to stop only when the block ends. Python lets only the main thread do so.
+
+    A signal mask would not do, as the signal would go to one of the runtime's threads.
+    """
+    received: list[int] = []
+    try:
+        with ExitStack() as stack:
+            if threading.current_thread() is threading.main_thread():
+                for stop in STOP_SIGNALS:
+                    if (handler := signal.getsignal(stop)) is not None:
+                        stack.callback(signal.signal, stop, handler)
+                        signal.signal(stop, lambda number, _: received.append(number))
+            yield
+    finally:
+        for number in received:
+            signal.raise_signal(number)

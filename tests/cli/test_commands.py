@@ -248,6 +248,7 @@ def test_export_as_c_says_whether_it_was_checked(built, run, monkeypatch):
     assert "passed its check" in run("export m.onnx -o src --c iris").out
     assert sorted(path.name for path in Path("src").glob("[!.]*")) == ["iris.c", "iris.h"]
     monkeypatch.setenv("CC", "no-such-compiler")
+    monkeypatch.setenv("PATH", "")
     assert "not checked" in run("export m.onnx -o src --c iris").out
     code, _, err = run("verify m.onnx --runtime c")
     assert (code, "set CC" in err) == (2, True)

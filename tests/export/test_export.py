@@ -1,3 +1,4 @@
+import itertools
 import json
 import shutil
 
@@ -7,6 +8,7 @@ import pytest
 from onnx import numpy_helper
 
 import smnn_compile
+from smnn_compile.export.writing import write
 from smnn_compile.ir import interpret
 from smnn_compile.storage import seal
 from smnn_compile.targets.onnx.runtimes import onnxruntime_session
@@ -108,3 +110,21 @@ def test_a_pinned_copy_is_sealed_again(tmp_path):
     content = (tmp_path / "model.onnx").read_bytes()
     assert content != model.content
     assert seal.check(content)
+
+
+@pytest.mark.parametrize("name", ["vectors", "onnxruntime"])
+@pytest.mark.parametrize("c_first", [False, True])
+def test_one_kind_of_export_keeps_anothers_files(name, c_first, tmp_path):
+    def export(c, force=False):
+        names = [f"{name}.c", f"{name}.h"] if c else ["vectors.h", "onnxruntime.c", "model.onnx"]
+        write(tmp_path, dict.fromkeys(names, b"%d" % next(versions)), [], mode=0o777, force=force)
+
+    versions = itertools.count()
+    export(c_first)
+    for c in (not c_first, c_first, not c_first):
+        before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+        with pytest.raises(smnn_compile.InputError, match="another kind of export"):
+            export(c)
+        assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+        export(c, force=True)
+        export(c)

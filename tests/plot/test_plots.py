@@ -42,7 +42,7 @@ def test_both_classes_and_the_band_show_where_no_slice_meets_them(with_rows, tmp
 
 def test_a_category_can_be_an_axis_and_rows_with_gaps_can_be_drawn(tmp_path):
     table = {"kind": ["oak", "elm"] * 20, "a": [*range(39), None], "b": [0.5, 2, 2, 7] * 10}
-    table["a"] = [value and value * 0.37 for value in table["a"]]
+    table["a"] = [value and value * 7 % 39 * 0.37 for value in table["a"]]
     model = smnn_compile.build(table, [0, 1] * 20, radius=0.01, vertices="all")
     model.plot(tmp_path / "p.svg", table, [0, 1] * 20)
     assert all(word in (tmp_path / "p.svg").read_text() for word in ("oak", "elm", "kind"))
@@ -90,3 +90,15 @@ def test_the_categories_are_those_that_show_every_class(tmp_path):
     model = smnn_compile.build(table, y, radius=0.01, vertices="all", complex="witness")
     model.plot(tmp_path / "p.svg", table, y)
     assert "island=south" in (tmp_path / "p.svg").read_text()
+
+
+@pytest.mark.parametrize("axes", [(), ("a", "b"), ("kind", "a")])
+@pytest.mark.parametrize("shown", [slice(None), slice(1)])
+def test_rows_with_a_gap_on_an_axis_are_left_out(axes, shown, tmp_path):
+    y = [0, 1] * 20
+    table = {"a": [None if i % 5 == 0 else i % 2 + i / 99 for i in range(40)]}
+    table |= {"b": [0.5, 0.5, 2, 2] * 10, "kind": ["oak"] * 20 + ["elm"] * 20}
+    model = smnn_compile.build(table, y, radius=0.01, vertices="all")
+    rows = {name: cells[shown] for name, cells in table.items()}
+    model.plot(tmp_path / "p.png", rows, y[shown], axes=axes)
+    assert imread(tmp_path / "p.png").std() > 0
