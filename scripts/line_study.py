@@ -18,9 +18,9 @@ from smnn_compile.construct.lines import losses, training
 from smnn_compile.construct.lines.shape import shape_for
 from smnn_compile.construct.training.adam import Adam
 from smnn_compile.construct.training.rows import Batches
+from smnn_compile.contract.options import Options
 from smnn_compile.geometry import norms
 from smnn_compile.nets.lines.stack import Stack
-from smnn_compile.options import Options
 
 WIDTHS = (1, 2, 4, 8, 16)
 EPOCHS, ATTACKED_ROWS, STEPS = 2, 500, 20

@@ -6,8 +6,8 @@ import numpy as np
 
 import smnn_compile
 from smnn_compile import data
-from smnn_compile.compiler import compile_dataset
-from smnn_compile.options import Options
+from smnn_compile.compiler.pipeline import compile_dataset
+from smnn_compile.contract.options import Options
 
 ROOT = Path(__file__).resolve().parent.parent
 MODELS = ROOT / "models"

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from smnn_compile.errors import InputError, TooLargeError, VerificationError
 
 if TYPE_CHECKING:
-    from smnn_compile.compiler import build
+    from smnn_compile.compiler.pipeline import build
+    from smnn_compile.compiler.sweeping import sweep
     from smnn_compile.model import Model, Outputs, load
-    from smnn_compile.sweeping import sweep
 
 __all__ = [
     "InputError",
@@ -23,8 +23,8 @@ __all__ = [
 
 # Imported on first use, so that `--help` does not wait for NumPy, SciPy and ONNX.
 _HOMES = {
-    "build": "compiler",
-    "sweep": "sweeping",
+    "build": "compiler.pipeline",
+    "sweep": "compiler.sweeping",
     "Model": "model",
     "Outputs": "model",
     "load": "model",

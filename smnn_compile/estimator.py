@@ -26,12 +26,12 @@ except ImportError as error:
     raise ImportError("The estimator needs: pip install 'smnn-compile[sklearn]'") from error
 
 from smnn_compile import data, kinds
-from smnn_compile.compiler import compile_dataset
-from smnn_compile.errstate import default_errstate
+from smnn_compile.compiler.pipeline import compile_dataset
+from smnn_compile.contract.options import Options
 from smnn_compile.ir import interpret
 from smnn_compile.model import Model
 from smnn_compile.nets.net import on_exact_inputs
-from smnn_compile.options import Options
+from smnn_compile.rounding.errstate import default_errstate
 from smnn_compile.targets.onnx.runtimes import Runner, batched
 from smnn_compile.targets.onnx.schedule import schedule
 

@@ -14,8 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import check_estimator
 
+from smnn_compile.contract.options import Options
 from smnn_compile.estimator import RobustClassifier, scorer
-from smnn_compile.options import Options
 from tests.support import iris, moons
 
 

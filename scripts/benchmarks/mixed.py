@@ -12,9 +12,9 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.datasets import Source
 from benchmarks.measure import heading, row
 from smnn_compile import data
-from smnn_compile.compiler import compile_dataset
+from smnn_compile.compiler.pipeline import compile_dataset
+from smnn_compile.contract.options import Options
 from smnn_compile.model import Model
-from smnn_compile.options import Options
 
 LABELS = {"german": "risk", "titanic": "survived", "hypothyroid": "diagnosis", "spam": "type"}
 RARE = "pc1", "defects"

@@ -13,7 +13,7 @@ import smnn_compile
 from smnn_compile import progress
 from smnn_compile.cli import flags, reports
 from smnn_compile.cli.streams import echo
-from smnn_compile.options import RUNTIMES, Options
+from smnn_compile.contract.options import RUNTIMES, Options
 from smnn_compile.storage import files
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def build(data_path: str, output: Path, as_json: bool, **given: Any) -> None:
 
     It needs --tolerance or --radius.
     """
-    from smnn_compile.compiler import compile_dataset
+    from smnn_compile.compiler.pipeline import compile_dataset
     from smnn_compile.storage import pair
 
     written = [output, pair.definition_path(output)]
@@ -136,8 +136,8 @@ def sweep(data_path: str, output: Path | None, as_json: bool, **given: Any) -> N
 
     With --tolerance or --radius, show what a smaller file costs instead.
     """
+    from smnn_compile.compiler.sweeping import sweep_dataset
     from smnn_compile.plot import curve, figures
-    from smnn_compile.sweeping import sweep_dataset
 
     if output:
         figures.check_can_draw(output)

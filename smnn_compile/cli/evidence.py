@@ -4,11 +4,11 @@ import math
 from pathlib import Path
 from typing import Any
 
-from smnn_compile import promise
+from smnn_compile.contract import promise
+from smnn_compile.contract.options import C_RUNTIMES
 from smnn_compile.data import Selection
 from smnn_compile.errors import DamagedError
 from smnn_compile.model import load
-from smnn_compile.options import C_RUNTIMES
 from smnn_compile.storage import files
 from smnn_compile.targets.c import runtime as c_runtime
 from smnn_compile.targets.onnx import runtimes

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from smnn_compile.options import CHOICES, Options
+from smnn_compile.contract.options import CHOICES, Options
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 

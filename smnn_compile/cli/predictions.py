@@ -12,7 +12,7 @@ from smnn_compile.errors import DamagedError
 from smnn_compile.model import Model, Outputs
 
 if TYPE_CHECKING:
-    from smnn_compile.explanation import Explanation
+    from smnn_compile.model.explanation import Explanation
 
 STEPS = 10_000
 EXPLAINED = ["guess", "margin", "rival", "towards_rival", "reason", "column"]

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from smnn_compile.contract.options import Options
 from smnn_compile.geometry.separation import Separation, separation_of
 from smnn_compile.geometry.space import Space
 from smnn_compile.nets.net import Net
-from smnn_compile.options import Options
 from smnn_compile.progress import step
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from smnn_compile import promise
+from smnn_compile.contract import promise
 from smnn_compile.errors import InputError
 from smnn_compile.export.vectors import Vectors
 from smnn_compile.storage.metadata import holds_rows

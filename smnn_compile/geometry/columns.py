@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from smnn_compile.geometry.rounding import to_grid
+from smnn_compile.rounding.floats import to_grid
 
 # A feature is a column's value, or is 1 where the column has a gap, or a given category's index.
 VALUE, GAP = -2, -1

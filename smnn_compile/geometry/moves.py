@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from smnn_compile.geometry import norms
-from smnn_compile.geometry.rounding import gamma
+from smnn_compile.rounding.counts import in_float64
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Moves:
 def enclosing_ball(widths: np.ndarray, box: np.ndarray, norm: float) -> np.ndarray:
     """The semi-axes of a ball that holds the sum of a ball and a box with these semi-axes."""
     if norm == math.inf or not box.any():
-        return np.asarray((widths + box) * (1 + gamma(4, "float64")))
+        return np.asarray((widths + box) * (1 + in_float64(0)))
     shape = widths + box * norms.length(box / box.max(), norm)
     # An axis with no width is all box. Left so thin, it would use up much of the ball's norm, and
     # widen every other axis. Any stretch is sound, and this one makes the two losses about equal.
@@ -46,5 +46,5 @@ def enclosing_ball(widths: np.ndarray, box: np.ndarray, norm: float) -> np.ndarr
     if still.any():
         # The two parts lie on different axes, so their lengths add as a vector's coordinates do.
         factor = norms.length(np.append(factor, (box / divisor)[still]), norm)
-        factor *= 1 + gamma(len(box) + 4, "float64")
-    return np.asarray(shape * factor * (1 + gamma(len(box) + 12, "float64")))
+        factor *= 1 + in_float64(len(box))
+    return np.asarray(shape * factor * (1 + in_float64(len(box))))

@@ -6,8 +6,8 @@ import numpy as np
 
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.neighbours import row_blocks
-from smnn_compile.geometry.rounding import to_grid
 from smnn_compile.geometry.space import Space
+from smnn_compile.rounding.floats import to_grid
 
 # Rows of one class may merge unnoticed if they are within this share of the enclosure's radius.
 HARMLESS = 0.01

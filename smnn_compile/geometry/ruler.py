@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from smnn_compile.geometry import norms, rounding
+from smnn_compile.geometry import norms
 from smnn_compile.geometry.space import NumberFormat, Space
 
 # No margin is more than this many of the ruler's bands, so that none overflows.
@@ -47,5 +47,5 @@ def covering_margins(space: Space) -> Space:
     if space.number_format.input_error is None:
         space = space.covering_inputs(np.full(space.d, np.inf))
     error = 2 * np.asarray(space.number_format.input_error)
-    error += rounding.gamma(4, space.dtype) * space.radius * space.moves.units
+    error += space.errors.placed_input * space.radius * space.moves.units
     return replace(space, number_format=NumberFormat(space.dtype, error))

@@ -7,10 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from smnn_compile.errors import InputError
-from smnn_compile.geometry import norms, rounding
+from smnn_compile.geometry import norms
 from smnn_compile.geometry.columns import Columns
 from smnn_compile.geometry.moves import Moves, enclosing_ball
 from smnn_compile.geometry.neighbours import row_blocks
+from smnn_compile.rounding import floats
+from smnn_compile.rounding.counts import Errors, in_float64
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +94,7 @@ class Space:
 
     def covering_inputs(self, sizes: np.ndarray) -> "Space":
         """The same, with a band that also covers the rounding of inputs of these sizes."""
-        error = np.minimum(rounding.input_error(sizes, self.dtype), self.half_steps)
+        error = np.minimum(floats.input_error(sizes, self.dtype), self.half_steps)
         error *= (self.moves.units > 0) & (sizes > 0) & (self.radius > 0)
         return replace(self, number_format=NumberFormat(self.dtype, error))
 
@@ -163,13 +165,13 @@ class Space:
     @property
     def outer_reach(self) -> float:
         """A bound on the exact ‖z‖ of every row that a file finds inside the enclosure."""
-        return self.reach * (1 + self.gamma(self.d + 8))
+        return self.reach * (1 + self.errors.enclosure)
 
     @property
     def half_steps(self) -> np.ndarray:
         """[d]: how far rounding can move a raw cell of a row in the enclosure."""
         largest = np.abs(self.centre) + 1.01 * self.reach / self.weights
-        return rounding.half_step(largest, self.dtype)
+        return floats.half_step(largest, self.dtype)
 
     @property
     def allowed(self) -> np.ndarray:
@@ -234,30 +236,27 @@ class Space:
 
     def unplace(self, Z: np.ndarray) -> np.ndarray:
         """Working coordinates → the nearest raw rows that the file can take."""
-        return rounding.to_grid(Z / self.weights + self.centre, self.dtype)
+        return floats.to_grid(Z / self.weights + self.centre, self.dtype)
 
-    def softmax_error(self, k: int) -> float:
-        """ONNX fixes no accuracy for exp. Runtimes keep within a few last places."""
-        return self.gamma(k + 32)
-
-    def gamma(self, operations: int) -> float:
-        return rounding.gamma(operations, self.dtype)
+    @property
+    def errors(self) -> Errors:
+        return Errors(self.d, self.dtype)
 
     @property
     def underflow(self) -> float:
         """The most that underflow can take from a sum of d squares of working coordinates."""
-        return 64 * self.d * rounding.underflow(self.dtype) * max(1.0, float(self.weights.max()))
+        return 64 * self.d * floats.underflow(self.dtype) * max(1.0, float(self.weights.max()))
 
 
 def _metric(X: np.ndarray, spread: np.ndarray, dtype: str) -> tuple[Metric, float]:
     """The metric about the rows' mean, and the radius of their enclosure in it."""
-    centre = rounding.to_grid(np.clip(X.mean(axis=0), X.min(axis=0), X.max(axis=0)), dtype)
-    scale = rounding.to_grid(1 / _require_size(spread, dtype), dtype)
+    centre = floats.to_grid(np.clip(X.mean(axis=0), X.min(axis=0), X.max(axis=0)), dtype)
+    scale = floats.to_grid(1 / _require_size(spread, dtype), dtype)
     widest = (np.ptp(X, axis=0) * scale).max()
     if widest == 0:
         return Metric(centre, scale), 1.0
     _require_size(widest / scale, dtype)
-    offsets = (rounding.to_grid(X[rows], dtype) - centre for rows in row_blocks(*X.shape))
+    offsets = (floats.to_grid(X[rows], dtype) - centre for rows in row_blocks(*X.shape))
     farthest = max(np.linalg.norm(offset * scale, axis=1).max() for offset in offsets)
     return Metric(centre, scale), 2 * float(farthest or widest)
 
@@ -265,7 +264,7 @@ def _metric(X: np.ndarray, spread: np.ndarray, dtype: str) -> tuple[Metric, floa
 def radius_units(X: np.ndarray, scaling: str, dtype: str) -> np.ndarray:
     """Each column's spread, rounded up so that the promise also holds under the exact one."""
     _require_size(np.array([X.min(), X.max()]), dtype, least=0.0)
-    error = rounding.gamma(len(X) + 8, "float64") * (scaling != "none")
+    error = 0.0 if scaling == "none" else in_float64(len(X))
     return column_spread(X, scaling) * (1 + error)
 
 

@@ -4,9 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from smnn_compile import promise
+from smnn_compile.contract import promise
+from smnn_compile.contract.options import CHOICES
 from smnn_compile.errors import DamagedError, InputError
-from smnn_compile.options import CHOICES
 from smnn_compile.storage import seal
 from smnn_compile.version import VERSION
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from smnn_compile.geometry.neighbours import distinct_rows
-from smnn_compile.geometry.rounding import to_grid
 from smnn_compile.geometry.space import Space
 from smnn_compile.progress import step
+from smnn_compile.rounding.floats import to_grid
 from smnn_compile.targets.onnx.emit import checker_complaint
 from smnn_compile.targets.onnx.runtimes import Outputs, Runner
 from smnn_compile.verify.comparison import compare, expect

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from smnn_compile.geometry.rounding import to_grid
 from smnn_compile.geometry.space import Space
+from smnn_compile.rounding.floats import to_grid
 
 
 def misstated(metadata: Mapping[str, Any], space: Space, k: int) -> list[str]:

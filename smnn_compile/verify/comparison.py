@@ -25,7 +25,7 @@ def expect(oracle: Oracle, X: np.ndarray) -> Expectation:
     with np.errstate(over="ignore", invalid="ignore"):
         Z = space.place(X)
         size = np.where(space.in_box(X), norms.length(Z, 2) / space.reach, np.inf)
-    edge = space.gamma(space.d + 8)
+    edge = space.errors.enclosure
     admitted = size <= 1 + edge
     found = oracle.expect(np.where(admitted[:, None], Z, 0))
     found.probabilities[~(size < 1)] = np.eye(1, k + 1, k)
@@ -92,7 +92,7 @@ def _probability_checks(oracle: Oracle, expected: Expectation, outputs: Outputs)
     total = probabilities.sum(axis=1, dtype=np.float64)
     checks = {
         "have probabilities that are negative or do not sum to 1": (
-            (probabilities >= 0).all(axis=1) & (np.abs(total - 1) <= oracle.space.gamma(2 * k + 16))
+            (probabilities >= 0).all(axis=1) & (np.abs(total - 1) <= oracle.space.errors.shares(k))
         ),
         "have a label that is not the first argmax": label == probabilities.argmax(axis=1),
         "are answered where the reference says unknown": withheld | expected.may_answer,

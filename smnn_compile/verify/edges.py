@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from smnn_compile.geometry.rounding import to_grid
+from smnn_compile.rounding.floats import to_grid
 from smnn_compile.verify.oracle import Oracle
 from smnn_compile.verify.search import Classifier
 

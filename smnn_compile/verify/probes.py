@@ -3,8 +3,8 @@
 import numpy as np
 
 from smnn_compile.geometry import norms
-from smnn_compile.geometry.rounding import to_grid, underflow
 from smnn_compile.geometry.space import Space
+from smnn_compile.rounding.floats import to_grid, underflow
 from smnn_compile.verify.oracle import Oracle
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from smnn_compile.geometry import norms
-from smnn_compile.geometry.rounding import to_grid
 from smnn_compile.geometry.space import Space
 from smnn_compile.progress import track
+from smnn_compile.rounding.floats import to_grid
 from smnn_compile.verify.oracle import Oracle
 
 # It takes features, and only those that some row has.

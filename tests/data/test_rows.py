@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from smnn_compile.data import Selection, as_dataset, as_rows, read_dataset, read_rows
 from smnn_compile.data.readers import delimited
 from smnn_compile.errors import InputError
-from smnn_compile.evaluation import evaluate
+from smnn_compile.model.evaluation import evaluate
 
 NAMED = "id,fruit,width,net mass\n1,fig,1.5,20\n2,plum,2.5,30\n"
 NAMELESS = "71,fig,1.5,20\n93,plum,2.5,30\n"

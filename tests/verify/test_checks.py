@@ -6,7 +6,8 @@ import pytest
 from onnx import numpy_helper
 
 import smnn_compile
-from smnn_compile import definition, kinds
+from smnn_compile import kinds
+from smnn_compile.model import definition
 from smnn_compile.storage import seal
 from tests.support import check_file_of, stripes, with_enclosure, with_radius
 

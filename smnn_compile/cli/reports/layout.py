@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from smnn_compile.promise import range_text, tolerance_text
+from smnn_compile.contract.promise import range_text, tolerance_text
 
 Report = Mapping[str, Any]
 MOST_NAMES = 12

@@ -13,7 +13,7 @@ from smnn_compile.cli.reports.layout import (
     size,
     table,
 )
-from smnn_compile.promise import UNITS
+from smnn_compile.contract.promise import UNITS
 
 FACTS = {
     "net": "{}",

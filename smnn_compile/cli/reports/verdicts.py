@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from smnn_compile.cli.reports.layout import MOST_NAMES, Report, names, promised
-from smnn_compile.options import C_RUNTIMES
+from smnn_compile.contract.options import C_RUNTIMES
 
 
 def verified(report: Report) -> Iterator[str]:

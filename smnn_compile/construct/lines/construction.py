@@ -26,13 +26,13 @@ from smnn_compile.construct.training.rows import (
     rows_to_train_on,
     sample_by_class,
 )
+from smnn_compile.contract.options import Options
 from smnn_compile.errors import InputError
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.space import Space
 from smnn_compile.nets.lines import plane
 from smnn_compile.nets.lines.net import LineNet, beyond
 from smnn_compile.nets.lines.stack import Stack
-from smnn_compile.options import Options
 from smnn_compile.verify.intervals.lines import expectations
 from smnn_compile.verify.reference import lines as reference
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from smnn_compile.contract.options import Options
 from smnn_compile.errors import TooLargeError
 from smnn_compile.nets.lines import plane
-from smnn_compile.options import Options
 
 MAX_PARAMETERS = 50_000_000
 WIDTH, LINE_UNITS, LEAST_UNITS, MOST_UNITS = 8, 32, 32, 128

@@ -16,10 +16,10 @@ from smnn_compile.construct.simplicial.sizes import AUTO_DELAUNAY_FEATURES, AUTO
 from smnn_compile.construct.training.rows import held_out_folds
 from smnn_compile.errors import InputError
 from smnn_compile.geometry.neighbours import distinct_rows
-from smnn_compile.geometry.rounding import to_grid
 from smnn_compile.geometry.separation import Separation
 from smnn_compile.geometry.space import Space
 from smnn_compile.nets.simplicial.net import KEPT_SHARE, SimplicialNet
+from smnn_compile.rounding.floats import to_grid
 from smnn_compile.verify.intervals.simplicial import expectations
 
 NEARLY = 1e-6  # so that a radius computed as that very share counts

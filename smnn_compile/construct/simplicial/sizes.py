@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from smnn_compile.construct.simplicial import vertex_map
+from smnn_compile.contract.options import Options
 from smnn_compile.errors import TooLargeError
 from smnn_compile.geometry.index import simplex_lists, vertex_lists
 from smnn_compile.geometry.space import Space
-from smnn_compile.options import Options
 from smnn_compile.targets.onnx.emit import MAX_FILE_BYTES
 from smnn_compile.targets.onnx.schedule.vertices.passes import FEW_VERTICES
 from smnn_compile.targets.onnx.schedule.vertices.product import (

@@ -14,9 +14,9 @@ from smnn_compile.geometry import norms
 from smnn_compile.geometry.meshes import delaunay, subdivision
 from smnn_compile.geometry.meshes.mesh import Mesh, simplex_charts
 from smnn_compile.geometry.neighbours import row_blocks
-from smnn_compile.geometry.rounding import BLUR
 from smnn_compile.geometry.space import Space
 from smnn_compile.progress import track
+from smnn_compile.rounding.floats import BLUR
 
 MAX_SIMPLICES = 400_000
 MAX_VERTICES = 5_000
@@ -158,8 +158,8 @@ class _Certifier:
             walls = (lengths**2 - spans) / (2 * lengths)
             walls -= BLUR * space.d * (8 * space.d * space.reach) ** 2 / lengths
             # The input's rounding takes up to 3u(‖x−p‖² + ‖x−q‖²) ≤ 9u‖x−p‖² + 6u‖p−q‖² more.
-            walls -= space.gamma(3) * lengths
-            planes = np.vstack([v.T, np.full(len(v), space.gamma(5))]) / lengths
+            walls -= space.errors.input_in_squares * lengths
+            planes = np.vstack([v.T, np.full(len(v), space.errors.input_at_corner)]) / lengths
             for block in row_blocks(len(group), len(v) * corners.shape[1]):
                 offsets = corners[group[block]] - V[p[group[0]]]
                 lifted = np.dstack([offsets, np.square(offsets).sum(axis=2)])

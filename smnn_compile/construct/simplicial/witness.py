@@ -7,8 +7,8 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 from smnn_compile.geometry.neighbours import distance_keys, row_blocks
-from smnn_compile.geometry.rounding import to_grid
 from smnn_compile.nets.simplicial.net import SimplicialNet
+from smnn_compile.rounding.floats import to_grid
 
 TAUS = 1 + 2.0 ** np.arange(-4, 4.5, 0.5)
 SAMPLE_ROWS = 2000

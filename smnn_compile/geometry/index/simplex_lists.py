@@ -12,8 +12,8 @@ import numpy as np
 from smnn_compile.geometry.index.cells import MIXED, Cells, Split, Tree, grow
 from smnn_compile.geometry.meshes.boxes import may_meet, may_reach
 from smnn_compile.geometry.meshes.mesh import Charts, Mesh
-from smnn_compile.geometry.rounding import to_grid
 from smnn_compile.geometry.space import Space
+from smnn_compile.rounding.floats import to_grid
 
 # A cut along an axis has stalled if its halves' squared lengths pass this share of the whole's.
 STALLED, STUCK = 1.35, 1.6
@@ -63,7 +63,7 @@ class _Splitter:
         slopes = (charts.gradients * space.weights).reshape(self.count, -1)
         self.charts = np.hstack([corners[0], slopes])
         self.degrees = np.bincount(mesh.simplices.ravel())
-        self.error = space.gamma(space.d + 4)
+        self.error = space.errors.height
         # The sum of its corners' tags names a face.
         self.tags = np.random.default_rng(0).integers(1, 2**63, len(mesh.points), np.uint64)
 

@@ -7,8 +7,8 @@ and its inequality holds for every vertex that can. Both facts pass down to smal
 import numpy as np
 
 from smnn_compile.geometry.index.cells import Cells, Split, Tree, grow
-from smnn_compile.geometry.rounding import to_grid
 from smnn_compile.geometry.space import Space
+from smnn_compile.rounding.floats import to_grid
 
 WIDTHS = {1: 8, 2: 24, 3: 72, 4: 192}
 
@@ -27,7 +27,7 @@ class _Splitter:
         self.space, self.vertices, self.labels = space, vertices, labels
         self.weights = space.weights[:, None]
         # Covers the rounding of the input, the file's in selecting the nearest vertex, and our own.
-        self.error = space.gamma(8 * space.d + 64)
+        self.error = space.errors.pruning
 
     def __call__(self, cells: Cells) -> Split:
         q = self.vertices.take(cells.items, axis=0).T.copy()

@@ -11,6 +11,7 @@ from smnn_compile.geometry.meshes.mesh import Mesh, charts_of, edge_vectors
 from smnn_compile.geometry.space import Space
 
 HEIGHT_JITTER = 1e-3
+THINNEST = 64  # a simplex is at least this many roundings of its shortest edge thick
 UNEVEN = "the vertices are too unevenly spaced for double precision"
 
 
@@ -91,5 +92,5 @@ def without_flats(space: Space, mesh: Mesh) -> Mesh:
     shortest = np.einsum("sij,sij->is", edges, edges).min(axis=0)
     steepest = np.einsum("sij,sij->is", gradients, gradients).max(axis=0)
     with np.errstate(invalid="ignore"):
-        solid = np.sqrt(shortest * steepest) * space.gamma(64) <= 1
+        solid = np.sqrt(shortest * steepest) * space.errors.roundings(THINNEST) <= 1
     return mesh if solid.all() else replace(mesh, simplices=mesh.simplices[solid])

@@ -6,8 +6,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from smnn_compile.geometry.rounding import underflow
 from smnn_compile.geometry.space import Space
+from smnn_compile.rounding.floats import underflow
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +87,7 @@ def simplex_charts(space: Space, points: np.ndarray, simplices: np.ndarray) -> C
         residual = gradients @ edges.swapaxes(1, 2)
         residual -= np.vstack([-np.ones(space.d), np.eye(space.d)])
         residual = np.sqrt(np.einsum("sij,sij->s", residual, residual))
-    error = (space.gamma(space.d + 5) + _float64_error(space.d)) * terms + residual + flushed
+    error = (space.errors.coordinate + _float64_error(space.d)) * terms + residual + flushed
     return Charts(gradients, anchors, np.where(np.isfinite(error), error, np.inf))
 
 

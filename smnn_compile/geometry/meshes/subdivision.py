@@ -6,8 +6,8 @@ import numpy as np
 
 from smnn_compile.geometry.meshes.delaunay import squared_edge_lengths
 from smnn_compile.geometry.neighbours import distinct_rows
-from smnn_compile.geometry.rounding import to_grid
 from smnn_compile.geometry.space import Space
+from smnn_compile.rounding.floats import to_grid
 
 
 def barycentric(

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from smnn_compile import promise
-from smnn_compile.geometry.rounding import to_grid
+from smnn_compile.contract import promise
+from smnn_compile.rounding.floats import to_grid
 from smnn_compile.storage.metadata import holds_rows
 from smnn_compile.targets.c import text
 from smnn_compile.targets.c.program import BAD_CELL, GAP_CELL, Program

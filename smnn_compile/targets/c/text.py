@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from smnn_compile.errors import InputError
-from smnn_compile.geometry.rounding import to_grid
+from smnn_compile.rounding.floats import to_grid
 
 WIDTH = 100
 # A header of one of these names would hide the C library's.

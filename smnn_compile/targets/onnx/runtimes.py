@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from smnn_compile.errors import DamagedError, InputError
-from smnn_compile.errstate import default_errstate
+from smnn_compile.rounding.errstate import default_errstate
 
 Outputs = dict[str, np.ndarray]  # by name, in the file's order
 Runner = Callable[[np.ndarray], Outputs]

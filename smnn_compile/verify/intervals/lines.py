@@ -37,7 +37,7 @@ def expectations(net: LineNet) -> Callable[[np.ndarray], Expectation]:
         first = by_class + errors >= (by_class - errors).max(axis=2, keepdims=True)
         error = errors.max(axis=2, where=first, initial=0)
         worst = error.max(axis=1, keepdims=True)
-        noise = net.space.softmax_error(k)
+        noise = net.space.errors.softmax(k)
         factor = np.exp(np.minimum(2 * worst, 700))
         low, high = (
             np.pad(p, [(0, 0), (0, 1)]) for p in (shares / factor - noise, shares * factor + noise)
@@ -56,7 +56,7 @@ def expectations(net: LineNet) -> Callable[[np.ndarray], Expectation]:
             room = 2.5 * of_scores + tie[0] + tie[1].max() * length + slope
             sure = reference.band_margins(scores, net.pieces, K + drift, width, room)
             widest = K.reshape(k, -1).max(axis=1)[leader] * width
-            rest = net.space.gamma(16) * widest + drift * width / 2 + 4 * noise
+            rest = net.space.errors.ratio * widest + drift * width / 2 + 4 * noise
             must = sure.min(axis=1, where=tested, initial=np.inf) > rest
         return Expectation(probabilities, low, high, must, may, evidence, error)
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from smnn_compile.geometry import norms
-from smnn_compile.geometry.rounding import BLUR
 from smnn_compile.nets.simplicial.net import SimplicialNet
+from smnn_compile.rounding.floats import BLUR
 from smnn_compile.targets.onnx.schedule.vertices.product import product_error
 from smnn_compile.verify.reference import simplicial as reference
 

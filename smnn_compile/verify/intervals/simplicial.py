@@ -8,8 +8,8 @@ import numpy as np
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.meshes.mesh import Mesh, simplex_charts
 from smnn_compile.geometry.neighbours import row_blocks
-from smnn_compile.geometry.rounding import BLUR, tiny
 from smnn_compile.nets.simplicial.net import SimplicialNet
+from smnn_compile.rounding.floats import BLUR, tiny
 from smnn_compile.targets.onnx.schedule.mesh.simplex_table import RANKING_ERROR
 from smnn_compile.targets.onnx.schedule.vertices.differences import difference_error
 from smnn_compile.targets.onnx.schedule.vertices.margin import Tie
@@ -47,7 +47,7 @@ def _expect(net: SimplicialNet, Z: np.ndarray) -> Expectation:
                 leader[rows], clear[rows], surely, may[rows], tied[rows] = found_band
                 must[rows] = surely & (must[rows] | (not net.subdivided))
 
-    noise = net.space.gamma(k + 4 * net.space.d + 12)
+    noise = net.space.errors.summed_shares(k)
     low, high = low - noise, high + noise
     if net.has_band:
         leads = np.arange(k + 1) == leader[:, None]
@@ -69,9 +69,11 @@ def _map(
     space, labels = net.space, mesh.labels[mesh.simplices[simplices]]
     coordinates = reference.coordinates(Z, corners, gradients)
     slopes = np.abs(gradients).max(axis=1)
-    local = (slopes[:, None] @ (np.abs(Z.T - corners[:, 0, :, None]) + BLUR / space.gamma(1)))[:, 0]
+    local = (
+        slopes[:, None] @ (np.abs(Z.T - corners[:, 0, :, None]) + BLUR / space.errors.roundings(1))
+    )[:, 0]
     affine = slopes @ np.abs(Z.T) + np.einsum("sj,sj->s", slopes, np.abs(corners[:, 0]))[:, None]
-    local, affine = (space.gamma(space.d + 5) * (terms + 1) for terms in (local, affine))
+    local, affine = (space.errors.coordinate * (terms + 1) for terms in (local, affine))
     # The lookup ranks by the affine maps only while they are this exact.
     ranking = (
         affine if net.form == "dense" else np.maximum(np.minimum(affine, RANKING_ERROR), local)
@@ -116,7 +118,7 @@ def _witness(
         reference.class_squares(squares + sign * errors, labels, net.k) for sign in (-1, 0, 1)
     )
     if net.sharpness:
-        noise, nearest = net.space.softmax_error(net.k), most.min(axis=1, keepdims=True)
+        noise, nearest = net.space.errors.softmax(net.k), most.min(axis=1, keepdims=True)
         # Exponents past 600 would overflow, and are as good as infinite.
         low, high = (np.exp(np.minimum(net.sharpness * (nearest - D), 600)) for D in (most, least))
         low, high = _normalized_bounds(low, high)

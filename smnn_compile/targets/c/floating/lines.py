@@ -47,12 +47,12 @@ def add_lines(source: Source, graph: Graph) -> None:
 
 def _with_errors(space: Space, bounds: np.ndarray, error: np.ndarray) -> np.ndarray:
     """For each two pieces, the bound and the fixed part of their errors."""
-    return np.asarray((bounds + error[0] + error[0][:, None]) * (1 + space.gamma(8)))
+    return np.asarray((bounds + error[0] + error[0][:, None]) * (1 + space.errors.threshold))
 
 
 def _slope(space: Space, error: np.ndarray) -> float:
     """What both errors add for each unit of ‖z‖₂."""
-    return 2 * float(error[1].max()) * (1 + space.gamma(space.d + 16))
+    return 2 * float(error[1].max()) * (1 + space.errors.length)
 
 
 def _store(source: Source, net: LineNet) -> None:

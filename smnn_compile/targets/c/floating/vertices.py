@@ -8,11 +8,11 @@ import math
 import numpy as np
 
 from smnn_compile.errors import InputError
-from smnn_compile.geometry.rounding import underflow
 from smnn_compile.geometry.ruler import can_move, ruler
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import Graph
 from smnn_compile.ir import mathematical as maths
+from smnn_compile.rounding.floats import underflow
 from smnn_compile.targets.c.floating.guard import guarded
 from smnn_compile.targets.c.floating.mesh import add_mesh
 from smnn_compile.targets.c.floating.source import Source

@@ -91,7 +91,7 @@ class Lattice:
     @property
     def limit(self) -> int:
         """Up to this square, a point's whole cell is in the enclosure, as the file rounds it."""
-        inner = self.scale * self.space.reach * (1 - self.space.gamma(self.space.d + 8))
+        inner = self.scale * self.space.reach * (1 - self.space.errors.enclosure)
         return math.floor(max(inner - float(norms.length(self.cell, 2)), 0) ** 2)
 
     def _at(self, j: int, value: float) -> float:

@@ -81,12 +81,12 @@ def _tripwire(lifted: Node, value: float) -> Node:
 
 def margin_terms(ruler: Space) -> tuple[float, float, float]:
     """The most bands that count, each one's margin, and what the inputs' rounding takes."""
-    scale, loss = ruler.radius / 2, 2 * rounding_distance(ruler) * (1 + ruler.gamma(16))
+    scale, loss = ruler.radius / 2, 2 * rounding_distance(ruler) * (1 + ruler.errors.ratio)
     # Capping the bands rules out overflow. A smaller scale only understates, and no margin
     # outlasts a loss this large.
     largest = float(np.finfo(ruler.dtype).max)
     scale, loss = min(scale, largest / 4), min(loss, largest / 2)
-    return most_margin(ruler) / scale, scale * (1 - ruler.gamma(16)), loss
+    return most_margin(ruler) / scale, scale * (1 - ruler.errors.ratio), loss
 
 
 def margin_of(bands: Node, ruler: Space) -> Node:

@@ -38,7 +38,7 @@ def schedule_lines(graph: Graph) -> Graph:
 def _clear(net: LineNet, leads: Node, bounds: np.ndarray, error: np.ndarray, row: Admitted) -> Node:
     """Score p − score q > bounds[p, q] + both errors, for the leading piece p and each rival q."""
     (scores, piece), (fixed, slope), space = leads.inputs, error, net.space
-    thresholds = (bounds + fixed + fixed[:, None]) * (1 + space.gamma(8))
+    thresholds = (bounds + fixed + fixed[:, None]) * (1 + space.errors.threshold)
     thresholds[net.classes[:, None] == net.classes] = -float(np.finfo(space.dtype).max) / 4
     table = constant(thresholds, space.dtype, "thresholds")
     needed = ops.add(scores, ops.gather(table, ops.reshape(piece, shape=())))
@@ -49,14 +49,14 @@ def _clear(net: LineNet, leads: Node, bounds: np.ndarray, error: np.ndarray, row
 def _slack(space: Space, slope: np.ndarray, row: Admitted) -> Node:
     """The part of two pieces' errors that grows with ‖z‖₂."""
     length = ops.sqrt(ops.add(row.square, space.underflow))
-    return ops.mul(length, 2 * slope.max() * (1 + space.gamma(space.d + 16))).named("slack")
+    return ops.mul(length, 2 * slope.max() * (1 + space.errors.length)).named("slack")
 
 
 def _margin(net: LineNet, leads: Node, K: np.ndarray, row: Admitted) -> Node:
     """[N, 1]: the least lead over K, less the errors at both ends of the move."""
     (scores, piece), ((fixed, slope), drift) = leads.inputs, guess_error(net)
     space, which = ruler(net.space), ops.reshape(piece, shape=())
-    thresholds = (fixed + fixed[:, None]) * (1 + space.gamma(8))
+    thresholds = (fixed + fixed[:, None]) * (1 + space.errors.threshold)
     rates = 1 / np.maximum((K + drift) * space.widest / 2, 1 / MOST_BANDS)
     own = net.classes[:, None] == net.classes
     thresholds[own], rates[own] = -2 * MOST_BANDS, 1

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from smnn_compile.geometry.rounding import underflow
 from smnn_compile.geometry.space import Space
 from smnn_compile.nets.lines.lipschitz import OWN_ERROR, spectral_norms
 from smnn_compile.nets.lines.net import LineNet, beyond
 from smnn_compile.nets.lines.stack import Stack
+from smnn_compile.rounding.floats import underflow
 from smnn_compile.targets.onnx.schedule.guard import MOST_COORDINATE
 from smnn_compile.targets.onnx.schedule.lines.rectified import affine_part, rectified
 from smnn_compile.targets.onnx.schedule.lines.shortcut import shortcut
@@ -22,7 +22,9 @@ def evidence_error(net: LineNet) -> np.ndarray:
     lost = np.array([1.0, 0.0]) * underflow(space.dtype)
 
     # Placing z rounds twice, and the band's width leaves one rounding of the input.
-    z_error = np.array([0, space.gamma(4)]) + np.sqrt(space.d) * lost * (1 + space.weights.max())
+    z_error = np.array([0, space.errors.placed_input]) + np.sqrt(space.d) * lost * (
+        1 + space.weights.max()
+    )
     on_lines = np.sqrt(net.order + 1) * np.array([z_error + np.array([0, 1]), z_error])
     values = _line_values(space, lines, *on_lines)
 
@@ -30,7 +32,7 @@ def evidence_error(net: LineNet) -> np.ndarray:
     # band's test adds a few roundings more.
     layers = [(lines, net.width), *((stack, stack.folded) for stack, _ in net.heads)]
     depth = max(stack.tiles(net.tile)[0].stop * units for stack, units in layers)
-    last = space.gamma(depth + sum(len(stack.tiles(net.tile)) for stack, _ in layers) + 16)
+    last = space.errors.tiled_sum(depth, sum(len(stack.tiles(net.tile)) for stack, _ in layers))
     linear, sizes = shortcut(net), shortcut(net, sizes=True)
     merging = 4 * (depth + len(lines.inner)) * float(np.finfo(float).eps)
     total = np.outer(values[1] + last * values[0], _row_lengths(linear.weights))
@@ -61,7 +63,7 @@ def guess_error(net: LineNet) -> tuple[np.ndarray, float]:
     error = evidence_error(net)
     both = 2 * error
     # The guess comes from the softmax, which may round to a tie.
-    both[0] += 2 * net.space.gamma(net.k + 32)
+    both[0] += 2 * net.space.errors.softmax(net.k)
     steps = net.space.half_steps * net.space.weights * (net.space.moves.units > 0)
     both[0] += 2 * error[1].max() * np.linalg.norm(steps)
     return both, 2 * float(error[1].max())
@@ -77,7 +79,7 @@ def _layer(
     # ‖|W|‖₂ bounds the sums of the terms' sizes.
     sums = spectral_norms(np.abs(weights)).max() * size + offset
     _require_no_overflow(space, sums)
-    rounding = space.gamma(terms + 2) * sums
+    rounding = space.errors.layer(terms) * sums
     rounding += (lost * 2 * (terms + 1) + size * lost[0] * terms) * np.sqrt(blocks * units)
     return np.array([gain * size + offset + rounding, gain * error + rounding])
 
@@ -111,7 +113,7 @@ def _rectified_rounding(space: Space, lines: Stack, size: np.ndarray) -> np.ndar
     merging, _ = first_layer(units * slips)
     affine_size, affine = first_layer(inner[:, half:])
     # It is one more term in the second layer's sums. The other terms are exact zeros.
-    return np.asarray(folded + affine + merging + space.gamma(half + 1) * affine_size)
+    return np.asarray(folded + affine + merging + space.errors.layer(half - 1) * affine_size)
 
 
 def _flushed(space: Space, weights: np.ndarray) -> float:

@@ -7,10 +7,10 @@ import numpy as np
 from smnn_compile.geometry.index.cells import MIXED
 from smnn_compile.geometry.index.simplex_lists import simplex_tree, width_for
 from smnn_compile.geometry.meshes.mesh import Mesh, charts_of
-from smnn_compile.geometry.rounding import tiny
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import Graph, Node, constant, ops, rewrite
 from smnn_compile.ir import mathematical as maths
+from smnn_compile.rounding.floats import tiny
 from smnn_compile.targets.onnx.schedule.blocks import Blocks
 from smnn_compile.targets.onnx.schedule.descent import find_leaf
 from smnn_compile.targets.onnx.schedule.guard import Admitted, admitted

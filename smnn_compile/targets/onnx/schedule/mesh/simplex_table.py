@@ -6,9 +6,9 @@ import numpy as np
 
 from smnn_compile.geometry.meshes.mesh import Charts
 from smnn_compile.geometry.neighbours import distinct_rows
-from smnn_compile.geometry.rounding import tiny
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import Node, constant, ops
+from smnn_compile.rounding.floats import tiny
 from smnn_compile.targets.onnx.schedule.guard import Admitted
 from smnn_compile.targets.onnx.schedule.sharing import shared_rows
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.index.cells import Tree
-from smnn_compile.geometry.rounding import underflow
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import Node, constant, ops
+from smnn_compile.rounding.floats import underflow
 from smnn_compile.targets.onnx.schedule.blocks import Blocks
 from smnn_compile.targets.onnx.schedule.descent import find_leaf
 from smnn_compile.targets.onnx.schedule.guard import Admitted
@@ -26,7 +26,7 @@ def difference_error(space: Space) -> float:
     """The relative slack of the band's test on differences: two sums of d terms, the test,
     and what the band's width leaves of the input's rounding.
     """
-    return space.gamma(2 * space.d + 24)
+    return space.errors.differences
 
 
 def square_loss(space: Space) -> float:

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smnn_compile.geometry.rounding import tiny
 from smnn_compile.geometry.ruler import MOST_BANDS
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import Node, ops
+from smnn_compile.rounding.floats import tiny
 from smnn_compile.targets.onnx.schedule.guard import Admitted, margin_of
 from smnn_compile.targets.onnx.schedule.vertices.band import Terms
 from smnn_compile.targets.onnx.schedule.vertices.differences import difference_error
@@ -28,16 +28,18 @@ class Tie(NamedTuple):
     def of(cls, space: Space, expanded: bool, k: int, tau: float, sharpness: float) -> "Tie":
         g = product_error(space) * expanded
         # With no band, the label comes from the scores, which may round to a tie.
-        scores = space.gamma(2 * k + 16) * tau * (space.radius == 0)
+        scores = space.errors.shares(k) * tau * (space.radius == 0)
         a = difference_error(space) + scores + 8 * g / (1 - 8 * g)
         b = (1 + scores) * 10 * g / (1 - 8 * g)
         # The square of a sum is at most twice the squares. The rest is for our own rounding.
-        twice = 2 * (1 + 32 * g + space.gamma(space.d + 16))
+        twice = 2 * (1 + 32 * g + space.errors.length)
         fixed = tau * tiny(space.dtype) + 8 * space.underflow
         if sharpness and scores:
             # The exponents round, as does the softmax itself.
-            b, fixed = b + scores * expanded, fixed + 2 * space.softmax_error(k) / sharpness
-        return cls(twice * a, twice * b + space.gamma(4) * expanded, twice * (a + b), fixed)
+            b, fixed = b + scores * expanded, fixed + 2 * space.errors.softmax(k) / sharpness
+        return cls(
+            twice * a, twice * b + space.errors.placed_input * expanded, twice * (a + b), fixed
+        )
 
     def across_half_band(self, space: Space) -> float:
         """The part that is the same for every row, for a move of half the band."""

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smnn_compile.geometry.rounding import tiny
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import Node, constant, ops
+from smnn_compile.rounding.floats import tiny
 
 
 class Vertices(NamedTuple):
@@ -26,7 +26,7 @@ class Vertices(NamedTuple):
 
 def narrowing_error(space: Space) -> float:
     """The relative slack of a narrowed span: its own sums, and its share of the test's errors."""
-    return space.gamma(2 * space.d + 32)
+    return space.errors.narrowing
 
 
 def narrowing_loss(space: Space) -> float:

@@ -8,11 +8,12 @@ import numpy as np
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.index import vertex_lists
 from smnn_compile.geometry.neighbours import RivalSearch
-from smnn_compile.geometry.rounding import gamma, tiny
 from smnn_compile.geometry.ruler import can_move, ruler
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import Graph, Node, ops, rewrite
 from smnn_compile.ir import mathematical as maths
+from smnn_compile.rounding.counts import in_float64
+from smnn_compile.rounding.floats import tiny
 from smnn_compile.targets.onnx.schedule.guard import admitted
 from smnn_compile.targets.onnx.schedule.vertices.band import Retest, Terms, in_g
 from smnn_compile.targets.onnx.schedule.vertices.differences import ByDifferences, listed_band
@@ -150,10 +151,10 @@ def _follows(shares: Node) -> bool:
     W = V * space.widths
     spans = RivalSearch(W, labels.array, norms.DUAL[space.norm]).of().distance
     # The search may rank by a product, and so miss a rival that is this much nearer.
-    missed = np.sqrt(gamma(32 * space.d + 128, "float64")) * norms.length(np.abs(W).max(axis=0), 2)
+    missed = np.sqrt(in_float64(32 * space.d + 128)) * norms.length(np.abs(W).max(axis=0), 2)
     farthest = (space.outer_reach + norms.length(V, 2).max()) ** 2
     if scores.op is maths.softmin:
-        tie = space.gamma(4) * farthest + PLAIN_EXPONENTS / scores.attrs["sharpness"]
+        tie = space.errors.placed_input * farthest + PLAIN_EXPONENTS / scores.attrs["sharpness"]
     else:
-        tie = space.gamma(2 * scores.shape[1] + 16) * (scores.attrs["tau"] - 1) * farthest
+        tie = space.errors.shares(scores.shape[1]) * (scores.attrs["tau"] - 1) * farthest
     return bool(spans.min() - missed > tie)

@@ -7,10 +7,10 @@ from scipy.spatial.distance import cdist
 
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.neighbours import RivalSearch, most_points
-from smnn_compile.geometry.rounding import tiny, underflow
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import Node, constant, ops
 from smnn_compile.nets.simplicial.net import KEPT_SHARE
+from smnn_compile.rounding.floats import tiny, underflow
 from smnn_compile.targets.onnx.schedule.blocks import Blocks
 from smnn_compile.targets.onnx.schedule.guard import Admitted
 from smnn_compile.targets.onnx.schedule.vertices.band import (
@@ -35,7 +35,7 @@ PRODUCT_SHARE = 5 / 6 * (1 - KEPT_SHARE)
 def product_error(space: Space) -> float:
     """γ such that ‖q‖² − 2z·q, through the band's test, is off by at most γ(2‖q‖² + ‖z‖²)."""
     # The biases are found in float64, so a float64 file has their rounding to cover too.
-    return space.gamma(space.d + 18 if space.dtype == "float32" else 2 * space.d + 24)
+    return space.errors.product
 
 
 def most_tabled(space: Space) -> int:
@@ -49,7 +49,7 @@ def stores_table(space: Space, n: int) -> bool:
 
 def span_blur(space: Space, V: np.ndarray) -> np.ndarray:
     """Each vertex's share of the error in a span that is found from rounded working coordinates."""
-    return 2 * space.gamma(6) * space.spans(V) + 2 * space.spans(
+    return 2 * space.errors.stored_vertex * space.spans(V) + 2 * space.spans(
         np.full(space.d, underflow(space.dtype))
     )
 

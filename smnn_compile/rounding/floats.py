@@ -8,15 +8,6 @@ BLUR = 16 * float(np.finfo(np.float64).eps)
 BY_WAY_OF_FLOAT64 = 1 + 2.0**-28
 
 
-def gamma(operations: int, dtype: str) -> float:
-    """γₙ: the relative error of a product of n roundings.
-
-    A sum of n products, added in any order, is off by at most γₙ times the sum of their sizes.
-    """
-    nu = operations * float(np.finfo(dtype).eps) / 2
-    return nu / (1 - nu)
-
-
 def input_error(sizes: np.ndarray, dtype: str) -> np.ndarray:
     """How far a real number can be from the float of this size that it rounds to."""
     return np.asarray(sizes * float(np.finfo(dtype).eps) / 2 * BY_WAY_OF_FLOAT64 + underflow(dtype))

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 import smnn_compile
-from smnn_compile.compiler import compile_dataset
+from smnn_compile.compiler.pipeline import compile_dataset
+from smnn_compile.contract.options import Options
 from smnn_compile.data import Dataset
 from smnn_compile.errors import InputError
 from smnn_compile.geometry.columns import Columns
 from smnn_compile.ir import interpret
 from smnn_compile.kinds import to_ir
-from smnn_compile.options import Options
 from tests.support import assert_holds
 
 WORDS = {"wood": ("ash", 'e"lm*/', "oak"), "wet": ("no", "yes")}

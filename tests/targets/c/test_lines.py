@@ -1,6 +1,7 @@
+from tests.targets.c.test_floating import assert_holds
+
 import smnn_compile
 from tests.support import stripes
-from tests.targets.test_c_floating import assert_holds
 
 
 def test_the_c_code_of_a_net_with_pieces_holds():

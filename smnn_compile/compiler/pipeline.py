@@ -7,24 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from smnn_compile import data, definition, kinds, report
+from smnn_compile import data, kinds
+from smnn_compile.compiler import report
+from smnn_compile.compiler.datasheet import Datasheet
 from smnn_compile.construct.problem import Construction, Examples, Problem
 from smnn_compile.construct.training.logs import group_rows
 from smnn_compile.construct.training.rows import FOLDS
+from smnn_compile.contract.options import Options
 from smnn_compile.data.display import listing, quoted
-from smnn_compile.datasheet import Datasheet
 from smnn_compile.errors import InputError, TooLargeError, VerificationError
-from smnn_compile.errstate import default_errstate
-from smnn_compile.evaluation import Tally, never_answered
 from smnn_compile.geometry.columns import nearly_empty
 from smnn_compile.geometry.neighbours import row_blocks
 from smnn_compile.geometry.resolution import merged_by_rounding
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import Graph
-from smnn_compile.model import Model
+from smnn_compile.model import Model, definition
+from smnn_compile.model.evaluation import Tally, never_answered
 from smnn_compile.nets.net import Net, on_exact_inputs
-from smnn_compile.options import Options
 from smnn_compile.progress import step
+from smnn_compile.rounding.errstate import default_errstate
 from smnn_compile.storage import metadata
 from smnn_compile.targets.onnx.emit import MAX_FILE_BYTES, emit
 from smnn_compile.targets.onnx.schedule import schedule

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from smnn_compile.geometry.neighbours import row_blocks
-from smnn_compile.geometry.rounding import to_grid
 from smnn_compile.geometry.space import Space
 from smnn_compile.nets.net import RivalFinder
+from smnn_compile.rounding.floats import to_grid
 from smnn_compile.targets.onnx.runtimes import Runner
 
 MOST_COLUMNS = 3

@@ -4,7 +4,7 @@ import pytest
 import smnn_compile
 from smnn_compile import data
 from smnn_compile.cli import reports
-from smnn_compile.evaluation import beside_constant
+from smnn_compile.model.evaluation import beside_constant
 from tests.support import moons
 
 

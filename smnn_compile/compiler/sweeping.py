@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from smnn_compile import data
-from smnn_compile.compiler import compile_dataset
+from smnn_compile.compiler.datasheet import Datasheet
+from smnn_compile.compiler.pipeline import compile_dataset
 from smnn_compile.construct.training.logs import group_rows
 from smnn_compile.construct.training.rows import folds_by_class, sample_by_class
-from smnn_compile.datasheet import Datasheet
+from smnn_compile.contract.options import Options
 from smnn_compile.errors import InputError
-from smnn_compile.errstate import default_errstate
-from smnn_compile.evaluation import beside_constant, never_answered, which_held_out
 from smnn_compile.geometry.neighbours import RivalSearch
 from smnn_compile.geometry.space import Space
 from smnn_compile.model import Model
-from smnn_compile.options import Options
+from smnn_compile.model.evaluation import beside_constant, never_answered, which_held_out
 from smnn_compile.progress import track
+from smnn_compile.rounding.errstate import default_errstate
 
 MOST_ROWS = 12_000
 # Each model gets this share of a build's training, so a real build does a little better.

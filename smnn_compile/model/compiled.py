@@ -7,21 +7,23 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from smnn_compile import data, evaluation, promise
+from smnn_compile import data
+from smnn_compile.contract import promise
+from smnn_compile.contract.options import C_RUNTIMES
 from smnn_compile.errors import InputError
-from smnn_compile.errstate import default_errstate
 from smnn_compile.ir import Graph, interpret, to_text
+from smnn_compile.model import evaluation
 from smnn_compile.nets.lines.verdicts import verdicts
-from smnn_compile.options import C_RUNTIMES
+from smnn_compile.rounding.errstate import default_errstate
 from smnn_compile.storage import files, metadata, pair
 from smnn_compile.targets.onnx import runtimes
 from smnn_compile.version import VERSION
 
 # These wait until they are needed, so that `load` and `predict` import neither SciPy nor onnx.
 if TYPE_CHECKING:
-    from smnn_compile.definition import Definition
-    from smnn_compile.explanation import Explainer, Explanation
     from smnn_compile.export.firmware import Firmware
+    from smnn_compile.model.definition import Definition
+    from smnn_compile.model.explanation import Explainer, Explanation
     from smnn_compile.nets.net import Net
     from smnn_compile.verify.checks import Verification
     from smnn_compile.verify.oracle import Oracle
@@ -200,7 +202,7 @@ class Model:
     @default_errstate
     def save(self, path: str | Path) -> None:
         """Write the ONNX file and, beside it, its definition."""
-        from smnn_compile.definition import encode
+        from smnn_compile.model.definition import encode
 
         self._own_net()
         source = self._source
@@ -282,7 +284,7 @@ class Model:
     @cached_property
     @default_errstate
     def definition(self) -> "Definition":
-        from smnn_compile.definition import decode
+        from smnn_compile.model.definition import decode
 
         if not isinstance(source := self._source, pair.Origin):
             return source
@@ -308,8 +310,8 @@ class Model:
     @default_errstate
     def explainer(self) -> "Explainer":
         """It takes rows as the file does."""
-        from smnn_compile.explanation import Explainer
         from smnn_compile.kinds import explaining, kind_of, to_ir
+        from smnn_compile.model.explanation import Explainer
         from smnn_compile.targets.onnx.emit import emit
         from smnn_compile.targets.onnx.schedule import schedule
 

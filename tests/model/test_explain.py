@@ -4,6 +4,7 @@ import csv
 
 import numpy as np
 import pytest
+from tests.compiler.test_mixed_columns import built, table
 
 import smnn_compile
 from smnn_compile.cli.predictions import as_csv
@@ -13,7 +14,6 @@ from smnn_compile.nets.lines.rivals import rivals
 from smnn_compile.targets.onnx.schedule.vertices import margin
 from smnn_compile.verify.reference.lines import evidence
 from tests.support import RELEASED, assert_holds, stripes
-from tests.test_mixed_columns import built, table
 
 LINES = {"net": "lines", "epochs": 40, "vertices": "auto"}
 

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from smnn_compile import data
+from smnn_compile.contract.options import Options
+from smnn_compile.contract.promise import Range, range_text
 from smnn_compile.data.display import listing, quoted
 from smnn_compile.errors import InputError
 from smnn_compile.geometry.columns import GAP, Columns
 from smnn_compile.geometry.moves import Moves
 from smnn_compile.geometry.neighbours import row_blocks
-from smnn_compile.geometry.rounding import to_grid
 from smnn_compile.geometry.space import Box, Space, radius_units
-from smnn_compile.options import Options
-from smnn_compile.promise import Range, range_text
+from smnn_compile.rounding.floats import to_grid
 
 OPEN: Range = (None, None)
 

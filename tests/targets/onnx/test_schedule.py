@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 import smnn_compile
-from smnn_compile.compiler import compile_dataset
+from smnn_compile.compiler.pipeline import compile_dataset
+from smnn_compile.contract.options import Options
 from smnn_compile.data import as_dataset
 from smnn_compile.geometry.space import Box
 from smnn_compile.ir import interpret, mathematical, ops
 from smnn_compile.kinds import to_ir
-from smnn_compile.options import Options
 from smnn_compile.targets.onnx.schedule import PASSES
 from tests.support import MODELS, RELEASED, stripes
 

@@ -1,0 +1,1 @@
+"""Floating point: its model, and how many times each computation rounds."""
