@@ -28,12 +28,12 @@ except ImportError as error:
 from smnn_compile import data, kinds
 from smnn_compile.compiler.pipeline import compile_dataset
 from smnn_compile.contract.options import Options
-from smnn_compile.ir import interpret
 from smnn_compile.model import Model
 from smnn_compile.nets.net import on_exact_inputs
 from smnn_compile.rounding.errstate import default_errstate
-from smnn_compile.targets.onnx.runtimes import Runner, batched
 from smnn_compile.targets.onnx.schedule import schedule
+from smnn_compile.targets.onnx.tensors import interpret
+from smnn_compile.targets.running import Runner, batched
 
 _RATES = {
     "f1": metrics.f1_score,

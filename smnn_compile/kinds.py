@@ -10,13 +10,12 @@ from smnn_compile.construct.lines import construction as lines
 from smnn_compile.construct.problem import Construction, Problem
 from smnn_compile.construct.simplicial import construction as simplicial
 from smnn_compile.geometry.ruler import covering_margins
-from smnn_compile.ir import Graph
+from smnn_compile.ir import equations
+from smnn_compile.ir.graph import Graph
 from smnn_compile.nets.lines import rivals as lines_rivals
-from smnn_compile.nets.lines import to_ir as lines_ir
 from smnn_compile.nets.lines.net import LineNet
 from smnn_compile.nets.net import Net, RivalFinder, Skeleton
 from smnn_compile.nets.simplicial import rivals as simplicial_rivals
-from smnn_compile.nets.simplicial import to_ir as simplicial_ir
 from smnn_compile.nets.simplicial.net import SimplicialNet, skeleton
 from smnn_compile.verify.exact import lines as lines_exact
 from smnn_compile.verify.exact import simplicial as simplicial_exact
@@ -31,18 +30,18 @@ class Kind(NamedTuple):
     name: str
     definition: type
     construct: Callable[[Problem], Construction]
-    to_ir: Callable[[Any], Graph]
+    to_ir: Callable[[Any, bool], Graph]
     rivals: Callable[[Any], RivalFinder]
     checks: tuple[ModuleType, ModuleType, ModuleType]  # from intervals/, exact/ and landmarks/
     skeleton: Callable[[Any], Skeleton | None] = lambda net: None
 
 
 _SIMPLICIAL = (
-    simplicial_ir.to_ir,
+    equations.of_simplicial,
     simplicial_rivals.rivals,
     (simplicial_intervals, simplicial_exact, simplicial_marks),
 )
-_LINES = lines_ir.to_ir, lines_rivals.rivals, (lines_intervals, lines_exact, lines_marks)
+_LINES = equations.of_lines, lines_rivals.rivals, (lines_intervals, lines_exact, lines_marks)
 KINDS = {
     "simplicial": Kind("simplicial", SimplicialNet, simplicial.construct, *_SIMPLICIAL, skeleton),
     "lines": Kind("lines", LineNet, lines.construct, *_LINES),
@@ -53,8 +52,9 @@ def kind_of(net: Net) -> Kind:
     return next(kind for kind in KINDS.values() if isinstance(net, kind.definition))
 
 
-def to_ir(net: Net) -> Graph:
-    return kind_of(net).to_ir(net)
+def to_ir(net: Net, explained: bool = False) -> Graph:
+    """An `explained` graph gives `guess` and `margin`, even if the net's file does not."""
+    return kind_of(net).to_ir(net, explained or net.explains)
 
 
 def explaining(net: Net) -> Net:

@@ -88,7 +88,7 @@ def band_strategy(model):
     marks = {
         "listed_labels": "listed",
         "span_table": "table",
-        "span_product": "product",
+        "product": "product",
         "spans": "differences",
     }
     return next((strategy for name, strategy in marks.items() if name in names), None)

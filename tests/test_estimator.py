@@ -2,7 +2,6 @@ import dataclasses
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from sklearn import config_context
@@ -179,7 +178,7 @@ def test_balanced_classes_have_the_same_total_weight():
     assert estimator.predict_proba([[np.nan]])[0] == pytest.approx([0.5, 0.5, 0])
 
 
-@pytest.mark.parametrize("table", [pa.table, pl.DataFrame, pd.DataFrame])
+@pytest.mark.parametrize("table", [pa.table, pd.DataFrame])
 def test_each_kind_of_table(table):
     X, y = {"wood": ["oak", "elm"] * 10, "size": [1.5, 1.5, 2.5, 2.5] * 5}, [0, 1, 1, 0] * 5
     estimator = RobustClassifier(0.1, vertices="all").fit(table(X), y, [0] + [1] * 19)

@@ -20,7 +20,6 @@ from smnn_compile.geometry.columns import nearly_empty
 from smnn_compile.geometry.neighbours import row_blocks
 from smnn_compile.geometry.resolution import merged_by_rounding
 from smnn_compile.geometry.space import Space
-from smnn_compile.ir import Graph
 from smnn_compile.model import Model, definition
 from smnn_compile.model.evaluation import Tally, never_answered
 from smnn_compile.nets.net import Net, on_exact_inputs
@@ -29,6 +28,7 @@ from smnn_compile.rounding.errstate import default_errstate
 from smnn_compile.storage import metadata
 from smnn_compile.targets.onnx.emit import MAX_FILE_BYTES, emit
 from smnn_compile.targets.onnx.schedule import schedule
+from smnn_compile.targets.onnx.tensors import Schedule
 from smnn_compile.verify.checks import QUICK, check
 
 # The report counts answers on a sample, where all rows would take more than a few seconds.
@@ -107,7 +107,7 @@ def compile_dataset(dataset: data.Dataset, options: Options, reports: bool = Tru
     return model
 
 
-def _model(net: Net, graph: Graph, values: dict[str, Any]) -> Model:
+def _model(net: Net, graph: Schedule, values: dict[str, Any]) -> Model:
     content = emit(graph, metadata.encode(values))
     return Model(content, definition.Definition.of(net, content))
 
@@ -175,7 +175,7 @@ def _require_sensible_radius(space: Space, X: np.ndarray, k: int, options: Optio
 
 
 def _metadata(
-    dataset: data.Dataset, options: Options, sheet: Datasheet, built: Construction, graph: Graph
+    dataset: data.Dataset, options: Options, sheet: Datasheet, built: Construction, graph: Schedule
 ) -> dict[str, Any]:
     space = built.net.space
     gaps = list(compress(dataset.features, space.columns.gaps)) if space.columns else []

@@ -6,13 +6,13 @@ import numpy as np
 
 from smnn_compile.errors import VerificationError
 from smnn_compile.export.vectors import Vectors
-from smnn_compile.ir import Graph
-from smnn_compile.ir.passes import fold_constants
 from smnn_compile.targets.onnx import runtimes
 from smnn_compile.targets.onnx.emit import MAX_FILE_BYTES, emit
+from smnn_compile.targets.onnx.tensors import Schedule
+from smnn_compile.targets.onnx.tensors.passes import fold_constants
 
 
-def pinned(graph: Graph, properties: Mapping[str, str], vectors: Vectors, batch: int) -> bytes:
+def pinned(graph: Schedule, properties: Mapping[str, str], vectors: Vectors, batch: int) -> bytes:
     """A fixed number of rows, and stored tables, which generated code computes in each call."""
     folded = fold_constants(graph, most_bytes=np.inf)
     graph = folded if folded.constant_bytes <= MAX_FILE_BYTES else graph

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smnn_compile.rounding.floats import to_grid
-from smnn_compile.targets.onnx.runtimes import Runner
+from smnn_compile.targets.running import Runner
 from smnn_compile.verify.comparison import excused_rows, expect
 from smnn_compile.verify.oracle import Oracle
 from smnn_compile.verify.probes import at_bounds, odd_cells, probes

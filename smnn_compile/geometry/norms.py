@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 DUAL = {1.0: math.inf, 2.0: 2.0, math.inf: 1.0}
 SCIPY_METRIC = {1.0: "cityblock", 2.0: "euclidean", math.inf: "chebyshev"}
@@ -10,6 +11,11 @@ SCIPY_METRIC = {1.0: "cityblock", 2.0: "euclidean", math.inf: "chebyshev"}
 
 def length(vectors: np.ndarray, norm: float) -> np.ndarray:
     return np.asarray(np.linalg.norm(vectors, ord=norm, axis=-1))
+
+
+def between(A: np.ndarray, B: np.ndarray, norm: float) -> np.ndarray:
+    """The distance from each row of A to each of B."""
+    return np.asarray(cdist(A, B, SCIPY_METRIC[norm]))
 
 
 def longest(axes: np.ndarray, norm: float) -> float:

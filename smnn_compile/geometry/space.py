@@ -174,6 +174,16 @@ class Space:
         return floats.half_step(largest, self.dtype)
 
     @property
+    def longest_step(self) -> float:
+        """The same as one Euclidean length in working coordinates, for the columns that move."""
+        return float(norms.length(self.half_steps * self.weights * (self.moves.units > 0), 2))
+
+    @property
+    def unit_moves(self) -> np.ndarray:
+        """[d]: the semi-axes of the moves of length 1, in working coordinates."""
+        return self.moves.units * self.weights
+
+    @property
     def allowed(self) -> np.ndarray:
         """[d]: the semi-axes of the ball of allowed moves, in working coordinates."""
         return self.radius * self.moves.units * self.weights
@@ -192,6 +202,21 @@ class Space:
     def spans(self, vectors: np.ndarray) -> np.ndarray:
         """‖widths ⊙ v‖∗: the most that v·δ can be across the band."""
         return norms.length(vectors * self.widths, norms.DUAL[self.norm])
+
+    def spans_between(
+        self, P: np.ndarray, Q: np.ndarray, widths: np.ndarray | None = None
+    ) -> np.ndarray:
+        """[len(P), len(Q)]: span(p − q) for every pair, across the band or these widths."""
+        widths = self.widths if widths is None else widths
+        return norms.between(P * widths, Q * widths, norms.DUAL[self.norm])
+
+    def narrowed_spans(self, vectors: np.ndarray, X: np.ndarray) -> np.ndarray:
+        """For each v and its raw row, the same for the moves that stay within the ranges."""
+        low, high = self.ends
+        rooms = np.where(vectors > 0, X - low, high - X) * self.weights
+        near = rooms < self.little_room
+        cramped = 2 * (np.abs(vectors) * np.where(near, rooms, 0)).sum(axis=1)
+        return np.asarray(cramped + self.spans(vectors * ~near))
 
     @property
     def widest(self) -> float:

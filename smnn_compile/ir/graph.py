@@ -1,81 +1,77 @@
-"""A graph is one input and whatever its named outputs reach."""
+"""A graph is whatever its named outputs reach. Lowering it is one rule for each op."""
 
-import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
 from functools import cached_property
-from types import MappingProxyType
-
-from smnn_compile.ir import ops
-from smnn_compile.ir.node import BATCH, Node, ShapeError
+from typing import Any, ClassVar, get_type_hints
 
 
+class NoRuleError(TypeError):
+    """An op cannot be computed from these operands, or not by this target."""
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    """One equation. Its fields are its operands, which are other ops, and its constants."""
+
+    value: ClassVar[str]  # what to call its result
+
+    def __post_init__(self) -> None:
+        for name, hint in get_type_hints(type(self)).items():
+            operand = getattr(self, name)
+            if isinstance(operand, Op) and not isinstance(operand, hint):
+                raise TypeError(f"{type(self).__name__} cannot take {operand.value} as its {name}.")
+
+    @property
+    def operands(self) -> dict[str, "Op"]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, Op)}
+
+
+# A rule takes an op and, by name, what the target has made of its operands.
+Rules = Mapping[type[Op], Callable[..., Any]]
+
+
+@dataclass(frozen=True, eq=False)
 class Graph:
-    def __init__(self, outputs: Mapping[str, Node]) -> None:
-        self._outputs = MappingProxyType(dict(outputs))
-        self._nodes = _in_order(list(outputs.values()))
-        inputs = [node for node in self._nodes if node.op is None and node.value is None]
-        if len(inputs) != 1:
-            raise ShapeError(f"a graph has one input, not {len(inputs)}")
-        self._input = inputs[0]
-
-    @property
-    def input(self) -> Node:
-        return self._input
-
-    @property
-    def outputs(self) -> Mapping[str, Node]:
-        return self._outputs
-
-    @property
-    def nodes(self) -> tuple[Node, ...]:
-        """Every node, each after its operands."""
-        return self._nodes
+    outputs: Mapping[str, Op]
 
     @cached_property
-    def uses(self) -> Mapping[Node, int]:
-        operands = [operand for node in self.nodes for operand in node.inputs]
-        return MappingProxyType(Counter([*operands, *self.outputs.values()]))
+    def ops(self) -> list[Op]:
+        """Each after its operands."""
+        ordered: list[Op] = []
+
+        def visit(op: Op) -> None:
+            if op not in ordered:
+                for operand in op.operands.values():
+                    visit(operand)
+                ordered.append(op)
+
+        for output in self.outputs.values():
+            visit(output)
+        return ordered
 
     @cached_property
-    def names(self) -> Mapping[Node, str]:
-        """A distinct name for every node. Outputs keep theirs."""
-        names = {node: name for name, node in self.outputs.items()}
+    def names(self) -> dict[Op, str]:
+        """A distinct name for each op's result. Outputs keep theirs."""
+        names = {op: name for name, op in self.outputs.items()}
         seen = Counter(names.values())
-        for node in self.nodes:
-            if node not in names:
-                stem = node.name or (node.op.name if node.op else "constant")
-                seen[stem] += 1
-                names[node] = stem if seen[stem] == 1 else f"{stem}_{seen[stem]}"
-        return MappingProxyType(names)
+        for op in self.ops:
+            if op not in names:
+                seen[op.value] += 1
+                names[op] = op.value if seen[op.value] == 1 else f"{op.value}_{seen[op.value]}"
+        return names
 
-    @property
-    def constant_bytes(self) -> int:
-        return sum(node.type.nbytes for node in self.nodes if node.value is not None)
+    def only(self, *outputs: str) -> "Graph":
+        return Graph({name: self.outputs[name] for name in outputs})
 
-    @property
-    def row_bytes(self) -> int:
-        """The most that any one value takes for each row of a batch."""
-        return max(node.type.nbytes for node in self.nodes if BATCH in node.shape)
-
-    @property
-    def row_work(self) -> float:
-        """Roughly the cost of a row, in values written. A multiply-add counts a twentieth."""
-        total = 0.0
-        for node in self.nodes:
-            terms = node.inputs[0].shape[-1] if node.op in (ops.matmul, ops.affine) else 0
-            total += (BATCH in node.shape) * abs(math.prod(node.shape)) * (1 + terms / 20)
-        return total
-
-
-def _in_order(outputs: list[Node]) -> tuple[Node, ...]:
-    # Tree descents make chains too deep for recursion.
-    done: dict[Node, None] = {}
-    stack = outputs[::-1]
-    while stack:
-        waiting = [operand for operand in stack[-1].inputs if operand not in done]
-        if waiting:
-            stack.extend(reversed(waiting))
-        else:
-            done[stack.pop()] = None
-    return tuple(done)
+    def lower(self, rules: Rules) -> dict[str, Any]:
+        """What the rules make of each output."""
+        values: dict[Op, Any] = {}
+        for op in self.ops:
+            if type(op) not in rules:
+                raise NoRuleError(f"This target has no rule for {type(op).__name__}.")
+            operands = {name: values[operand] for name, operand in op.operands.items()}
+            values[op] = rules[type(op)](op, **operands)
+        return {name: values[op] for name, op in self.outputs.items()}

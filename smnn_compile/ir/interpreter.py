@@ -1,27 +1,195 @@
-"""Run a graph in NumPy, at the graph's own precision."""
+"""Each op's meaning, in float64 and with no slack. Tests hold the targets to it."""
+
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
 
-from smnn_compile.ir.graph import Graph
-from smnn_compile.ir.node import Node
+from smnn_compile.geometry import norms
+from smnn_compile.geometry.meshes.mesh import charts_of
+from smnn_compile.geometry.ruler import most_margin
+from smnn_compile.geometry.space import Space
+from smnn_compile.ir import ops
+from smnn_compile.ir.graph import Graph, Rules
+from smnn_compile.nets.lines.forward import scores_and_slopes
+from smnn_compile.rounding.floats import to_grid
+
+# On a face that two simplices share, float64 may put a point this far outside both.
+ON_A_FACE = 1e-9
 
 
-def interpret(graph: Graph, rows: np.ndarray) -> dict[str, np.ndarray]:
-    values: dict[Node, np.ndarray] = {}
-    uses_left = dict(graph.uses)
-    for node in graph.nodes:
-        if node.op is None:
-            values[node] = np.asarray(rows, node.dtype) if node.value is None else node.value
-            continue
-        try:
-            # Rows may hold infinities, which overflow quietly in a runtime too.
-            with np.errstate(over="ignore"):
-                values[node] = node.op.compute(*(values[x] for x in node.inputs), **node.attrs)
-        except (IndexError, ValueError) as error:
-            error.add_note(f"while computing {graph.names[node]}")
-            raise
-        for operand in node.inputs:
-            uses_left[operand] -= 1
-            if not uses_left[operand]:
-                del values[operand]
-    return {name: values[node] for name, node in graph.outputs.items()}
+class Rows(NamedTuple):
+    """A value for each row, and whether it counts. The others are unknown."""
+
+    values: np.ndarray
+    valid: np.ndarray
+    otherwise: int = 0  # what an output gives where it does not count
+
+    @property
+    def output(self) -> np.ndarray:
+        return np.where(self.valid, self.values.T, self.otherwise).T
+
+
+class Squares(NamedTuple):
+    values: np.ndarray  # [N, n]
+    x: Rows
+
+
+def interpret(graph: Graph, X: np.ndarray) -> dict[str, np.ndarray]:
+    rules: Rules = {**_RULES, ops.ReadColumns: partial(_read_columns, X)}
+    return {name: rows.output for name, rows in graph.lower(rules).items()}
+
+
+def _read_columns(X: np.ndarray, op: ops.ReadColumns) -> Rows:
+    space = op.space
+    x = space.encode(to_grid(X, space.dtype))
+    with np.errstate(over="ignore", invalid="ignore"):
+        inside = (norms.length(space.place(x), 2) < space.reach) & space.in_box(x)
+    return Rows(np.where(inside[:, None], x, space.centre), inside)
+
+
+def _squared_distances(op: ops.SquaredDistances, features: Rows) -> Squares:
+    Z, V = op.space.place(features.values), op.space.place(op.vertices)
+    return Squares(cdist(Z, V, "sqeuclidean"), features)
+
+
+def _class_squares(op: ops.SquaredDistances, squares: Squares) -> np.ndarray:
+    by_class = (squares.values[:, op.labels == c] for c in range(op.classes))
+    return np.column_stack([values.min(axis=1, initial=np.inf) for values in by_class])
+
+
+def _softmin(op: ops.Softmin, squares: Squares) -> Rows:
+    exponents = -op.sharpness * _class_squares(op.squares, squares)
+    return Rows(softmax(exponents, axis=1), squares.x.valid)
+
+
+def _witness_shares(op: ops.WitnessShares, squares: Squares) -> Rows:
+    D = _class_squares(op.squares, squares)
+    # A row on a vertex scores for that vertex's class alone.
+    scores = np.maximum(op.tau * np.maximum(D.min(axis=1, keepdims=True), 1e-200) - D, 0)
+    return Rows(scores / scores.sum(axis=1, keepdims=True), squares.x.valid)
+
+
+def _simplicial_map(op: ops.SimplicialMap | ops.DenseMap, features: Rows) -> Rows:
+    space, mesh = op.features.space, op.mesh
+    maps = charts_of(space, mesh).affine_maps()
+    shares, valid = np.zeros((len(features.valid), op.k + 1)), features.valid.copy()
+    for i, z in enumerate(space.place(features.values)):
+        coordinates = maps @ np.append(z, 1)
+        simplex = coordinates.min(axis=1).argmax()
+        weights = np.maximum(coordinates[simplex], 0)
+        np.add.at(shares[i], mesh.labels[mesh.simplices[simplex]], weights / weights.sum())
+        valid[i] &= not op.certified or coordinates[simplex].min() > -ON_A_FACE
+    return Rows(shares, valid)
+
+
+def _line_scores(op: ops.LineScores, features: Rows) -> Rows:
+    scores, _ = scores_and_slopes(op.net, op.net.space.place(features.values))
+    return Rows(scores, features.valid)
+
+
+def _evidence(op: ops.Evidence | ops.Softmax, scores: Rows) -> Rows:
+    net = op.scores.net
+    return Rows(scores.values.reshape(-1, net.k, net.pieces).max(axis=2), scores.valid)
+
+
+def _softmax(op: ops.Softmax, scores: Rows) -> Rows:
+    return Rows(softmax(_evidence(op, scores).values, axis=1), scores.valid)
+
+
+def _clears_band(op: ops.ClearsBand, squares: Squares) -> Rows:
+    space, labels = op.squares.space, op.squares.labels
+    V, p = space.place(op.squares.vertices), squares.values.argmin(axis=1)
+    leads = squares.values - squares.values.min(axis=1, keepdims=True) - op.lead
+    failed = (labels != labels[p, None]) & (leads <= space.spans_between(V[p], V))
+    clear = failed.sum(axis=1) <= op.retested
+    i, q = np.nonzero(failed & clear[:, None])
+    narrowed = space.narrowed_spans(V[p[i]] - V[q], squares.x.values[i])
+    clear[i[leads[i, q] <= narrowed]] = False
+    return Rows(labels[p], clear & squares.x.valid, op.squares.k)
+
+
+def _leads(op: ops.LineScores, scores: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """The leading piece, and its lead on each piece. That on its own class is infinite."""
+    piece, classes = scores.values.argmax(axis=1), op.net.classes
+    leads = scores.values.max(axis=1, keepdims=True) - scores.values
+    return piece, np.where(classes == classes[piece, None], np.inf, leads)
+
+
+def _clears_bound(op: ops.ClearsBound, scores: Rows) -> Rows:
+    piece, leads = _leads(op.scores, scores)
+    clear = (leads > op.K[piece] * op.width / 2 + op.lead).all(axis=1)
+    return Rows(op.scores.net.classes[piece], clear & scores.valid, op.scores.net.k)
+
+
+def _agrees(op: ops.Agrees, label: Rows, shares: Rows) -> Rows:
+    agreed = shares.values.argmax(axis=1) == label.values
+    return label._replace(valid=label.valid & shares.valid & agreed)
+
+
+def _answer(op: ops.Answer, shares: Rows, label: Rows | None = None) -> Rows:
+    padded = np.pad(shares.values, [(0, 0), (0, op.k + 1 - shares.values.shape[1])])
+    answered = (label or shares).valid[:, None]
+    return Rows(np.where(answered, padded, np.eye(1, op.k + 1, op.k)), np.ones(len(padded), bool))
+
+
+def _leader(op: ops.Leader, shares: Rows) -> Rows:
+    return Rows(shares.values.argmax(axis=1), shares.valid, op.k)
+
+
+def _nearest_class(op: ops.NearestClass, squares: Squares) -> Rows:
+    return Rows(op.squares.labels[squares.values.argmin(axis=1)], squares.x.valid, op.squares.k)
+
+
+def _guess(op: ops.Guess, label: Rows, leader: Rows) -> Rows:
+    withheld = label.output == label.otherwise
+    return leader._replace(values=np.where(withheld, leader.values, label.values))
+
+
+def _bisector_margin(op: ops.BisectorMargin, squares: Squares) -> Rows:
+    space, labels = op.squares.space, op.squares.labels
+    V, p = space.place(op.squares.vertices), squares.values.argmin(axis=1)
+    leads = squares.values - squares.values.min(axis=1, keepdims=True)
+    slopes = 2 * space.spans_between(V[p], V, space.unit_moves) * (labels != labels[p, None])
+    return Rows(_least_ratio(leads, slopes, space), squares.x.valid)
+
+
+def _lead_margin(op: ops.LeadMargin, scores: Rows) -> Rows:
+    space = op.scores.net.space
+    piece, leads = _leads(op.scores, scores)
+    slopes = op.K[piece] * norms.longest(space.unit_moves, space.norm)
+    return Rows(_least_ratio(leads, slopes, space), scores.valid)
+
+
+def _least_ratio(leads: np.ndarray, slopes: np.ndarray, space: Space) -> np.ndarray:
+    ratios = np.divide(leads, slopes, out=np.full(leads.shape, np.inf), where=slopes > 0)
+    return np.asarray(ratios.min(axis=1, initial=most_margin(space)))
+
+
+def _at_least(op: ops.AtLeast, features: Rows, label: Rows, margin: Rows | None = None) -> Rows:
+    floor = np.where(label.output == label.otherwise, 0, op.floor)
+    return Rows(np.maximum(floor, margin.output if margin else 0), features.valid)
+
+
+_RULES: Rules = {
+    ops.SquaredDistances: _squared_distances,
+    ops.Softmin: _softmin,
+    ops.WitnessShares: _witness_shares,
+    ops.SimplicialMap: _simplicial_map,
+    ops.DenseMap: _simplicial_map,
+    ops.LineScores: _line_scores,
+    ops.Softmax: _softmax,
+    ops.Evidence: _evidence,
+    ops.ClearsBand: _clears_band,
+    ops.ClearsBound: _clears_bound,
+    ops.Agrees: _agrees,
+    ops.Answer: _answer,
+    ops.Leader: _leader,
+    ops.NearestClass: _nearest_class,
+    ops.Guess: _guess,
+    ops.BisectorMargin: _bisector_margin,
+    ops.LeadMargin: _lead_margin,
+    ops.AtLeast: _at_least,
+}

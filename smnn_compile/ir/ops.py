@@ -1,65 +1,230 @@
-"""Plain tensor ops: a name, a shape rule and a NumPy meaning for each. A schedule uses these."""
+"""The ops. Each docstring is its meaning in real numbers, and `inspect --ir` prints it.
 
-from collections.abc import Callable
+A class's base is the type of its result. k is the number of classes, and the label for unknown.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from smnn_compile.ir import shapes
-from smnn_compile.ir.node import Op
+from smnn_compile.geometry.meshes.mesh import Mesh
+from smnn_compile.geometry.space import Space
+from smnn_compile.ir.graph import NoRuleError, Op
+from smnn_compile.nets.lines.net import LineNet
 
 
-def _along(function: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
-    return lambda x, axis, keep=False: function(x, axis=axis, keepdims=keep)
+class Shares(Op):
+    """[N, k], or [N, k+1] with a share for unknown. Each row sums to 1."""
+
+    value = "shares"
 
 
-def _normalize(x: np.ndarray) -> np.ndarray:
-    return x / x.sum(axis=1, keepdims=True)
+class Label(Op):
+    """[N]: a class, or k. It is k for every row outside the domain."""
+
+    value = "class"
 
 
-def _merge(x: np.ndarray, axis: int) -> np.ndarray:
-    return x.reshape(*x.shape[:axis], x.shape[axis] * x.shape[axis + 1], *x.shape[axis + 2 :])
+class Margin(Op):
+    """[N]: a distance in the promise's units. It is 0 for every row outside the domain."""
+
+    value = "to_rival"
 
 
-add = Op("add", shapes.elementwise, np.add)
-sub = Op("sub", shapes.elementwise, np.subtract)
-mul = Op("mul", shapes.elementwise, np.multiply)
-div = Op("div", shapes.elementwise, np.divide)
-maximum = Op("maximum", shapes.elementwise, np.maximum)
-absolute = Op("absolute", shapes.elementwise, np.abs)
-sqrt = Op("sqrt", shapes.elementwise, np.sqrt)
-relu = Op("relu", shapes.elementwise, lambda x: np.maximum(x, 0))
-clip = Op("clip", shapes.elementwise, lambda x, limit: np.clip(x, -limit, limit))
+@dataclass(frozen=True, eq=False)
+class ReadColumns(Op):
+    """Each row's features, how far each may move, and whether the row is in the domain."""
 
-greater = Op("greater", shapes.comparison, np.greater)
-at_most = Op("at_most", shapes.comparison, np.less_equal)
-both = Op("both", shapes.elementwise, np.logical_and)
-where = Op("where", shapes.selection, np.where)
-cast = Op("cast", shapes.conversion, lambda x, dtype: x.astype(dtype))
-# 1 where the operands are equal and 0 elsewhere, in the given type.
-equality_mask = Op("equality_mask", shapes.conversion, lambda a, b, dtype: (a == b).astype(dtype))
+    space: Space
+    value = "x"
 
-matmul = Op("matmul", shapes.product, np.matmul)
-affine = Op("affine", shapes.affine, lambda a, b, bias: a @ b + bias)
-# Each row divided by its sum.
-normalize = Op("normalize", shapes.rowwise, _normalize)
-softmax = Op("softmax", shapes.rowwise, lambda x: _normalize(np.exp(x - x.max(1, keepdims=True))))
 
-reduce_sum = Op("reduce_sum", shapes.reduction, _along(np.sum))
-reduce_min = Op("reduce_min", shapes.reduction, _along(np.min))
-reduce_max = Op("reduce_max", shapes.reduction, _along(np.max))
-# Both take the first of a tie.
-argmin = Op("argmin", shapes.arg_reduction, _along(np.argmin))
-argmax = Op("argmax", shapes.arg_reduction, _along(np.argmax))
+@dataclass(frozen=True, eq=False)
+class SquaredDistances(Op):
+    """‖x − q‖² for each vertex q."""
 
-# `gather` takes whole slices of a table; `pick` takes one element for each index.
-gather = Op("gather", shapes.gathering, lambda table, index, axis=0: table.take(index, axis))
-pick = Op("pick", shapes.picking, np.take_along_axis)
-# `shape` is what follows the first axis, which stays.
-reshape = Op("reshape", shapes.reshaping, lambda x, shape: x.reshape(len(x), *shape))
-# Joins an axis with the next.
-merge = Op("merge", shapes.merging, _merge)
-transpose = Op("transpose", shapes.transposition, lambda x, order=(1, 0): x.transpose(order))
-concat = Op("concat", shapes.concatenation, lambda *xs, axis: np.concatenate(xs, axis))
-cut = Op("cut", shapes.slicing, lambda x, axis, start, stop: x.take(range(start, stop), axis))
+    features: ReadColumns
+    vertices: np.ndarray  # [n, d]
+    labels: np.ndarray  # [n]; k marks a point whose labels tied
+    k: int
+    by_product: bool  # allows the form ‖q‖² − 2x·q + ‖x‖², which rounds more
+    nearby_only: bool = False  # only a band reads them, so far vertices may be left out
+    value = "squares"
 
-ALL = tuple(value for value in vars().values() if isinstance(value, Op))
+    @property
+    def space(self) -> Space:
+        return self.features.space
+
+    @property
+    def classes(self) -> int:
+        """With unknown, if some vertex has that label."""
+        return max(self.k, int(self.labels.max()) + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Softmin(Shares):
+    """softmax(−sharpness·d(c)²), where d(c) is the distance to class c's nearest vertex."""
+
+    squares: SquaredDistances
+    sharpness: float
+
+
+@dataclass(frozen=True, eq=False)
+class WitnessShares(Shares):
+    """relu(tau − d(c)²/d₁²), normalized, where d(c) is the distance to class c's nearest vertex
+    and d₁ the least of these."""
+
+    squares: SquaredDistances
+    tau: float
+
+
+@dataclass(frozen=True, eq=False)
+class SimplicialMap(Shares):
+    """The barycentric coordinates of x in the simplex that holds it, summed by label."""
+
+    features: ReadColumns
+    mesh: Mesh
+    k: int
+    certified: bool  # the promise rests on the simplex, so a row that is in none is unknown
+
+
+@dataclass(frozen=True, eq=False)
+class DenseMap(Shares):
+    """The first hidden layer gives x's barycentric coordinates in every simplex.
+    A mask keeps the simplices that hold x.
+    The second hidden layer, the 0/1 vertex map, sums them by label. The sums are normalized."""
+
+    features: ReadColumns
+    mesh: Mesh
+    k: int
+    certified: bool
+
+
+@dataclass(frozen=True, eq=False)
+class LineScores(Op):
+    """Each line's net maps the features on it to values.
+    Each output net maps the values of its lines to an output for each piece.
+    A piece's score is the sum of those outputs."""
+
+    features: ReadColumns
+    net: LineNet
+    value = "scores"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.net.space is not self.features.space:
+            raise NoRuleError("A line net's weights belong to the features of its own space.")
+
+
+@dataclass(frozen=True, eq=False)
+class Softmax(Shares):
+    """The softmax of each class's greatest score."""
+
+    scores: LineScores
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence(Op):
+    """Each class's greatest score, or 0 outside the domain."""
+
+    scores: LineScores
+    value = "evidence"
+
+
+@dataclass(frozen=True, eq=False)
+class ClearsBand(Label):
+    """The class of the nearest vertex p, if x is in G(p):
+    ‖x − q‖² − ‖x − p‖² > span(p − q) + lead, for every vertex q of another class."""
+
+    squares: SquaredDistances
+    retested: int = 0  # this many rivals may fail, if each passes once the ranges narrow its span
+    lead: float = 0.0
+    untied: bool = False  # half of the band must also prove the guess, as it rounds
+    value = "in_G"
+
+
+@dataclass(frozen=True, eq=False)
+class ClearsBound(Label):
+    """The class of the leading piece i, if
+    score i − score j > K(i, j)·width/2 + lead, for every piece j of another class."""
+
+    scores: LineScores
+    K: np.ndarray
+    width: float
+    lead: float = 0.0
+    untied: bool = False
+    value = "clear"
+
+
+@dataclass(frozen=True, eq=False)
+class Agrees(Label):
+    """The label, if it has the first greatest share."""
+
+    label: Label
+    shares: Shares
+    value = "agreed"
+
+
+@dataclass(frozen=True, eq=False)
+class Answer(Shares):
+    """The shares, or all on unknown for a row that is outside, or that the label withholds."""
+
+    shares: Shares
+    label: Label | None
+    k: int
+    value = "probabilities"
+
+
+@dataclass(frozen=True, eq=False)
+class Leader(Label):
+    """The first greatest share's class."""
+
+    shares: Shares
+    k: int
+    value = "leader"
+
+
+@dataclass(frozen=True, eq=False)
+class NearestClass(Label):
+    """The class of the nearest vertex."""
+
+    squares: SquaredDistances
+    value = "nearest"
+
+
+@dataclass(frozen=True, eq=False)
+class Guess(Label):
+    """The label where it is a class, and otherwise the leader."""
+
+    label: Label
+    leader: Label
+    value = "guess"
+
+
+@dataclass(frozen=True, eq=False)
+class BisectorMargin(Margin):
+    """The least move that brings a vertex of another class as near as the nearest."""
+
+    squares: SquaredDistances
+    # Those of the shares, where the label is their leader. Rounding can then tie more rows.
+    tau: float = 0.0
+    sharpness: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class LeadMargin(Margin):
+    """The least (score i − score j)/K(i, j), for the leading piece i and its rivals j."""
+
+    scores: LineScores
+    K: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class AtLeast(Margin):
+    """The margin, raised to the floor wherever the label is a class."""
+
+    features: ReadColumns
+    margin: Margin | None
+    label: Label
+    floor: float
+    value = "margin"

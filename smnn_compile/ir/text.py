@@ -1,38 +1,59 @@
-"""Print a graph as one typed equation a line."""
+"""Print a graph as one typed equation a line, each under its meaning."""
 
-from dataclasses import is_dataclass
+from dataclasses import fields
 
-from smnn_compile.ir.graph import Graph
-from smnn_compile.ir.node import Node
+import numpy as np
+
+from smnn_compile.geometry.meshes.mesh import Mesh
+from smnn_compile.geometry.space import Space
+from smnn_compile.ir import ops
+from smnn_compile.ir.graph import Graph, Op
+from smnn_compile.nets.lines.net import LineNet
+
+_TYPES = {
+    ops.ReadColumns: "Features",
+    ops.SquaredDistances: "Distances",
+    ops.LineScores: "Scores",
+    ops.Evidence: "Scores",
+    ops.Shares: "Shares",
+    ops.Label: "Label",
+    ops.Margin: "Margin",
+}
 
 
 def to_text(graph: Graph) -> str:
-    def operand(node: Node) -> str:
-        return (
-            f"{node.value[()]!s}" if _is_literal(node) and node.value is not None else names[node]
-        )
-
-    names = graph.names
-    lines = [f"graph({names[graph.input]}: {graph.input.type}):"]
-    for node in graph.nodes:
-        if node.op is not None:
-            words = [*map(operand, node.inputs), *map(_attribute, node.attrs.items())]
-            lines.append(f"  {names[node]}: {node.type} = {node.op.name}({', '.join(words)})")
-        elif node.value is not None and not _is_literal(node):
-            lines.append(f"  {names[node]}: {node.type} = constant")
+    space = next(op.space for op in graph.ops if isinstance(op, ops.ReadColumns))
+    lines = [f"graph(X: {space.dtype}[N,{space.inputs}]):"]
+    for op in graph.ops:
+        kind = next(name for base, name in _TYPES.items() if isinstance(op, base))
+        lines += [f"  # {line.strip()}" for line in (op.__doc__ or "").splitlines()]
+        lines += [f"  {graph.names[op]}: {kind} = {type(op).__name__}({_arguments(op, graph)})", ""]
     return "\n".join([*lines, f"  return {', '.join(graph.outputs)}"])
 
 
-def _attribute(item: tuple[str, object]) -> str:
-    name, value = item
-    return (
-        name
-        if is_dataclass(value)
-        else f"{name}={value:.6g}"
-        if isinstance(value, float)
-        else f"{name}={value}"
-    )
+def _arguments(op: Op, graph: Graph) -> str:
+    words = ["X"] if isinstance(op, ops.ReadColumns) else []
+    for field in fields(op):
+        value = getattr(op, field.name)
+        if isinstance(value, Op):
+            words.append(graph.names[value])
+        elif isinstance(value, np.ndarray) or value:
+            words.append(_constant(field.name, value))
+    return ", ".join(words)
 
 
-def _is_literal(node: Node) -> bool:
-    return node.value is not None and node.shape == () and node.name is None
+def _constant(name: str, value: object) -> str:
+    match value:
+        case Space():
+            return f"features={value.d}, radius={value.radius:g}, norm={value.norm:g}"
+        case Mesh():
+            return f"points={len(value.points)}, simplices={len(value.simplices)}"
+        case LineNet():
+            heads = ", ".join(f"{head}={len(stack.inner)}" for head, stack in value.stacks.items())
+            sizes = f"lines={len(value.lines.inner)}, values={value.width}"
+            return f"{sizes}, {heads}, pieces={len(value.offset)}"
+        case np.ndarray():
+            return f"{name}[{','.join(map(str, value.shape))}]"
+        case True:
+            return name
+    return f"{name}={value:.6g}"

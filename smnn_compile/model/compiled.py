@@ -11,12 +11,13 @@ from smnn_compile import data
 from smnn_compile.contract import promise
 from smnn_compile.contract.options import C_RUNTIMES
 from smnn_compile.errors import InputError
-from smnn_compile.ir import Graph, interpret, to_text
 from smnn_compile.model import evaluation
 from smnn_compile.nets.lines.verdicts import verdicts
 from smnn_compile.rounding.errstate import default_errstate
 from smnn_compile.storage import files, metadata, pair
+from smnn_compile.targets import running
 from smnn_compile.targets.onnx import runtimes
+from smnn_compile.targets.onnx.tensors import Schedule, interpret, to_text
 from smnn_compile.version import VERSION
 
 # These wait until they are needed, so that `load` and `predict` import neither SciPy nor onnx.
@@ -42,7 +43,7 @@ class Outputs(_Unpacked):
     margin: np.ndarray | None = None  # [N]
 
     @classmethod
-    def of(cls, named: runtimes.Outputs) -> "Outputs":
+    def of(cls, named: running.Outputs) -> "Outputs":
         outputs = cls(named["label"], named["probabilities"], named.get("evidence"))
         outputs.guess, outputs.margin = named.get("guess"), named.get("margin")
         return outputs
@@ -164,7 +165,7 @@ class Model:
                     "the IR's interpreter": self._batched(lambda X: interpret(graph, X)),
                 }
                 result = check(self.content, self.oracle, runners, blocks, THOROUGH)
-        except runtimes.RunError as error:
+        except running.RunError as error:
             result = Verification([str(error)])
         if files.digest(self.content) != self.definition.onnx_digest:
             result.problems.insert(0, "The file has been altered since it was built.")
@@ -186,12 +187,13 @@ class Model:
     @default_errstate
     def ir(self, *, scheduled: bool = False) -> str:
         """The net as equations. With `scheduled`, the plain ops that compute them."""
+        from smnn_compile.ir import text
         from smnn_compile.kinds import to_ir
         from smnn_compile.targets.onnx.emit import holds_graph
 
         net = self._own_net()
         if not scheduled:
-            return to_text(to_ir(net))
+            return text.to_text(to_ir(net))
         if holds_graph(self.content, self.graph):
             return to_text(self.graph)
         return (
@@ -292,7 +294,7 @@ class Model:
 
     @cached_property
     @default_errstate
-    def graph(self) -> Graph:
+    def graph(self) -> Schedule:
         """Today's schedule of the net."""
         from smnn_compile.kinds import to_ir
         from smnn_compile.targets.onnx.schedule import schedule
@@ -319,9 +321,9 @@ class Model:
         if not net.explains:
             graph = schedule(to_ir(explaining(net)))
             session = runtimes.onnxruntime_session(emit(graph, {}))
-            twin = runtimes.batched(runtimes.in_session(session), graph.row_bytes, self.dtype)
+            twin = running.batched(runtimes.in_session(session), graph.row_bytes, self.dtype)
 
-            def run(X: np.ndarray) -> runtimes.Outputs:
+            def run(X: np.ndarray) -> running.Outputs:
                 # The twin's band is a few roundings wider, so the label is the file's own.
                 label, found = self._run(X)["label"], twin(X)
                 guess = np.where(label < net.k, label, found["guess"])
@@ -331,7 +333,7 @@ class Model:
         return Explainer(net.space, self.classes, self.features, run, kind_of(net).rivals(net))
 
     @default_errstate
-    def runner(self, runtime: str = "onnxruntime") -> runtimes.Runner:
+    def runner(self, runtime: str = "onnxruntime") -> running.Runner:
         if runtime == "onnxruntime":
             return self._run
         if runtime in C_RUNTIMES:
@@ -346,11 +348,11 @@ class Model:
 
         return Firmware(self.definition.net, self.metadata, self._run, name, integer)
 
-    def _batched(self, runner: runtimes.Runner) -> runtimes.Runner:
-        return runtimes.batched(runner, self.metadata["row_bytes"], self.dtype)
+    def _batched(self, runner: running.Runner) -> running.Runner:
+        return running.batched(runner, self.metadata["row_bytes"], self.dtype)
 
     @cached_property
-    def _run(self) -> runtimes.Runner:
+    def _run(self) -> running.Runner:
         return self._batched(runtimes.in_session(self._session))
 
     @cached_property

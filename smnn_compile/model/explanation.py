@@ -9,7 +9,7 @@ from smnn_compile.geometry.neighbours import row_blocks
 from smnn_compile.geometry.space import Space
 from smnn_compile.nets.net import RivalFinder
 from smnn_compile.rounding.floats import to_grid
-from smnn_compile.targets.onnx.runtimes import Runner
+from smnn_compile.targets.running import Runner
 
 MOST_COLUMNS = 3
 # A column is named if it moves the row at least this share as fast as the best one does.

@@ -16,7 +16,7 @@ from smnn_compile.geometry.space import Space
 from smnn_compile.nets.net import Skeleton
 from smnn_compile.plot import figures, planes
 from smnn_compile.plot.planes import Plane, by_column
-from smnn_compile.targets.onnx.runtimes import Runner
+from smnn_compile.targets.running import Runner
 
 MOST_POINTS, MOST_TRIANGLES, MOST_NAMED = 4000, 20_000, 15
 # A slice's axes are easier to read, so a tilted plane must show this much more of the rows.

@@ -11,7 +11,7 @@ from smnn_compile.geometry.space import Space
 from smnn_compile.progress import step
 from smnn_compile.rounding.floats import to_grid
 from smnn_compile.targets.onnx.emit import checker_complaint
-from smnn_compile.targets.onnx.runtimes import Outputs, Runner
+from smnn_compile.targets.running import Outputs, Runner
 from smnn_compile.verify.comparison import compare, expect
 from smnn_compile.verify.edges import last_answered
 from smnn_compile.verify.oracle import Oracle

@@ -69,7 +69,7 @@ def test_flipped_bits(content, run):
 
 def test_weights_rounded_to_half_precision(content, run):
     file = onnx.load_from_string(content)
-    tensor = next(t for t in file.graph.initializer if t.name == "centre")
+    tensor = next(t for t in file.graph.initializer if t.name.endswith("centre"))
     values = numpy_helper.to_array(tensor)
     rounded = values.astype(np.float16).astype(values.dtype)
     tensor.CopyFrom(numpy_helper.from_array(rounded, tensor.name))

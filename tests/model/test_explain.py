@@ -4,7 +4,6 @@ import csv
 
 import numpy as np
 import pytest
-from tests.compiler.test_mixed_columns import built, table
 
 import smnn_compile
 from smnn_compile.cli.predictions import as_csv
@@ -13,6 +12,7 @@ from smnn_compile.ir import ops
 from smnn_compile.nets.lines.rivals import rivals
 from smnn_compile.targets.onnx.schedule.vertices import margin
 from smnn_compile.verify.reference.lines import evidence
+from tests.compiler.test_mixed_columns import built, table
 from tests.support import RELEASED, assert_holds, stripes
 
 LINES = {"net": "lines", "epochs": 40, "vertices": "auto"}

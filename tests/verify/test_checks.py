@@ -20,8 +20,8 @@ def built(request):
 
 def with_weight_changed(content, name, change):
     file = onnx.load_from_string(content)
-    tensor = next(t for t in file.graph.initializer if t.name == name)
-    tensor.CopyFrom(numpy_helper.from_array(change(numpy_helper.to_array(tensor)), name))
+    tensor = next(t for t in file.graph.initializer if t.name.endswith(f"/{name}"))
+    tensor.CopyFrom(numpy_helper.from_array(change(numpy_helper.to_array(tensor)), tensor.name))
     return seal.sealed(file.SerializeToString())
 
 

@@ -5,10 +5,11 @@ import onnx
 import pytest
 
 import smnn_compile
+from smnn_compile.construct.simplicial import complexes
 from smnn_compile.geometry.space import Space
-from smnn_compile.ir import Graph, interpret, ops, placeholder
 from smnn_compile.nets.lines import lipschitz as bound
 from smnn_compile.targets.onnx import emit
+from smnn_compile.targets.onnx.tensors import Schedule, interpret, ops, placeholder
 from tests.support import run_graph, stripes
 
 CAUGHT = pytest.raises(smnn_compile.VerificationError, match="exact check fails")
@@ -56,12 +57,13 @@ def test_where_covering_the_rounding_costs_answers_the_message_names_float64():
     ],
 )
 def test_the_optimizer_keeps_every_float64_constant(step, width):
-    graph = Graph({"out": ops.absolute(step(ops.absolute(placeholder("X", "float64", width))))})
+    graph = Schedule({"out": ops.absolute(step(ops.absolute(placeholder("X", "float64", width))))})
     rows = np.array([[0.0], [1.0]]).repeat(width, axis=1)
     np.testing.assert_array_equal(run_graph(graph)(rows)["out"], interpret(graph, rows)["out"])
 
 
 def test_slack_that_the_optimizer_deletes_is_caught(monkeypatch):
+    monkeypatch.setattr(complexes, "product_suffices", lambda *_: False)
     options = {"radius": 0.01, "norm": 1, "vertices": "all", "dtype": "float64"}
     X = np.random.default_rng(0).random((700, 5)) - 0.5
     y = np.random.default_rng(1).integers(2, size=700)

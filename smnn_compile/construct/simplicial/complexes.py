@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from smnn_compile.bounds.band import product_suffices
 from smnn_compile.construct.simplicial import vertex_map, witness
 from smnn_compile.construct.simplicial.sizes import Sizes
 from smnn_compile.construct.simplicial.vertices import contested_sizes
@@ -11,8 +12,7 @@ from smnn_compile.errors import InputError
 from smnn_compile.geometry.meshes import delaunay
 from smnn_compile.nets.simplicial.net import SimplicialNet
 from smnn_compile.progress import step
-from smnn_compile.targets.onnx.schedule.vertices.passes import may_list
-from smnn_compile.targets.onnx.schedule.vertices.product import product_suffices
+from smnn_compile.targets.onnx.schedule.vertices.squares import may_list
 
 Labelled = tuple[np.ndarray, np.ndarray]
 

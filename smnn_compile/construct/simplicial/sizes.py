@@ -11,15 +11,15 @@ from smnn_compile.errors import TooLargeError
 from smnn_compile.geometry.index import simplex_lists, vertex_lists
 from smnn_compile.geometry.space import Space
 from smnn_compile.targets.onnx.emit import MAX_FILE_BYTES
-from smnn_compile.targets.onnx.schedule.vertices.passes import FEW_VERTICES
-from smnn_compile.targets.onnx.schedule.vertices.product import (
-    most_folded,
+from smnn_compile.targets.onnx.schedule.vertices.spans import (
     most_tabled,
     stores_table,
 )
+from smnn_compile.targets.onnx.schedule.vertices.squares import FEW_VERTICES
 
 AUTO_DELAUNAY_FEATURES = 4
 AUTO_FILE_BYTES = 32_000_000
+FEW_FITTED = 1024
 MAX_SIMPLICES = 4_000_000
 MAX_FITTED_VERTICES = 20_000
 # `fit` chooses no more vertices than this, nor a file above this size or an eighth of the data's.
@@ -46,7 +46,7 @@ class Sizes:
     def few_fitted(self) -> bool:
         """On these the witness complex is faster, smaller and no less accurate than Delaunay's."""
         count = self.options.vertices
-        return self.fitted and (isinstance(count, str) or count <= most_folded(self.space.d))
+        return self.fitted and (isinstance(count, str) or count <= FEW_FITTED)
 
     @property
     def triangulates(self) -> bool:

@@ -47,6 +47,13 @@ class SimplicialNet:
         return self.vertices[kept], self.labels[kept]
 
     @property
+    def least_lead(self) -> float:
+        """What the band asks beyond a span, so that a softmin as it rounds keeps p first."""
+        if self.mesh is not None or not self.sharpness:
+            return 0.0
+        return 2 * self.space.errors.softmax(self.k) / self.sharpness
+
+    @property
     def narrows(self) -> bool:
         """Whether the ranges narrow the band. Only the witness complex's can be."""
         boxed = self.space.domain.box is not None

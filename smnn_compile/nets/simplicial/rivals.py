@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from smnn_compile.geometry import norms
 from smnn_compile.geometry.neighbours import row_blocks
 from smnn_compile.nets.net import RivalFinder, Rivalry
 from smnn_compile.nets.simplicial.net import SimplicialNet
@@ -12,7 +11,6 @@ from smnn_compile.nets.simplicial.net import SimplicialNet
 def rivals(net: SimplicialNet) -> RivalFinder:
     space, (vertices, labels) = net.space, net.candidates
     V = space.place(vertices)
-    W, metric = V * space.moves.units * space.weights, norms.SCIPY_METRIC[norms.DUAL[space.norm]]
 
     def find(Z: np.ndarray, guess: np.ndarray) -> Rivalry:
         rival, slopes = np.full(len(Z), net.k), np.zeros(Z.shape)
@@ -22,8 +20,8 @@ def rivals(net: SimplicialNet) -> RivalFinder:
             leads = squares - np.take_along_axis(squares, p[:, None], axis=1)
             distinct, which = np.unique(p, return_inverse=True)
             # Rivals that no allowed move brings nearer come last, in the order of their leads.
-            spans = np.maximum(cdist(W[distinct], W, metric), 1e-280)[which]
-            q = np.where(own, np.inf, leads / spans).argmin(axis=1)
+            spans = space.spans_between(V[distinct], V, space.unit_moves)[which]
+            q = np.where(own, np.inf, leads / np.maximum(spans, 1e-280)).argmin(axis=1)
             rival[rows], slopes[rows] = labels[q], V[q] - V[p]
         return Rivalry(rival, slopes)
 

@@ -1,4 +1,4 @@
-"""IR → ONNX, in the subset that every supported runtime computes correctly."""
+"""A schedule → ONNX, in the subset that every supported runtime computes correctly."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from smnn_compile.ir import BATCH, Graph, Node, Op, ops
 from smnn_compile.storage import seal
+from smnn_compile.targets.onnx.tensors import BATCH, Node, Op, Schedule, ops
 
 OPSET = 13
 IR_VERSION = 7
@@ -18,7 +18,7 @@ FEW_COLUMNS = 16
 MAX_FILE_BYTES = 1_800_000_000
 
 
-def emit(graph: Graph, metadata: Mapping[str, str], batch: int | None = None) -> bytes:
+def emit(graph: Schedule, metadata: Mapping[str, str], batch: int | None = None) -> bytes:
     """A scheduled graph as a sealed file. `batch` pins the number of rows."""
     names = graph.names
     model = helper.make_model(
@@ -36,7 +36,9 @@ def emit(graph: Graph, metadata: Mapping[str, str], batch: int | None = None) ->
         if node.op is not None:
             write = _Writer(model.graph, node, names[node])
             _LOWERINGS[node.op](write, *(names[x] for x in node.inputs), **node.attrs)
-            model.graph.node[-1].output[0] = names[node]
+            last = model.graph.node[-1]
+            last.output[0] = names[node]
+            last.name = names[node]
     read = {name for node in model.graph.node for name in node.input}
     for node in graph.nodes:
         if node.value is not None and names[node] in read:
@@ -45,7 +47,7 @@ def emit(graph: Graph, metadata: Mapping[str, str], batch: int | None = None) ->
     return seal.sealed(model.SerializeToString())
 
 
-def holds_graph(content: bytes, graph: Graph) -> bool:
+def holds_graph(content: bytes, graph: Schedule) -> bool:
     """Whether emitting this graph gives the file's own nodes and weights."""
     ours, theirs = (onnx.load_from_string(file) for file in (emit(graph, {}), content))
     theirs.ClearField("metadata_props")
@@ -83,7 +85,7 @@ class _Writer:
     def __call__(self, op_type: str, *operands: str | np.ndarray, **attrs: Any) -> str:
         inputs = [x if isinstance(x, str) else self._store(x) for x in operands]
         output = self._fresh_name()
-        self.graph.node.append(helper.make_node(op_type, inputs, [output], **attrs))
+        self.graph.node.append(helper.make_node(op_type, inputs, [output], output, **attrs))
         return output
 
     def _store(self, array: np.ndarray) -> str:
@@ -202,6 +204,7 @@ _LOWERINGS: dict[Op, Callable[..., str]] = {
     ops.greater: _binary("Greater"),
     ops.at_most: _same("LessOrEqual"),
     ops.both: _same("And"),
+    ops.either: _same("Or"),
     ops.where: _same("Where"),
     ops.cast: lambda write, x, dtype: write("Cast", x, to=_code(dtype)),
     ops.equality_mask: _equality_mask,
@@ -216,6 +219,7 @@ _LOWERINGS: dict[Op, Callable[..., str]] = {
     ops.argmax: _arg_extreme("ArgMax"),
     ops.gather: _same("Gather"),
     ops.pick: _same("GatherElements"),
+    ops.put: _same("ScatterElements"),
     # 0 copies the first axis, where -1 would fail on an empty batch.
     ops.reshape: lambda write, x, shape: write("Reshape", x, _ints(0, *shape)),
     ops.merge: _merge,

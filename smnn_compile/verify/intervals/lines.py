@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from smnn_compile.bounds.lines import evidence_error, guess_error
 from smnn_compile.geometry import norms
 from smnn_compile.nets.lines import lipschitz
 from smnn_compile.nets.lines.net import LineNet
-from smnn_compile.targets.onnx.schedule.lines.rounding import evidence_error, guess_error
 from smnn_compile.verify.oracle import Expectation
 from smnn_compile.verify.reference import lines as reference
 

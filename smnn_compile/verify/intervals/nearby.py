@@ -7,7 +7,6 @@ import numpy as np
 from smnn_compile.geometry import norms
 from smnn_compile.nets.simplicial.net import SimplicialNet
 from smnn_compile.rounding.floats import BLUR
-from smnn_compile.targets.onnx.schedule.vertices.product import product_error
 from smnn_compile.verify.reference import simplicial as reference
 
 # Takes some rows and some items, and returns the items that can matter to those rows.
@@ -69,7 +68,7 @@ def vertices_near(net: SimplicialNet, V: np.ndarray) -> Filter:
     # A softmin gives a class this much farther less than e⁻⁵⁰.
     faint = np.sqrt(50 / net.sharpness) if net.sharpness else 0.0
     # A product's error is absolute, so it can also bring in a vertex that is a little farther.
-    blur = BLUR + net.by_product * 16 * np.sqrt(product_error(net.space))
+    blur = BLUR + net.by_product * 16 * np.sqrt(net.space.errors.product)
 
     def near(Z: np.ndarray, items: np.ndarray) -> np.ndarray:
         middle = Z.mean(axis=0)

@@ -5,16 +5,14 @@ from functools import partial
 
 import numpy as np
 
+from smnn_compile.bounds.band import span_blur, square_loss
+from smnn_compile.bounds.margins import Tie
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.meshes.mesh import Mesh, simplex_charts
 from smnn_compile.geometry.neighbours import row_blocks
 from smnn_compile.nets.simplicial.net import SimplicialNet
 from smnn_compile.rounding.floats import BLUR, tiny
 from smnn_compile.targets.onnx.schedule.mesh.simplex_table import RANKING_ERROR
-from smnn_compile.targets.onnx.schedule.vertices.differences import difference_error
-from smnn_compile.targets.onnx.schedule.vertices.margin import Tie
-from smnn_compile.targets.onnx.schedule.vertices.narrowing import narrowing_error, narrowing_loss
-from smnn_compile.targets.onnx.schedule.vertices.product import product_error, span_blur
 from smnn_compile.verify.intervals import nearby
 from smnn_compile.verify.oracle import Expectation
 from smnn_compile.verify.reference import simplicial as reference
@@ -69,9 +67,8 @@ def _map(
     space, labels = net.space, mesh.labels[mesh.simplices[simplices]]
     coordinates = reference.coordinates(Z, corners, gradients)
     slopes = np.abs(gradients).max(axis=1)
-    local = (
-        slopes[:, None] @ (np.abs(Z.T - corners[:, 0, :, None]) + BLUR / space.errors.roundings(1))
-    )[:, 0]
+    offsets = np.abs(Z.T - corners[:, 0, :, None]) + BLUR / space.errors.roundings(1)
+    local = (slopes[:, None] @ offsets)[:, 0]
     affine = slopes @ np.abs(Z.T) + np.einsum("sj,sj->s", slopes, np.abs(corners[:, 0]))[:, None]
     local, affine = (space.errors.coordinate * (terms + 1) for terms in (local, affine))
     # The lookup ranks by the affine maps only while they are this exact.
@@ -103,11 +100,11 @@ def _square_errors(
 ) -> np.ndarray:
     """[N, n]: how far the file's squared distances can be from the reference's."""
     space = net.space
-    errors = difference_error(space) * squares + space.underflow
+    errors = space.errors.differences * squares + space.underflow
     errors += 2 * BLUR * np.sqrt(squares * space.d) + space.d * BLUR**2
     if net.by_product:
         sizes = 4 * np.einsum("ij,ij->i", V, V) + 2 * np.einsum("ij,ij->i", Z, Z)[:, None]
-        errors += product_error(space) * sizes
+        errors += space.errors.product * sizes
     return np.asarray(errors)
 
 
@@ -162,17 +159,19 @@ def _in_g(
     space = net.space
     spans, margins = reference.band(squares, p, V, labels, space.widths, space.norm)
     slack, width = errors + np.take_along_axis(errors, p[:, None], axis=1), space.widths.max()
-    slack += 2 * difference_error(space) * spans
+    slack += 2 * space.errors.differences * spans
     slack += width * (space.d * BLUR + 3 * np.sqrt(space.underflow))
+    slack += 2 * net.least_lead
     if net.by_product:
+        slack += square_loss(space)
         sizes = V**2 @ space.widths**2
-        raised = 4 * product_error(space) * (sizes + sizes[p, None])
+        raised = 4 * space.errors.product * (sizes + sizes[p, None])
         slack += np.sqrt(spans**2 + raised) - spans + 2 * (1 + width) * np.sqrt(space.underflow)
         slack += 2 * np.sqrt(tiny(space.dtype)) * norms.length(V, 2).max()
         blur = span_blur(space, V)
         slack += 2 * (blur + blur[p, None])
     if net.explains:
-        tie = Tie.of(space, net.by_product, net.k, net.tau, net.sharpness)
+        tie = Tie.of(space, net.by_product, net.k)
         nearest = np.take_along_axis(squares + errors, p[:, None], axis=1)
         taken = tie.of_nearest * nearest + tie.of_size * norms.length(Z, 2)[:, None] ** 2
         slack += 2 * (taken + tie.across_half_band(space))
@@ -194,7 +193,7 @@ def _in_g(
 
 def _narrowed_spans(net: SimplicialNet, Z: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, ...]:
     """The narrowed span of each v at its row, and the most and the least that a file's can be."""
-    space, error = net.space, narrowing_error(net.space)
+    space, error = net.space, net.space.errors.narrowing
     low, high = space.place(np.stack(space.ends))
     rooms, limit = np.maximum(np.where(v > 0, Z - low, high - Z), 0), space.little_room
     blur = BLUR * (1 + limit)
@@ -208,7 +207,7 @@ def _narrowed_spans(net: SimplicialNet, Z: np.ndarray, v: np.ndarray) -> tuple[n
     )
     misplaced = 4 * np.abs(v) @ blur
     floor = np.sqrt(tiny(space.dtype)) * space.widths.max() * norms.length(v, 1)
-    most = most * (1 + 2 * error) + misplaced + floor + 2 * narrowing_loss(space)
+    most = most * (1 + 2 * error) + misplaced + floor + 2 * square_loss(space)
     return exact, most, least - misplaced
 
 

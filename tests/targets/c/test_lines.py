@@ -1,7 +1,6 @@
-from tests.targets.c.test_floating import assert_holds
-
 import smnn_compile
 from tests.support import stripes
+from tests.targets.c.test_floating import assert_holds
 
 
 def test_the_c_code_of_a_net_with_pieces_holds():

@@ -11,7 +11,7 @@ from tests.support import stripes
 
 PORTABLE_OPS = """Abs Add And ArgMax ArgMin Cast Clip Concat Div Equal Gather GatherElements Gemm
 Greater GreaterOrEqual LessOrEqual MatMul Max Mul ReduceMax ReduceMin ReduceSum Relu Reshape Slice
-Softmax Sqrt Squeeze Sub Transpose Where"""
+Or ScatterElements Softmax Sqrt Squeeze Sub Transpose Where"""
 KINDS = [
     {"vertices": "all"},
     {"vertices": "all", "form": "dense"},

@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
+from smnn_compile.targets.onnx.schedule.vertices.passes import drop_agreement
 
 import smnn_compile
 from smnn_compile.errors import InputError
 from smnn_compile.geometry.space import Space
-from smnn_compile.ir import mathematical
 from smnn_compile.kinds import to_ir
 from smnn_compile.nets.simplicial.net import SimplicialNet
-from smnn_compile.targets.onnx.schedule.vertices.passes import drop_agreement
+from smnn_compile.targets.onnx.tensors import mathematical
 
 WITNESS = {"vertices": "all", "complex": "witness"}
 

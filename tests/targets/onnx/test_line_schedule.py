@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from smnn_compile.bounds.lines import _rectified_rounding, evidence_error
 from smnn_compile.geometry.space import Space
-from smnn_compile.ir import ops
 from smnn_compile.kinds import to_ir
 from smnn_compile.nets.lines import plane
 from smnn_compile.nets.lines.net import LineNet
+from smnn_compile.nets.lines.rectified import rectified
 from smnn_compile.nets.lines.stack import Stack
 from smnn_compile.targets.onnx.schedule import schedule
-from smnn_compile.targets.onnx.schedule.lines.rectified import rectified
-from smnn_compile.targets.onnx.schedule.lines.rounding import _rectified_rounding, evidence_error
+from smnn_compile.targets.onnx.tensors import ops
 from smnn_compile.verify.reference import lines as reference
 from tests.support import run_graph
 

@@ -10,10 +10,10 @@ from scipy.optimize import linprog
 import smnn_compile
 from smnn_compile.geometry.index import simplex_lists
 from smnn_compile.geometry.meshes.boxes import may_meet, may_reach
-from smnn_compile.ir import Graph, interpret, ops, placeholder
 from smnn_compile.kinds import to_ir
 from smnn_compile.targets.onnx.schedule import schedule
 from smnn_compile.targets.onnx.schedule.sharing import shared_lists
+from smnn_compile.targets.onnx.tensors import Schedule, interpret, ops, placeholder
 from tests.support import assert_holds, stripes
 
 
@@ -115,7 +115,9 @@ def test_sifted_lists_hold_each_point_s_simplex(layout):
 def test_shared_lists_expand_to_the_lists(width, spread, share):
     lists = np.random.default_rng(0).integers(spread, size=(300, width), dtype=np.int32)
     lists += np.arange(300, dtype=np.int32)[:, None] * 3
-    graph = Graph({"lists": ops.gather(shared_lists(lists, "lists"), placeholder("X", "int32", 1))})
+    graph = Schedule(
+        {"lists": ops.gather(shared_lists(lists, "lists"), placeholder("X", "int32", 1))}
+    )
     np.testing.assert_array_equal(interpret(graph, np.arange(300)[:, None])["lists"][:, 0], lists)
     assert graph.constant_bytes <= share * lists.nbytes
 

@@ -3,9 +3,17 @@ import pytest
 from hypothesis import given, settings
 
 import smnn_compile
-from smnn_compile.ir import Graph, constant, interpret, ops, optimize, passes, placeholder
 from smnn_compile.kinds import to_ir
 from smnn_compile.targets.onnx.schedule import PASSES
+from smnn_compile.targets.onnx.tensors import (
+    Schedule,
+    constant,
+    interpret,
+    ops,
+    optimize,
+    passes,
+    placeholder,
+)
 from tests.support import datasets
 
 X = placeholder("X", "float32", 4)
@@ -30,7 +38,7 @@ def size(graph):
     ],
 )
 def test_a_pass_shrinks_the_graph_and_keeps_its_values(rewrite, node):
-    before = Graph({"out": node})
+    before = Schedule({"out": node})
     after = rewrite(before)
     assert size(after) < size(before)
     np.testing.assert_array_equal(interpret(after, ROWS)["out"], interpret(before, ROWS)["out"])
@@ -54,7 +62,7 @@ def test_a_pass_shrinks_the_graph_and_keeps_its_values(rewrite, node):
     ],
 )
 def test_a_pass_leaves_alone_what_it_must(rewrite, node):
-    graph = Graph({"out": node})
+    graph = Schedule({"out": node})
     assert size(rewrite(graph)) == size(graph)
 
 

@@ -15,12 +15,14 @@ from smnn_compile.geometry.meshes.delaunay import triangulate
 from smnn_compile.geometry.moves import Moves
 from smnn_compile.geometry.separation import separation_of
 from smnn_compile.geometry.space import Box, Space
-from smnn_compile.ir import Graph, interpret, ops, placeholder
+from smnn_compile.ir.interpreter import interpret
 from smnn_compile.kinds import oracle_of, to_ir
 from smnn_compile.nets.simplicial.net import SimplicialNet
+from smnn_compile.rounding.counts import Errors
 from smnn_compile.targets.onnx.emit import emit
 from smnn_compile.targets.onnx.schedule import blocks, schedule
-from smnn_compile.targets.onnx.schedule.vertices import narrowing, product
+from smnn_compile.targets.onnx.schedule.vertices import narrowing, spans
+from smnn_compile.targets.onnx.tensors import Schedule, ops, placeholder
 from smnn_compile.verify.comparison import expect
 from tests.support import check_file_of, datasets, run_graph, stripes
 
@@ -133,11 +135,11 @@ def test_more_retests_answer_more_rows_as_both_levels_and_the_reference_say(norm
 
 
 def test_the_narrowed_band_holds_where_the_spans_come_in_tiles(monkeypatch):
-    monkeypatch.setattr(product, "most_folded", lambda d: 0)
-    monkeypatch.setattr(product, "TILE_COLUMNS", 32)
+    monkeypatch.setattr(spans, "most_tabled", lambda space: 0)
+    monkeypatch.setattr(spans, "TILE_COLUMNS", 32)
     monkeypatch.setattr(blocks, "SIZES", (32,))
     net = cube_net(2.0, n=150, d=33, radius=0.5, retested=4, by_product=True)
-    assert sum(node.name == "span_product" for node in schedule(to_ir(net)).nodes) > 1
+    assert sum(node.name == "product" for node in schedule(to_ir(net)).nodes) > 1
     rows = saturated(200, 33, seed=1)[0]
     assert (labels_of(net, rows) != labels_of(replace(net, retested=0), rows)).any()
     assert check_file_of(net, net, rows).problems == []
@@ -148,17 +150,16 @@ def test_the_narrowed_band_holds_where_the_spans_come_in_tiles(monkeypatch):
 def test_a_narrowed_band_that_is_a_little_too_narrow_is_caught(norm, retested, monkeypatch):
     net, rows = cube_net(norm, retested=retested), saturated(200, 5, seed=1)[0]
     assert check_file_of(net, net, rows).problems == []
-    monkeypatch.setattr(narrowing, "narrowing_error", lambda space: -1e-4)
+    monkeypatch.setattr(Errors, "narrowing", -1e-4)
     assert any("exact check fails" in text for text in check_file_of(net, net, rows).problems)
 
 
 def test_the_first_flags_are_found_in_order():
     flags = np.random.default_rng(0).random((50, 12)) < np.linspace(0, 1, 50)[:, None]
     grid = ops.reshape(placeholder("X", "float32", 12), shape=narrowing.padded(12))
-    chosen, total = narrowing.first_flagged(grid, 5)
-    found = run_graph(Graph({"chosen": chosen, "total": total}))(flags)
+    chosen = narrowing.first_flagged(grid, 5)
+    found = run_graph(Schedule({"chosen": chosen}))(flags)
     assert found["chosen"].tolist() == [[*np.flatnonzero(row), *[11] * 5][:5] for row in flags]
-    assert (found["total"][:, 0] == flags.sum(axis=1)).all()
 
 
 @pytest.mark.parametrize("norm", [1.0, math.inf])

@@ -3,8 +3,17 @@
 import numpy as np
 import pytest
 
-from smnn_compile.ir import BATCH, Graph, ShapeError, constant, interpret, ops, placeholder, to_text
 from smnn_compile.targets.onnx.emit import checker_complaint, emit
+from smnn_compile.targets.onnx.tensors import (
+    BATCH,
+    Schedule,
+    ShapeError,
+    constant,
+    interpret,
+    ops,
+    placeholder,
+    to_text,
+)
 from tests.support import run_graph
 
 ROWS = np.array([[1, -2, 4], [9, 9, 0.25]])
@@ -26,6 +35,14 @@ CASES = {
     ops.both: (
         lambda x: ops.both(ops.greater(x, 0.0), ops.greater(5.0, x)),
         [[1, 0, 1], [0, 0, 1]],
+    ),
+    ops.either: (
+        lambda x: ops.either(ops.greater(x, 5.0), ops.greater(0.0, x)),
+        [[0, 1, 0], [1, 1, 0]],
+    ),
+    ops.put: (
+        lambda x: ops.put(x, ops.argmin(x, axis=1, keep=True), ops.matmul(x, W[:, :1]), axis=1),
+        [[1, 9, 4], [9, 9, 9.5]],
     ),
     ops.where: (lambda x: ops.where(ops.greater(x, 1.0), x, 7.0), [[7, 7, 4], [9, 9, 7]]),
     ops.cast: (lambda x: ops.cast(ops.greater(x, 1.0), dtype="int32"), [[0, 0, 1], [1, 1, 0]]),
@@ -64,7 +81,7 @@ def test_every_op_has_a_case():
 def test_interpreter_and_runtime_give_the_value_and_the_type(op, dtype):
     build, expected = CASES[op]
     node = build(placeholder("X", dtype, 3))
-    graph = Graph({"out": node})
+    graph = Schedule({"out": node})
     assert checker_complaint(emit(graph, {})) is None
     for run in (lambda X: interpret(graph, X)["out"], lambda X: run_graph(graph)(X)["out"]):
         np.testing.assert_allclose(run(ROWS), expected, rtol=1e-6)
@@ -85,7 +102,7 @@ def test_interpreter_and_runtime_give_the_value_and_the_type(op, dtype):
         (lambda x: ops.gather(W, x), "not an integer"),
         (lambda x: ops.cut(x, axis=1, start=2, stop=4), "out of range"),
         (lambda x: ops.where(ops.greater(ops.matmul(x, W[:, :1]), 0.0), x, x), "result's shape"),
-        (lambda x: Graph({"out": ops.add(x, placeholder("Y", "float32", 3))}), "one input"),
+        (lambda x: Schedule({"out": ops.add(x, placeholder("Y", "float32", 3))}), "one input"),
     ],
 )
 def test_a_bad_node_fails_as_it_is_built(build, problem):
@@ -105,7 +122,7 @@ def test_constants_cannot_change():
 def test_text_form():
     x = placeholder("X", "float32", 3)
     scores = ops.relu(ops.matmul(x, constant(W, "float32", "W"))).named("scores")
-    assert to_text(Graph({"p": ops.normalize(ops.add(scores, 0.5))})).splitlines() == [
+    assert to_text(Schedule({"p": ops.normalize(ops.add(scores, 0.5))})).splitlines() == [
         "graph(X: float32[N,3]):",
         "  W: float32[3,2] = constant",
         "  matmul: float32[N,2] = matmul(X, W)",
@@ -119,4 +136,4 @@ def test_text_form():
 def test_the_interpreter_names_a_failing_node():
     index = ops.argmax(placeholder("X", "float32", 3), axis=1)
     with pytest.raises(IndexError, match="while computing out"):
-        interpret(Graph({"out": ops.gather(W[:1], index)}), ROWS)
+        interpret(Schedule({"out": ops.gather(W[:1], index)}), ROWS)

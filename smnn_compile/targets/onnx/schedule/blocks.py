@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smnn_compile.ir import Node, constant, ops
+from smnn_compile.targets.onnx.tensors import Node, constant, ops
 
 SIZES = (8, 12, 16, 24, 32, 64, 128, 256)
 # Costs are in about the nanoseconds that onnxruntime takes for a row. A node counts as a few, for
@@ -72,6 +72,8 @@ class Blocks(NamedTuple):
     def minima(self, values: Node) -> Node:
         """[N, b·size] → [N, b], for all the columns or for a run of them."""
         size = self.members.shape[1]
+        if size == 1:
+            return values
         shape = (values.shape[1] // size, size)
         shape, axis = (shape[::-1], 1) if self.interleaved else (shape, 2)
         return ops.reduce_min(ops.reshape(values, shape=shape), axis=axis).named("block_minima")
@@ -89,22 +91,14 @@ class Blocks(NamedTuple):
         return ops.reduce_min(ops.reshape(chosen, shape=blocks.shape), axis=1)
 
     def position(self, values: Node) -> Node:
-        """[N]: the column of each row's least value."""
+        """[N, 1]: the column of each row's least value."""
         direct, staged = _searches(*self.members.shape)
         if direct <= staged:
-            return ops.argmin(values, axis=1)
+            return ops.argmin(values, axis=1, keep=True)
         block = ops.argmin(self.minima(values), axis=1)
         within = ops.gather(constant(self.columns, np.int32, "columns"), block)
         best = ops.argmin(ops.pick(values, within, axis=1), axis=1, keep=True)
-        return ops.reshape(ops.pick(within, best, axis=1), shape=())
-
-    def least(self, values: Node) -> Node:
-        return ops.reduce_min(self.minima(values), axis=1, keep=True).named("least")
-
-    def nearest(self, values: Node, labels: np.ndarray) -> tuple[Node, Node]:
-        """The least value's column, [N], and that column's label, [N, 1]."""
-        p, column = self.position(values).named("p"), constant(labels[:, None], np.int32, "labels")
-        return p, ops.gather(ops.cast(column, dtype="int64"), p)
+        return ops.pick(within, best, axis=1)
 
 
 def _searches(blocks: int, size: int) -> tuple[float, float]:

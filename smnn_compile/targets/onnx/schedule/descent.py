@@ -6,8 +6,8 @@ Values here have the batch on their last axis, which makes each op one tight loo
 import numpy as np
 
 from smnn_compile.geometry.index.cells import Tree
-from smnn_compile.ir import Node, constant, ops
 from smnn_compile.targets.onnx.schedule.sharing import shared_rows
+from smnn_compile.targets.onnx.tensors import Node, constant, ops
 
 
 def find_leaf(tree: Tree, x: Node) -> Node:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from smnn_compile.geometry.columns import GAP, VALUE, Columns
-from smnn_compile.ir import Node, constant, ops
+from smnn_compile.targets.onnx.tensors import Node, constant, ops
 
 
 def encoded(X: Node, columns: Columns) -> tuple[Node, Node | None]:
@@ -11,12 +11,11 @@ def encoded(X: Node, columns: Columns) -> tuple[Node, Node | None]:
     dtype, categorical = X.dtype.name, columns.sizes > 0
     c, zeros = len(categorical), np.zeros(len(categorical))
     # Only NaN fails both tests. No other comparison treats it alike on every runtime.
-    signs = (ops.cast(ops.at_most(*pair), dtype=dtype) for pair in ((X, zeros), (zeros, X)))
-    present = ops.maximum(*signs)
+    present = ops.either(ops.at_most(X, zeros), ops.at_most(zeros, X)).named("present")
     # The largest number is no index, and is outside every enclosure.
     fill = np.where(columns.gaps & ~categorical, columns.fill, np.finfo(dtype).max)
-    cells = ops.where(ops.greater(present, 0.5), X, constant(fill, dtype, "fill")).named("cells")
-    flags = ops.sub(1.0, present).named("gaps")
+    cells = ops.where(present, X, constant(fill, dtype, "fill")).named("cells")
+    flags = ops.sub(1.0, ops.cast(present, dtype=dtype)).named("gaps")
 
     owner = np.repeat(np.arange(c), columns.sizes)
     first, unlisted = np.cumsum(columns.sizes) - columns.sizes, None

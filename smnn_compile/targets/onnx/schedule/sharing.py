@@ -3,7 +3,7 @@
 import numpy as np
 
 from smnn_compile.geometry.neighbours import distinct_rows
-from smnn_compile.ir import Node, constant, ops
+from smnn_compile.targets.onnx.tensors import Node, constant, ops
 
 PAGE_ITEMS = 256  # as many as a byte can number
 

@@ -5,15 +5,19 @@ takes as many nets at once as the cache allows.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from smnn_compile.ir import Node, constant, ops
+from smnn_compile.ir import ops as ir
 from smnn_compile.nets.lines.net import LineNet
 from smnn_compile.nets.lines.plane import MISSING
+from smnn_compile.nets.lines.rectified import rectified
+from smnn_compile.nets.lines.shortcut import shortcut
 from smnn_compile.nets.lines.stack import Stack
-from smnn_compile.targets.onnx.schedule.lines.rectified import rectified
-from smnn_compile.targets.onnx.schedule.lines.shortcut import shortcut
+from smnn_compile.targets.onnx.schedule.answers import Shares
+from smnn_compile.targets.onnx.schedule.columns import Features
+from smnn_compile.targets.onnx.tensors import Node, constant, ops
 
 # About how many values a row one step may write.
 STEP_VALUES = 3072
@@ -21,7 +25,31 @@ STEP_VALUES = 3072
 LANES = 8
 
 
-def scores_of(net: LineNet, lifted: Node) -> Node:
+class Scores(NamedTuple):
+    values: Node  # [N, k·pieces]
+    greatest: Node  # [N, k] of each class
+    row: Features
+
+
+def line_scores(op: ir.LineScores, features: Features) -> Scores:
+    net = op.net
+    values = _scores(net, features.lifted)
+    if net.pieces == 1:
+        return Scores(values, values, features)
+    greatest = ops.reduce_max(ops.reshape(values, shape=(net.k, net.pieces)), axis=2)
+    return Scores(values, greatest, features)
+
+
+def softmax(op: ir.Softmax, scores: Scores) -> Shares:
+    return Shares(ops.softmax(scores.greatest), scores.row.inside)
+
+
+def evidence(op: ir.Evidence, scores: Scores) -> Node:
+    """Outside the domain the nets saw a stand-in, so they have no evidence to give."""
+    return ops.mul(scores.greatest, ops.cast(scores.row.inside, dtype=scores.values.dtype.name))
+
+
+def _scores(net: LineNet, lifted: Node) -> Node:
     """[N, k·pieces], from (z, 1)."""
     # Lines with few features go together, so that their products are short.
     order = np.argsort((net.features_on_lines != MISSING).sum(axis=1), kind="stable")

@@ -7,10 +7,10 @@ import numpy as np
 from smnn_compile.geometry.meshes.mesh import Charts
 from smnn_compile.geometry.neighbours import distinct_rows
 from smnn_compile.geometry.space import Space
-from smnn_compile.ir import Node, constant, ops
 from smnn_compile.rounding.floats import tiny
-from smnn_compile.targets.onnx.schedule.guard import Admitted
+from smnn_compile.targets.onnx.schedule.columns import Features
 from smnn_compile.targets.onnx.schedule.sharing import shared_rows
+from smnn_compile.targets.onnx.tensors import Node, constant, ops
 
 # The chosen simplex's 0/1 vertex map is looked up whole if the distinct ones hold this few cells.
 FEW_CLASSES, FEW_PATTERN_CELLS = 16, 1 << 18
@@ -46,7 +46,7 @@ class SimplexTable:
         self.maps = constant(maps, space.dtype, "charts")
         self.anchors = shared_rows(anchors[stored].astype(space.dtype), "anchors")
 
-    def least_coordinates(self, candidates: Node, row: Admitted) -> Node:
+    def least_coordinates(self, candidates: Node, row: Features) -> Node:
         """[N, m] → [N, m]"""
         n, m, group = self.corners, candidates.shape[1], self.group
         step = group * max(RUN_VALUES // (group * n * n), -(-m // (group * MOST_RUNS)))
@@ -56,7 +56,7 @@ class SimplexTable:
         runs = (ops.cut(candidates, axis=1, start=start, stop=stop) for start, stop in ends)
         return ops.concat(*(rank(run, row) for run in runs), axis=1).named("least")
 
-    def _rank_by_maps(self, simplices: Node, row: Admitted) -> Node:
+    def _rank_by_maps(self, simplices: Node, row: Features) -> Node:
         n, m, group = self.corners, simplices.shape[1], self.group
         maps = ops.reshape(ops.gather(self.maps, simplices), shape=(m * n * n,))
         terms = ops.mul(maps, ops.matmul(row.lifted, np.tile(np.eye(n), m * n)))
@@ -68,7 +68,7 @@ class SimplexTable:
         least = ops.reduce_min(ops.reshape(sums, shape=(m // group, n, group)), axis=2)
         return ops.reshape(least, shape=(m,))
 
-    def _rank_from_anchors(self, simplices: Node, row: Admitted) -> Node:
+    def _rank_from_anchors(self, simplices: Node, row: Features) -> Node:
         d, m = self.space.d, simplices.shape[1]
         x = ops.reshape(ops.matmul(row.x, np.tile(np.eye(d), m)), shape=(m, d))
         return ops.reduce_min(self._coordinates(simplices, x), axis=2)
@@ -82,7 +82,7 @@ class SimplexTable:
         terms = ops.mul(ops.gather(self.maps, simplices), offset)
         return ops.add(ops.matmul(terms, np.repeat(np.eye(n), n, axis=0)), np.eye(n)[0])
 
-    def evaluate(self, simplex: Node, row: Admitted, k: int) -> Located:
+    def evaluate(self, simplex: Node, row: Features, k: int) -> Located:
         """The map in the chosen simplex, [N]."""
         dtype, simplex = self.space.dtype, simplex.named("simplex")
         coordinates = self._coordinates(simplex, row.x).named("coordinates")

@@ -1,79 +1,65 @@
-"""The band's test. The strategies give its terms, each rounded the safe way."""
-
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+"""The band's test. A rival's *clearance* is its square less its span."""
 
 import numpy as np
 
-from smnn_compile.geometry.space import Space
-from smnn_compile.ir import Node, constant, ops
+from smnn_compile.bounds.margins import Tie
+from smnn_compile.ir import ops as ir
+from smnn_compile.targets.onnx.schedule.answers import Label
 from smnn_compile.targets.onnx.schedule.vertices import narrowing
-
-# Added to the margins of p's own class, so that none of them is the least.
-OWN_CLASS_OFFSET = 2.0**60
-
-
-class Terms(NamedTuple):
-    label: Node  # [N, 1] int64, the class of the nearest vertex p
-    # For each tile of the vertices q: at most ‖x−q‖², and at least span(p − q).
-    tiles: Sequence[tuple[Node, Node]]
-    nearest: Node  # [N, 1] at least ‖x−p‖². All the squares may lack the same amount.
-    # From each tile's margins to one row, whose least value is that of p's rivals.
-    rivals: Callable[[list[Node]], Node]
-    # For a second test of some rivals. A lookup, which knows only nearby vertices, has none.
-    vertices: narrowing.Vertices | None = None
+from smnn_compile.targets.onnx.schedule.vertices.margin import untied
+from smnn_compile.targets.onnx.schedule.vertices.spans import OWN_CLASS_OFFSET, Terms, terms_of
+from smnn_compile.targets.onnx.schedule.vertices.squares import NO_CLASS, Listed, Squares
+from smnn_compile.targets.onnx.tensors import Node, constant, ops
 
 
-class Retest(NamedTuple):
-    space: Space
-    x: Node  # [N, d] raw
-    most: int  # the rivals that may have a second test
+def clears_band(op: ir.ClearsBand, squares: Squares | Listed) -> Label:
+    space = op.squares.space
+    terms = terms_of(squares, space, op.lead)
+    if op.untied:
+        tie = Tie.of(space, op.squares.by_product, op.squares.k)
+        tie = tie._replace(fixed=tie.across_half_band(space))
+        terms = terms._replace(nearest=untied(terms.nearest, squares.of_every_vertex(), tie))
+    clearances = [ops.sub(*tile).named("clearances") for tile in terms.tiles]
+    if op.retested:
+        rivals = _retested(op, squares.of_every_vertex(), terms, clearances)
+    else:
+        rivals = terms.rivals(clearances)
+    clear = ops.greater(ops.reduce_min(rivals, axis=1, keep=True), terms.nearest).named("clear")
+    if isinstance(squares, Listed):
+        clear = ops.both(clear, ops.greater(terms.label, NO_CLASS))
+    return Label.of(terms.label, ops.both(squares.row.inside, clear), op.squares.k)
 
 
-def in_g(terms: Terms, retest: Retest | None = None) -> Node:
-    """‖x−q‖² − span(p − q) > ‖x−p‖², for every q of another class."""
-    margins = [_margins(squares, spans) for squares, spans in terms.tiles]
-    rivals = _retested(terms, margins, retest) if retest else terms.rivals(margins)
-    return _passes(ops.reduce_min(rivals, axis=1, keep=True), terms).named("in_G")
-
-
-def _margins(squares: Node, spans: Node) -> Node:
-    return ops.sub(squares, spans).named("margins")
-
-
-def _passes(margins: Node, terms: Terms) -> Node:
-    return ops.greater(margins, terms.nearest)
-
-
-def _retested(terms: Terms, margins: list[Node], retest: Retest) -> Node:
-    """A row of margins that all pass only if each rival passes one of its two tests."""
-    assert terms.vertices is not None
-    (space, x, most), vertices = retest, terms.vertices
+def _retested(op: ir.ClearsBand, squares: Squares, terms: Terms, tiles: list[Node]) -> Node:
+    """Each vertex's clearance, or its narrowed one if that is greater and it is among the first
+    few to fail.
+    """
+    assert terms.columns is not None
     # Each vertex is taken once, or its repeats would use up the second tests.
-    places = np.unique(vertices.items[vertices.tiled], return_index=True)[1]
+    places = np.unique(squares.blocks.items[terms.columns], return_index=True)[1]
     n, grid = len(places), narrowing.padded(len(places))
-    if most < n:
+    if op.retested < n:
         places = np.resize(places, grid[0] * grid[1])
-    columns = constant(vertices.tiled[places], np.int32, "retest_columns")
-    labels = constant(vertices.labels[columns.array], np.int32, "retest_labels")
-    plain = ops.gather(ops.concat(*margins, axis=1), constant(places, np.int32), axis=1)
-    plain = without_own_class(plain, ops.cast(labels, dtype="int64"), terms.label)
+    columns = constant(terms.columns[places], np.int32, "columns")
+    plain = ops.gather(ops.concat(*tiles, axis=1), constant(places, np.int32, "places"), axis=1)
+    plain = ops.add(plain, _exemptions(op, squares, terms.columns[places], n))
+    if op.retested >= n:
+        q = constant([terms.columns[places]], np.int32, "columns")
+        narrowed = narrowing.narrowed_spans(squares, terms, q)
+        return ops.maximum(plain, ops.sub(ops.gather(squares.values, columns, axis=1), narrowed))
 
-    if most >= n:
-        spans = narrowing.narrowed_spans(space, x, vertices, constant([columns.array], np.int32))
-        return ops.maximum(plain, _margins(ops.gather(vertices.squares, columns, axis=1), spans))
-
-    failed = ops.sub(1.0, ops.cast(_passes(plain, terms), dtype=space.dtype))
-    failed = ops.mul(failed, 1.0 * (np.arange(len(places)) < n)).named("failed")
-    chosen, total = narrowing.first_flagged(ops.reshape(failed, shape=grid), most)
+    failed = ops.cast(ops.at_most(plain, terms.nearest), dtype=plain.dtype.name).named("failed")
+    chosen = narrowing.first_flagged(ops.reshape(failed, shape=grid), op.retested)
     q = ops.gather(columns, chosen).named("retested")
-    spans = narrowing.narrowed_spans(space, x, vertices, q)
-    # A test that no rival needs passes, and all fail if there are too few of them.
-    spare = ops.cast(ops.at_most(total, np.arange(float(most))), dtype=space.dtype)
-    verdicts = ops.mul(ops.sub(spare, ops.relu(ops.sub(total, float(most)))), OWN_CLASS_OFFSET)
-    return ops.add(_margins(ops.pick(vertices.squares, q, axis=1), spans), verdicts)
+    narrowed = narrowing.narrowed_spans(squares, terms, q)
+    second = ops.sub(ops.pick(squares.values, q, axis=1), narrowed)
+    return ops.put(plain, chosen, ops.maximum(ops.pick(plain, chosen, axis=1), second), axis=1)
 
 
-def without_own_class(margins: Node, labels: Node, label: Node) -> Node:
-    own = ops.equality_mask(labels, label, dtype=margins.dtype.name)
-    return ops.add(margins, ops.mul(own, OWN_CLASS_OFFSET))
+def _exemptions(op: ir.ClearsBand, squares: Squares, columns: np.ndarray, n: int) -> Node:
+    """[N, columns]: a large offset for p's own class, and for the repeats after the first n."""
+    dtype, classes = squares.space.dtype, np.arange(op.squares.classes, dtype=np.int32)
+    labels = constant(squares.labels[columns], np.int32, "labels")
+    own = ops.equality_mask(constant(classes[:, None], name="classes"), labels, dtype=dtype)
+    exempt = ops.add(own, 1.0 * (np.arange(len(columns)) >= n))
+    return ops.gather(ops.mul(exempt, OWN_CLASS_OFFSET), ops.reshape(squares.label, shape=()))

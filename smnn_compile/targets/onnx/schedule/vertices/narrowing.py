@@ -1,60 +1,42 @@
 """Give the rivals that fail the band a second test, with spans that the ranges narrow."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
+from smnn_compile.bounds.band import span_blur, square_loss
 from smnn_compile.geometry.space import Space
-from smnn_compile.ir import Node, constant, ops
 from smnn_compile.rounding.floats import tiny
+from smnn_compile.targets.onnx.schedule.vertices.spans import Terms
+from smnn_compile.targets.onnx.schedule.vertices.squares import Squares
+from smnn_compile.targets.onnx.tensors import Node, constant, ops
 
 
-class Vertices(NamedTuple):
-    """What the second test needs of a strategy. Arrays have a row for each column of `squares`."""
-
-    squares: Node  # [N, columns] as in the band's tiles
-    items: np.ndarray  # which vertex each column is; some are repeated
-    labels: np.ndarray
-    tiled: np.ndarray  # the columns of the band's tiles, one tile after another
-    p: Node  # [N] the nearest vertex's column
-    points: Node  # [columns, d]
-    scale: np.ndarray | None  # takes differences of points to working coordinates, if they need it
-    # What rounding adds to a span: p's share, [N, 1], and each q's.
-    slack: tuple[Node, np.ndarray] | None = None
-
-
-def narrowing_error(space: Space) -> float:
-    """The relative slack of a narrowed span: its own sums, and its share of the test's errors."""
-    return space.errors.narrowing
-
-
-def narrowing_loss(space: Space) -> float:
-    """The most that underflow can take from a narrowed span."""
-    return float(space.underflow + 2 * space.widths.max() * np.sqrt(space.underflow))
-
-
-def narrowed_spans(space: Space, x: Node, vertices: Vertices, q: Node) -> Node:
+def narrowed_spans(squares: Squares, terms: Terms, q: Node) -> Node:
     """[N, m]: at least the narrowed span(p − q), for the columns q, [N, m] or [1, m]."""
-    d, width, raised = space.d, space.widths.max(), 1 + narrowing_error(space)
+    space = squares.space
+    d, width, raised = space.d, space.widths.max(), 1 + space.errors.narrowing
+    points = squares.points
+    if squares.by_product:
+        points = ops.mul(ops.cut(squares.planes, axis=1, start=0, stop=d), -0.5)
     # Each column comes twice, for a move down and a move up. Only one has a slope above 0.
-    points = ops.concat(vertices.points, ops.mul(vertices.points, -1.0), axis=1)
-    own = ops.reshape(ops.gather(points, vertices.p), shape=(1, 2 * d))
+    points = ops.concat(points, ops.mul(points, -1.0), axis=1)
+    own = ops.reshape(ops.gather(points, squares.p), shape=(1, 2 * d))
     slopes = ops.relu(ops.sub(own, ops.gather(points, q))).named("slopes")
-    if vertices.scale is not None:
-        slopes = ops.mul(slopes, np.tile(vertices.scale, 2))
+    if not squares.by_product:
+        slopes = ops.mul(slopes, np.tile(space.weights, 2))
 
     def summed(terms: Node, weights: Node) -> Node:
         return ops.reshape(
             ops.matmul(terms, ops.reshape(weights, shape=(2 * d, 1))), shape=q.shape[1:]
         )
 
-    near, rooms = _rooms(space, x)
+    near, rooms = _rooms(space, squares.row.x)
     cramped = ops.mul(rooms, np.tile(2 * raised * space.weights, 2))
     # The greatest width is multiplied in last, or a small one would underflow when squared.
     power = 2 if space.norm == 2 else 1
     shares = np.maximum(np.tile(space.widths / width, 2) ** power, tiny(space.dtype))
-    free = ops.mul(ops.sub(1.0, ops.cast(near, dtype=space.dtype)), shares)
+    free = ops.where(near, constant(0, space.dtype), shares)
     if space.norm == math.inf:
         spans = summed(slopes, ops.add(cramped, ops.mul(free, width * raised)))
     else:
@@ -63,10 +45,13 @@ def narrowed_spans(space: Space, x: Node, vertices: Vertices, q: Node) -> Node:
         else:
             rest = ops.reduce_max(ops.mul(slopes, ops.reshape(free, shape=(1, 2 * d))), axis=2)
         spans = ops.add(summed(slopes, cramped), ops.mul(rest, width * raised))
-    if vertices.slack is not None:
-        of_p, of_q = vertices.slack
-        spans = ops.add(spans, ops.add(of_p, ops.gather(constant(of_q, space.dtype), q)))
-    return ops.add(spans, narrowing_loss(space)).named("narrowed_spans")
+    if not squares.by_product:
+        return ops.add(spans, square_loss(space)).named("narrowed_spans")
+    blur = span_blur(space, squares.V)
+    of_p = constant(blur[:, None] + square_loss(space), space.dtype, "blur")
+    of_p = of_p if terms.own_slack is None else ops.add(of_p, terms.own_slack)
+    of_q = ops.gather(constant(blur, space.dtype, "blur"), q)
+    return ops.add(spans, ops.add(ops.gather(of_p, squares.p), of_q)).named("narrowed_spans")
 
 
 def _rooms(space: Space, x: Node) -> tuple[Node, Node]:
@@ -89,8 +74,8 @@ def padded(n: int) -> tuple[int, int]:
     return -(-n // size), size
 
 
-def first_flagged(flags: Node, count: int) -> tuple[Node, Node]:
-    """The positions of the first few 1s in a grid of flags, [N, count], and their total, [N, 1].
+def first_flagged(flags: Node, count: int) -> Node:
+    """The positions of the first few 1s in a grid of flags, [N, count].
 
     The i-th is where the running total first exceeds i: find its row of the grid, and then its
     place in that row. All values are small whole numbers, so nothing rounds.
@@ -114,4 +99,4 @@ def first_flagged(flags: Node, count: int) -> tuple[Node, Node]:
     row, place = (ops.reduce_sum(part, axis=2) for part in (earlier, passed(in_row)))
     # Where the 1s have run out, the last position stands in.
     position = ops.clip(ops.add(ops.mul(row, float(size)), place), limit=rows * size - 1.0)
-    return ops.cast(position, dtype="int32"), ops.reduce_sum(counts, axis=2)
+    return ops.cast(position, dtype="int32")

@@ -1,7 +1,9 @@
 """Typed, immutable values, each the result of one op."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -11,6 +13,18 @@ from numpy.typing import ArrayLike, DTypeLike
 
 BATCH = -1
 """The length of the axis that counts rows, unknown until the graph runs."""
+
+_equation: ContextVar[str] = ContextVar("equation", default="")
+
+
+@contextmanager
+def scope(equation: str) -> Iterator[None]:
+    """Nodes that are built meanwhile are named after this equation."""
+    token = _equation.set(equation)
+    try:
+        yield
+    finally:
+        _equation.reset(token)
 
 
 class ShapeError(TypeError):
@@ -63,6 +77,7 @@ class Node:
     attrs: Mapping[str, Any] = field(default_factory=lambda: MappingProxyType({}))
     value: np.ndarray | None = None
     name: str | None = None
+    equation: str = field(default_factory=_equation.get)
 
     @property
     def dtype(self) -> np.dtype:
@@ -71,13 +86,6 @@ class Node:
     @property
     def shape(self) -> tuple[int, ...]:
         return self.type.shape
-
-    @property
-    def array(self) -> np.ndarray:
-        """The value of a node that must be a constant."""
-        if self.value is None:
-            raise ShapeError(f"{self!r} is not a constant")
-        return self.value
 
     def named(self, name: str | None) -> "Node":
         return replace(self, name=name)

@@ -1,30 +1,69 @@
-"""How far the scheduled line net's scores can be from exact."""
+"""How far a line net's scores can be from exact, and the slack that its tests need for that."""
+
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from smnn_compile.geometry.ruler import MOST_BANDS, ruler
 from smnn_compile.geometry.space import Space
+from smnn_compile.ir.ops import ClearsBound, LeadMargin
 from smnn_compile.nets.lines.lipschitz import OWN_ERROR, spectral_norms
 from smnn_compile.nets.lines.net import LineNet, beyond
+from smnn_compile.nets.lines.rectified import affine_part, rectified
+from smnn_compile.nets.lines.shortcut import shortcut
 from smnn_compile.nets.lines.stack import Stack
 from smnn_compile.rounding.floats import underflow
-from smnn_compile.targets.onnx.schedule.guard import MOST_COORDINATE
-from smnn_compile.targets.onnx.schedule.lines.rectified import affine_part, rectified
-from smnn_compile.targets.onnx.schedule.lines.shortcut import shortcut
+
+MOST_COORDINATE = 1024  # of any row, or of the stand-in for a bad one
+_ERRORS: WeakKeyDictionary[LineNet, np.ndarray] = WeakKeyDictionary()
+
+
+class Slack(NamedTuple):
+    """Piece i must lead piece j by thresholds[i, j] + slope·√(‖z‖² + underflow)."""
+
+    thresholds: np.ndarray
+    slope: float
+    underflow: float
+
+
+def band_slack(op: ClearsBound) -> Slack:
+    net = op.scores.net
+    error, drift = guess_error(net) if op.untied else (evidence_error(net), 0.0)
+    return _slack(net.space, (op.K + drift) * op.width / 2 + op.lead, error)
+
+
+def margin_slack(op: LeadMargin) -> tuple[Slack, np.ndarray]:
+    """What rounding may take from a lead, and how many of a ruler's bands the rest is worth."""
+    net = op.scores.net
+    error, drift = guess_error(net)
+    rates = 1 / np.maximum((op.K + drift) * ruler(net.space).widest / 2, 1 / MOST_BANDS)
+    return _slack(net.space, np.zeros_like(op.K), error), rates
+
+
+def _slack(space: Space, leads: np.ndarray, error: np.ndarray) -> Slack:
+    fixed, slope = error
+    thresholds = (leads + fixed + fixed[:, None]) * (1 + space.errors.threshold)
+    return Slack(thresholds, 2 * float(slope.max()) * (1 + space.errors.length), space.underflow)
 
 
 def evidence_error(net: LineNet) -> np.ndarray:
-    """[2, k·pieces]: the constant and the slope of a bound that is affine in ‖z‖₂.
+    """[2, k·pieces]: the constant and the slope of a bound that is affine in ‖z‖₂."""
+    if net not in _ERRORS:  # it takes many SVDs
+        _ERRORS[net] = _through_the_layers(net)
+    return _ERRORS[net]
 
-    Each layer carries two such bounds on Euclidean lengths over all its units: `size` for its
+
+def _through_the_layers(net: LineNet) -> np.ndarray:
+    """Each layer carries two bounds on Euclidean lengths over all its units: `size` for its
     values, as computed, and `error` for their distance from the exact ones.
     """
     space, lines = net.space, net.lines
     lost = np.array([1.0, 0.0]) * underflow(space.dtype)
 
     # Placing z rounds twice, and the band's width leaves one rounding of the input.
-    z_error = np.array([0, space.errors.placed_input]) + np.sqrt(space.d) * lost * (
-        1 + space.weights.max()
-    )
+    flushed = np.sqrt(space.d) * lost * (1 + space.weights.max())
+    z_error = np.array([0, space.errors.placed_input]) + flushed
     on_lines = np.sqrt(net.order + 1) * np.array([z_error + np.array([0, 1]), z_error])
     values = _line_values(space, lines, *on_lines)
 
@@ -64,8 +103,7 @@ def guess_error(net: LineNet) -> tuple[np.ndarray, float]:
     both = 2 * error
     # The guess comes from the softmax, which may round to a tie.
     both[0] += 2 * net.space.errors.softmax(net.k)
-    steps = net.space.half_steps * net.space.weights * (net.space.moves.units > 0)
-    both[0] += 2 * error[1].max() * np.linalg.norm(steps)
+    both[0] += 2 * error[1].max() * net.space.longest_step
     return both, 2 * float(error[1].max())
 
 

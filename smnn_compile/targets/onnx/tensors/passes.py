@@ -7,20 +7,20 @@ or multiplies constants together ahead of the input, so every bound survives eve
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 
-from smnn_compile.ir import ops
-from smnn_compile.ir.graph import Graph
-from smnn_compile.ir.node import Node, constant
+from smnn_compile.targets.onnx.tensors import ops
+from smnn_compile.targets.onnx.tensors.graph import Schedule
+from smnn_compile.targets.onnx.tensors.node import Node, constant
 
 SMALL_BYTES = 256
 
 
-def optimize(graph: Graph) -> Graph:
+def optimize(graph: Schedule) -> Schedule:
     for step in (fold_constants, simplify, share_subexpressions, fuse_affine):
         graph = step(graph)
     return graph
 
 
-def fold_constants(graph: Graph, most_bytes: float = SMALL_BYTES) -> Graph:
+def fold_constants(graph: Schedule, most_bytes: float = SMALL_BYTES) -> Schedule:
     """op(constants) → constant, unless that is larger than its operands and than `most_bytes`."""
 
     def rule(node: Node, old: Node) -> Node:
@@ -30,12 +30,12 @@ def fold_constants(graph: Graph, most_bytes: float = SMALL_BYTES) -> Graph:
         if node.type.nbytes > max(freed, most_bytes):
             return node
         value = node.op.compute(*(x.value for x in node.inputs), **node.attrs)
-        return constant(value, name=node.name)
+        return replace(constant(value), name=node.name, equation=node.equation)
 
     return rewrite(graph, rule)
 
 
-def simplify(graph: Graph) -> Graph:
+def simplify(graph: Schedule) -> Schedule:
     """Drop layout changes that change nothing, and turn x·(c, c, …, c) into x·c."""
 
     def rule(node: Node, _: Node) -> Node:
@@ -49,13 +49,14 @@ def simplify(graph: Graph) -> Graph:
         if node.op in (ops.add, ops.sub, ops.mul):
             x, c = node.inputs
             if c.value is not None and x.type == node.type and (c.value == c.value.flat[0]).all():
-                return replace(node, inputs=(x, constant(c.value.flat[0], name=c.name)))
+                scalar = replace(constant(c.value.flat[0]), name=c.name, equation=c.equation)
+                return replace(node, inputs=(x, scalar))
         return node
 
     return rewrite(graph, rule)
 
 
-def share_subexpressions(graph: Graph) -> Graph:
+def share_subexpressions(graph: Schedule) -> Schedule:
     """Compute, or store, each distinct value once."""
     first: dict[Hashable, Node] = {}
 
@@ -67,7 +68,7 @@ def share_subexpressions(graph: Graph) -> Graph:
     return rewrite(graph, rule)
 
 
-def fuse_affine(graph: Graph) -> Graph:
+def fuse_affine(graph: Schedule) -> Schedule:
     """x·W + b → affine(x, W, b), which saves a pass over the product."""
 
     def rule(node: Node, old: Node) -> Node:
@@ -75,16 +76,16 @@ def fuse_affine(graph: Graph) -> Graph:
             product, bias = node.inputs
             alone = product.op is ops.matmul and graph.uses[old.inputs[0]] == 1
             if alone and len(node.shape) == 2 and product.type == node.type:
-                return ops.affine(*product.inputs, bias).named(node.name)
+                return replace(node, op=ops.affine, inputs=(*product.inputs, bias))
         return node
 
     return rewrite(graph, rule)
 
 
-def rewrite(graph: Graph, rule: Callable[[Node, Node], Node]) -> Graph:
+def rewrite(graph: Schedule, rule: Callable[[Node, Node], Node]) -> Schedule:
     """Rebuild from the input up. The rule sees each node on its new operands, and the old node."""
     new: dict[Node, Node] = {}
     for node in graph.nodes:
         inputs = tuple(new[x] for x in node.inputs)
         new[node] = rule(node if inputs == node.inputs else replace(node, inputs=inputs), node)
-    return Graph({name: new[node] for name, node in graph.outputs.items()})
+    return Schedule({name: new[node] for name, node in graph.outputs.items()})

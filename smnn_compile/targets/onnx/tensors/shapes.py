@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from smnn_compile.ir.node import BATCH, ShapeError, Type
+from smnn_compile.targets.onnx.tensors.node import BATCH, ShapeError, Type
 
 BOOL = np.dtype(bool)
 INDEX = np.dtype(np.int64)
@@ -32,14 +32,6 @@ def _splice(x: Type, axis: int, *lengths: int) -> tuple[int, ...]:
     require(0 <= axis < len(x.shape), f"there is no axis {axis}")
     require(x.shape[axis] != BATCH, "this would mix the rows of a batch")
     return (*x.shape[:axis], *lengths, *x.shape[axis + 1 :])
-
-
-def rows(dtype: np.dtype, *lengths: int) -> Type:
-    return Type(dtype, (BATCH, *lengths))
-
-
-def like_first(x: Type, *_: Type, **__: object) -> Type:
-    return x
 
 
 def elementwise(*types: Type, **_: object) -> Type:
@@ -100,6 +92,11 @@ def picking(x: Type, index: Type, *, axis: int) -> Type:
     require(len(index.shape) == len(x.shape) > axis, "ranks differ")
     require(_splice(x, axis, index.shape[axis]) == index.shape, "the other axes differ")
     return Type(x.dtype, index.shape)
+
+
+def putting(x: Type, index: Type, values: Type, *, axis: int) -> Type:
+    require(picking(x, index, axis=axis) == values, "the values do not match the index")
+    return x
 
 
 def reshaping(x: Type, *, shape: tuple[int, ...]) -> Type:

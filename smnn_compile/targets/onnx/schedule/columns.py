@@ -1,26 +1,24 @@
-"""Admit rows without letting NaN spread, and mask the answers."""
+"""The input stage: each row's features, with no NaN, and whether it is in the domain."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from smnn_compile.geometry.ruler import most_margin, rounding_distance
-from smnn_compile.geometry.space import Space
-from smnn_compile.ir import Graph, Node, constant, ops, rewrite
-from smnn_compile.ir import mathematical as maths
+from smnn_compile.bounds.lines import MOST_COORDINATE
+from smnn_compile.ir import ops as ir
 from smnn_compile.targets.onnx.schedule.encoding import encoded
+from smnn_compile.targets.onnx.tensors import Node, constant, ops, placeholder
 
 # Up to this many features, one product both scales a row and appends its 1.
 FEW_FEATURES = 32
 # The most that the columns' scales may differ before stand-ins are clipped, lest they overflow.
-MILD_RATIO = 256
-MOST_COORDINATE = 4 * MILD_RATIO  # of any row or stand-in
+MILD_RATIO = MOST_COORDINATE / 4
 # The greatest power of two in float16, and steps from it that the next narrower types lose.
 WIRE = 2.0**15
 WIRE_STEPS = {"float32": 1.0, "float64": 2.0**-15}
 
 
-class Admitted(NamedTuple):
+class Features(NamedTuple):
     """A batch, with finite stand-ins wherever a row is not in the domain."""
 
     x: Node  # [N, d] the features
@@ -31,7 +29,9 @@ class Admitted(NamedTuple):
     inside: Node  # [N, 1] bool
 
 
-def admitted(X: Node, space: Space) -> Admitted:
+def read_columns(op: ir.ReadColumns) -> Features:
+    space = op.space
+    X = placeholder("X", space.dtype, space.inputs)
     d, weights, dtype = space.d, space.weights, space.dtype
     X, unlisted = encoded(X, space.columns) if space.columns else (X, None)
     centre = constant(space.centre, dtype, "centre")
@@ -65,7 +65,7 @@ def admitted(X: Node, space: Space) -> Admitted:
     limit = _tripwire(lifted, space.reach**2) if space.radius > 0 else space.reach**2
     inside = ops.greater(limit, square).named("inside")
     tame = sane if mild else ops.greater(np.full(d, space.reach**2), square)
-    return Admitted(ops.where(tame, X, centre).named("x"), lifted, square, inside)
+    return Features(ops.where(tame, X, centre).named("x"), lifted, square, inside)
 
 
 def _tripwire(lifted: Node, value: float) -> Node:
@@ -77,42 +77,3 @@ def _tripwire(lifted: Node, value: float) -> Node:
     weights = np.zeros((lifted.shape[1], 1))
     weights[-1] = WIRE + step
     return ops.mul(ops.affine(lifted, weights, [-WIRE]).named("tripwire"), value / step)
-
-
-def margin_terms(ruler: Space) -> tuple[float, float, float]:
-    """The most bands that count, each one's margin, and what the inputs' rounding takes."""
-    scale, loss = ruler.radius / 2, 2 * rounding_distance(ruler) * (1 + ruler.errors.ratio)
-    # Capping the bands rules out overflow. A smaller scale only understates, and no margin
-    # outlasts a loss this large.
-    largest = float(np.finfo(ruler.dtype).max)
-    scale, loss = min(scale, largest / 4), min(loss, largest / 2)
-    return most_margin(ruler) / scale, scale * (1 - ruler.errors.ratio), loss
-
-
-def margin_of(bands: Node, ruler: Space) -> Node:
-    """From how many of the ruler's bands a float row clears, the margin between real inputs."""
-    most, scale, loss = margin_terms(ruler)
-    return ops.relu(ops.sub(ops.mul(ops.clip(bands, limit=most), scale), loss)).named("to_rival")
-
-
-def schedule_guard(graph: Graph) -> Graph:
-    def rule(node: Node, _: Node) -> Node:
-        if node.op in (maths.in_domain, maths.homogeneous):
-            row = admitted(graph.input, node.attrs["space"])
-            return row.inside if node.op is maths.in_domain else row.lifted
-        if node.op is maths.mask:
-            values, kept = node.inputs
-            return ops.mul(values, ops.cast(kept, dtype=node.dtype.name))
-        return _answer(node) if node.op is maths.answer else node
-
-    return rewrite(graph, rule)
-
-
-def _answer(node: Node) -> Node:
-    (shares, answered), k = node.inputs, node.attrs["k"]
-    withheld = ops.sub(1.0, ops.cast(answered, dtype=shares.dtype.name)).named("withheld")
-    # relu(p − 2) is 0. A product spreads a column over the classes faster than broadcasting does.
-    kept = ops.relu(ops.affine(withheld, np.full((1, shares.shape[1]), -2.0), shares))
-    if shares.shape[1] == k:
-        return ops.concat(kept, withheld, axis=1)
-    return ops.add(ops.matmul(withheld, np.eye(1, k + 1, k)), kept)
