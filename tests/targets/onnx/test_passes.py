@@ -1,10 +1,12 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 
 import smnn_compile
 from smnn_compile.kinds import to_ir
-from smnn_compile.targets.onnx.schedule import PASSES
+from smnn_compile.targets.onnx.schedule import schedule
 from smnn_compile.targets.onnx.tensors import (
     Schedule,
     constant,
@@ -70,9 +72,9 @@ def test_a_pass_leaves_alone_what_it_must(rewrite, node):
 @given(datasets(dimensions=(2, 7)))
 def test_optimizing_a_real_net_changes_no_bit(data):
     rows, y = data
-    before = to_ir(smnn_compile.build(rows, y, radius=0.05, vertices="all").definition.net)
-    for step in PASSES:
-        before = step(before)
+    net = smnn_compile.build(rows, y, radius=0.05, vertices="all").definition.net
+    with mock.patch("smnn_compile.targets.onnx.schedule.optimize", lambda graph: graph):
+        before = schedule(to_ir(net))
     after = optimize(before)
     assert size(after) < size(before)
     np.testing.assert_equal(interpret(after, rows + 0.01), interpret(before, rows + 0.01))

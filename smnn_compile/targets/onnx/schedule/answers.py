@@ -27,12 +27,14 @@ class Label(NamedTuple):
 
     @classmethod
     def of(cls, leader: Node, answered: Node, k: int) -> "Label":
-        return cls(leader, answered, k, ops.reshape(ops.where(answered, leader, k), shape=()))
+        # onnxruntime pairs a scalar with a column one row at a time, but a 1×1 matrix all at once.
+        label = ops.where(answered, leader, [[k]])
+        return cls(leader, answered, k, ops.reshape(label, shape=()))
 
     @property
     def withheld(self) -> Node:
         """[N, 1]"""
-        return ops.equality_mask(ops.reshape(self.output, shape=(1,)), self.k, dtype="bool")
+        return ops.equality_mask(ops.reshape(self.output, shape=(1,)), [[self.k]], dtype="bool")
 
 
 def leader(op: ir.Leader, shares: Shares) -> Label:
@@ -45,7 +47,7 @@ def leader(op: ir.Leader, shares: Shares) -> Label:
 def agrees(op: ir.Agrees, label: Label, shares: Shares) -> Label:
     greatest = ops.argmax(shares.output, axis=1, keep=True)
     agreed = ops.equality_mask(greatest, label.leader, dtype="bool")
-    for condition in dict.fromkeys([label.answered, shares.valid]):
+    for condition in (label.answered, shares.valid):
         agreed = agreed if condition is None else ops.both(condition, agreed)
     return Label.of(label.leader, agreed, label.k)
 
