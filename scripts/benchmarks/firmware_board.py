@@ -102,7 +102,7 @@ def _run(code: Code, core: str) -> tuple[Cost, np.ndarray]:
 
         code.write(folder)
         (folder / "layout.ld").write_text(_LAYOUT)
-        rows = text.table(code.cell, "rows", code.rows)
+        rows = text.table(code.rows, code.cell, "rows")
         (folder / "driver.c").write_text(f"#include <stdint.h>\n{rows}{_DRIVER}")
         call(
             *("arm-none-eabi-gcc", "-O2", "-mthumb", *CORES[core], INCLUDE),

@@ -13,13 +13,14 @@ from smnn_compile.targets.c import floating, runtime, text
 from smnn_compile.targets.c import integer as integers
 from smnn_compile.targets.c.files import Metadata, files
 from smnn_compile.targets.c.program import Program
-from smnn_compile.targets.onnx.runtimes import Runner
+from smnn_compile.targets.running import Runner
 from smnn_compile.verify.checks import QUICK, Effort, Verification, check_runners
 
 
 def program_of(net: Net, name: str, integer: bool, whole: Sequence[int] = ()) -> Program:
     """Integer code takes the columns listed in `whole` as they are."""
-    graph, name = to_ir(_net_for(net, integer)), text.check_name(name)
+    text.check_name(name)
+    graph = to_ir(_net_for(net, integer), explained=True).only("label", "guess", "margin")
     return integers.program(graph, name, whole) if integer else floating.program(graph, name)
 
 

@@ -13,7 +13,7 @@ from smnn_compile.contract import promise
 from smnn_compile.errors import InputError
 from smnn_compile.export.vectors import Vectors
 from smnn_compile.storage.metadata import holds_rows
-from smnn_compile.targets.c import text
+from smnn_compile.targets.c.source import render
 from smnn_compile.targets.onnx import emit
 
 MAX_BATCH = 65_536
@@ -52,7 +52,7 @@ def contents(
         "model.onnx": content,
         "model.json": json.dumps(described, indent=2).encode(),
         "vectors.json": json.dumps(listed).encode(),
-        "vectors.h": (_c_header(vectors, batch, metadata["dtype"]) + _c_lists(metadata)).encode(),
+        "vectors.h": _c_header(vectors, metadata, batch).encode(),
     }
     size = batch or len(X)
     for number, start in enumerate(range(0, len(X), size)):
@@ -65,65 +65,16 @@ def contents(
     return result | {file.name: file.read_bytes() for file in sorted(callers.iterdir(), key=str)}
 
 
-def _c_lists(metadata: Mapping[str, Any]) -> str:
-    """Each column's categories, and the function that finds a word's index."""
-    if not (categories := metadata.get("categories")):
-        return ""
-
-    entries = "".join(
-        f"  {{{column}, {index}, {text.string(word)}}},\n"
-        for column, name in enumerate(metadata["features"])
-        for index, word in enumerate(categories.get(name, ()))
-    )
-    return f"""
-#include <string.h>
-
-static const struct {{ int column, index; const char *word; }} CATEGORIES[] = {{
-{entries}}};
-
-/* The cell for a word, in UTF-8, in a column counted from 0. An unseen word gives unknown. */
-static inline real category(int column, const char *word) {{
-  for (size_t i = 0; i < sizeof CATEGORIES / sizeof *CATEGORIES; i++)
-    if (CATEGORIES[i].column == column && !strcmp(CATEGORIES[i].word, word))
-      return (real)CATEGORIES[i].index;
-  return -1;
-}}
-"""
-
-
-def _c_header(vectors: Vectors, batch: int | None, dtype: str) -> str:
-    def literal(x: float) -> str:
-        return x.hex() if math.isfinite(x) else json.dumps(x).upper()
-
-    def table(values: np.ndarray) -> str:
-        return (
-            "{\n"
-            + "".join(f"  {{{', '.join(map(literal, row))}}},\n" for row in values.tolist())
-            + "}"
-        )
-
+def _c_header(vectors: Vectors, metadata: Mapping[str, Any], batch: int | None) -> str:
     X, outputs, tolerance = vectors
-    label, probabilities = outputs["label"], outputs["probabilities"]
-    return f"""\
-/* The test vectors of vectors.json, for C. */
-#include <math.h>
-#include <stdint.h>
-
-typedef {"float" if dtype == "float32" else "double"} real;
-#define ROWS {len(X)}
-#define FEATURES {X.shape[1]}
-#define CLASSES {probabilities.shape[1] - 1} /* also the label for unknown */
-#define PINNED_BATCH {batch or 0}
-#define TOLERANCE {tolerance!r}
-
-static const real TEST_X[ROWS][FEATURES] = {table(X)};
-static const int64_t TEST_LABEL[ROWS] = {{{", ".join(map(str, label.tolist()))}}};
-static const real TEST_PROBABILITIES[ROWS][CLASSES + 1] = {table(probabilities)};
-
-static inline int row_is_right(int row, int64_t label, const real *probabilities) {{
-  int right = label == TEST_LABEL[row];
-  for (int c = 0; c <= CLASSES; c++)
-    right &= fabs(probabilities[c] - TEST_PROBABILITIES[row][c]) <= TOLERANCE;
-  return right;
-}}
-"""
+    return render(
+        "templates/vectors.h",
+        X=X,
+        label=outputs["label"],
+        probabilities=outputs["probabilities"],
+        tolerance=tolerance,
+        batch=batch,
+        dtype=metadata["dtype"],
+        features=metadata["features"],
+        categories=metadata.get("categories", {}),
+    )

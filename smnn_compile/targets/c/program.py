@@ -1,4 +1,4 @@
-"""What a generator of C reads from a graph, and what it gives."""
+"""What a generator of C gives, and how it refuses a graph."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,10 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from smnn_compile.errors import InputError
-from smnn_compile.geometry.space import Space
-from smnn_compile.ir import Graph, Node
-from smnn_compile.ir import mathematical as maths
-from smnn_compile.ir.node import Op
+from smnn_compile.ir import ops
+from smnn_compile.ir.graph import NoRuleError
 
 # The two values of int16_t that are no reading. The second always gives unknown.
 GAP_CELL, BAD_CELL = -32768, 32767
@@ -35,6 +33,7 @@ class Program(NamedTuple):
     """
 
     name: str
+    k: int
     body: str
     constant_bytes: int
     ram_bytes: int  # all of it on the stack
@@ -48,27 +47,19 @@ class Program(NamedTuple):
     labels_of: Callable[[np.ndarray], np.ndarray] | None = None
 
 
-class Witness(NamedTuple):
-    space: Space
-    vertices: np.ndarray  # [n, d] raw features, as float64
-    labels: np.ndarray  # [n]; k marks a point whose labels tied
-    k: int
-    retested: int  # how many rivals may fail the band, if each passes it once narrowed
+def require(honoured: object, what: str) -> None:
+    """A rule refuses operands that its kernel would not compute as the op says."""
+    if not honoured:
+        raise NoRuleError(f"The C target has no rule for {what}.")
 
 
-def find(graph: Graph, op: Op) -> Node | None:
-    return next((node for node in graph.nodes if node.op is op), None)
+def require_a_class(labels: np.ndarray, k: int) -> None:
+    require(0 <= labels.min() <= labels.max() <= k, "labels that are not classes")
+    if (labels == k).all():
+        raise InputError("The model never gives a class. Build it from rows that differ.")
 
 
-def read_witness(graph: Graph) -> Witness:
-    minima = find(graph, maths.class_minima)
-    if minima is None:
-        raise InputError(
-            "Only the witness complex has integer C. Leave out --integer, or build the model "
-            "with --complex witness."
-        )
-    squares, labels = minima.inputs
-    retest, k = find(graph, maths.clears_on_retest), graph.outputs["probabilities"].shape[1] - 1
-    vertices = squares.inputs[1].array.astype(float)
-    retested = retest.attrs["most"] if retest else 0
-    return Witness(squares.attrs["space"], vertices, labels.array, k, retested)
+def require_nearest_leads(op: ops.Softmin | ops.WitnessShares) -> None:
+    """C computes no shares. It gives the nearest vertex's class for their leader."""
+    falling = op.sharpness > 0 if isinstance(op, ops.Softmin) else op.tau > 1
+    require(falling, "shares that do not fall with distance")

@@ -13,32 +13,10 @@ from pathlib import Path
 import numpy as np
 
 from smnn_compile.errors import InputError
-from smnn_compile.targets.c import text
 from smnn_compile.targets.c.files import Metadata, cells
 from smnn_compile.targets.c.program import Program
-from smnn_compile.targets.onnx.runtimes import Outputs, RunError
-
-# Each row's outputs are three doubles. Files, unlike pipes, are binary on every system.
-_DRIVER = """
-int main(void) {{
-    static {cell} x[MODEL_COLUMNS];
-    FILE *in = fopen("rows", "rb"), *out = fopen("outputs", "wb");
-    if (!in || !out) return 1;
-    while (fread(x, sizeof x, 1, in) == 1) {{
-        int guess, label = model_predict(x);
-        {margin} margin;
-        double outputs[3];
-        if (model_explain(x, &guess, &margin) != label) {{
-            fputs("its two functions give different labels", stderr);
-            return 1;
-        }}
-        outputs[0] = label, outputs[1] = guess, outputs[2] = (double)margin;
-        fwrite(outputs, sizeof outputs, 1, out);
-    }}
-    printf("%d", model_self_test());
-    return fclose(in) || fclose(out);
-}}
-"""
+from smnn_compile.targets.c.source import Source
+from smnn_compile.targets.running import Outputs, RunError
 
 
 class Compiled:
@@ -51,11 +29,12 @@ class Compiled:
         files: Mapping[str, bytes],
         command: Sequence[str],
     ) -> None:
-        self._program, self._metadata, name = program, metadata, program.name
+        self._program = program
+        self._metadata = metadata
+        name = program.name
         self._folder = Path(tempfile.mkdtemp(prefix="smnn-"))
         weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
-        driver = _DRIVER.format(cell=program.input_type, margin=program.margin_type)
-        driver = f'#include <stdio.h>\n#include "{name}.h"\n{text.named(driver, name)}'
+        driver = Source(name).render("templates/driver.c", program=program)
         # No model's name has a hyphen.
         for file, content in {**files, "the-driver.c": driver.encode()}.items():
             (self._folder / file).write_bytes(content)

@@ -3,7 +3,8 @@
 import math
 import re
 import textwrap
-from importlib import resources
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,43 +31,62 @@ def check_name(name: object) -> str:
     return name
 
 
-def named(code: str, name: str) -> str:
-    """Move every model_symbol and MODEL_MACRO under this name. The code holds no users' text."""
-    return re.sub(
-        r"\b(model|MODEL)_", lambda m: f"{name if m[1] == 'model' else name.upper()}_", code
-    )
-
-
-def template(package: str, file: str) -> str:
-    return (resources.files(package) / file).read_text(encoding="utf-8")
-
-
-def literal(value: float) -> str:
-    """The nearest float, in the fewest digits that give it. NaN and infinity need <math.h>."""
-    if math.isnan(value := float(to_grid(np.array(value), "float32"))):
+def double(value: float) -> str:
+    """In the fewest digits that give it. NaN and infinity need <math.h>."""
+    if math.isnan(value):
         return "NAN"
     if math.isinf(value):
         return "INFINITY" if value > 0 else "-INFINITY"
-    return f"{np.float32(value)!s}f"
+    return repr(float(value))
 
 
-def initializer(values: ArrayLike, indent: str = "") -> str:
-    """Nested braces. Floats become float literals, and anything else whole numbers."""
-    array, inner = np.asarray(values), indent + "    "
-    if array.ndim > 1:
-        rows = "".join(f"{inner}{initializer(row, inner)},\n" for row in array)
+def literal(value: float) -> str:
+    """The same for the nearest float."""
+    value = float(to_grid(np.array(value), "float32"))
+    return f"{np.float32(value)!s}f" if math.isfinite(value) else double(value)
+
+
+def constant(declaration: str) -> str:
+    """Every table is declared through this, which decides where it is stored."""
+    return f"static const {declaration}"
+
+
+def table(values: ArrayLike, kind: str, symbol: str) -> str:
+    array = np.asarray(values)
+    shape = "".join(f"[{length}]" for length in array.shape)
+    write: Callable[[Any], str] = "{:d}".format
+    if array.dtype.kind == "f":
+        write = literal if kind == "float" else double
+    return f"{constant(f'{kind} {symbol}{shape}')} = {_initializer(array.tolist(), write)};"
+
+
+def _initializer(values: list[Any], write: Callable[[Any], str], indent: str = "") -> str:
+    """Nested braces, for an array's rows or a struct's fields."""
+    inner = indent + "    "
+    if isinstance(values[0], list | tuple):
+        rows = "".join(f"{inner}{_initializer(row, write, inner)},\n" for row in values)
         return f"{{\n{rows}{indent}}}"
-    cells = ", ".join(map(literal if array.dtype.kind == "f" else "{:d}".format, array.tolist()))
+    cells = ", ".join(map(write, values))
     if len(cells) + len(inner) <= WIDTH and (indent or len(cells) <= WIDTH // 2):
         return f"{{{cells}}}"
     lines = textwrap.fill(cells, WIDTH, initial_indent=inner, subsequent_indent=inner)
     return f"{{\n{lines}\n{indent}}}"
 
 
-def table(kind: str, symbol: str, values: ArrayLike) -> str:
-    array = np.asarray(values, float if kind == "float" else None)
-    shape = "".join(f"[{length}]" for length in array.shape)
-    return f"static const {kind} {symbol}{shape} = {initializer(array)};\n"
+def continued_numbers(values: np.ndarray) -> str:
+    """An initializer that can be a macro's body."""
+    return _continued(textwrap.wrap(", ".join(map(repr, values.tolist())), WIDTH - 6))
+
+
+def continued_strings(words: Iterable[str]) -> str:
+    literals = [string(word) for word in words]
+    if len(line := ", ".join(literals)) <= WIDTH * 2 // 3:
+        return f"{{{line}}}"
+    return _continued(f"{word}," for word in literals)
+
+
+def _continued(lines: Iterable[str]) -> str:
+    return "{ \\\n" + "".join(f"    {line} \\\n" for line in lines) + "}"
 
 
 def string(text: str) -> str:

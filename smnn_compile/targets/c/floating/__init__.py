@@ -1,31 +1,47 @@
 """C in single precision. Each test, as it rounds, implies the exact one (docs/rounding.md)."""
 
-from smnn_compile.errors import InputError
-from smnn_compile.ir import Graph
-from smnn_compile.ir import mathematical as maths
-from smnn_compile.targets.c.floating.lines import add_lines
-from smnn_compile.targets.c.floating.source import Source
-from smnn_compile.targets.c.floating.vertices import add_vertices
-from smnn_compile.targets.c.program import Program, find
+from functools import partial
+
+from smnn_compile.ir import ops
+from smnn_compile.ir.graph import Graph, Rules
+from smnn_compile.targets.c.floating import answers, columns, lines, mesh, vertices
+from smnn_compile.targets.c.floating.code import Code
+from smnn_compile.targets.c.program import Program
 
 NOTE = (
     "Give raw readings, in the units of the training data. A row gets unknown if it is too near "
     "another class, is far from all the training rows, or has a bad cell. The code needs IEEE 754 "
     "floats and sqrtf. Fused multiply-adds and flushed subnormals are safe; -ffast-math is not."
 )
+# Each takes the code so far, and then the op and its operands.
+RULES: Rules = {
+    ops.ReadColumns: columns.read_columns,
+    ops.SquaredDistances: vertices.squared_distances,
+    ops.Softmin: vertices.shares,
+    ops.WitnessShares: vertices.shares,
+    ops.ClearsBand: vertices.clears_band,
+    ops.NearestClass: vertices.nearest_class,
+    ops.BisectorMargin: vertices.bisector_margin,
+    ops.SimplicialMap: mesh.simplicial_map,
+    ops.DenseMap: mesh.simplicial_map,
+    ops.LineScores: lines.line_scores,
+    ops.Softmax: lines.softmax,
+    ops.ClearsBound: lines.clears_bound,
+    ops.LeadMargin: lines.lead_margin,
+    ops.Agrees: answers.agrees,
+    ops.Answer: answers.answer,
+    ops.Leader: answers.leader,
+    ops.Guess: answers.guess,
+    ops.AtLeast: answers.at_least,
+}
 
 
 def program(graph: Graph, name: str) -> Program:
-    if graph.input.dtype != "float32":
-        raise InputError("C code computes in float. Build the model with --dtype float32.")
-    if find(graph, maths.in_complex):
-        raise InputError(
-            "The subdivided complex has no C code. Build the model with --complex witness or "
-            "delaunay."
-        )
-    if find(graph, maths.restrict):
-        raise InputError("The dense form has no C code. Build the model without --form dense.")
-    source = Source()
-    (add_lines if find(graph, maths.total) else add_vertices)(source, graph)
-    body, constant_bytes = source.render(name)
-    return Program(name, body, constant_bytes, source.stack_bytes, notes=(NOTE,))
+    """The graph's outputs are `label`, `guess` and `margin`."""
+    code = Code(name)
+    code.add("preamble")
+    outputs = graph.lower({op: partial(rule, code) for op, rule in RULES.items()})
+    answers.add_interface(code, **outputs)
+    body = "\n".join(code.kernels.values())
+    k = outputs["label"].k
+    return Program(name, k, body, code.constant_bytes, code.stack_bytes, notes=(NOTE,))

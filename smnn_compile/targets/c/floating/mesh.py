@@ -2,27 +2,47 @@
 
 import numpy as np
 
-from smnn_compile.geometry.meshes.mesh import Mesh
-from smnn_compile.ir.mathematical import ON_A_FACE
-from smnn_compile.targets.c.floating.source import Source
+from smnn_compile.errors import InputError
+from smnn_compile.geometry.space import Space
+from smnn_compile.ir import ops
+from smnn_compile.ir.interpreter import ON_A_FACE
+from smnn_compile.targets.c.floating.answers import Label
+from smnn_compile.targets.c.floating.code import Code
+from smnn_compile.targets.c.floating.vertices import search
+from smnn_compile.targets.c.program import require
 
-# The comments above the constants.
-MESH = "The triangulation. A simplex's neighbour i is across the facet opposite its corner i."
 
-
-def add_mesh(source: Source, mesh: Mesh, order: np.ndarray) -> None:
-    """`order` lists the vertices as they are stored. The enclosing simplex's corners follow."""
-    n, (count, corners) = len(order), mesh.simplices.shape
-    simplices = np.append(np.argsort(order), n + np.arange(corners))[mesh.simplices]
+def simplicial_map(code: Code, op: ops.SimplicialMap | ops.DenseMap, features: Space) -> Label:
+    """A walk from the nearest vertex finds the simplex."""
+    if op.certified:
+        raise InputError(
+            "The subdivided complex has no C code. Build the model with --complex witness or "
+            "delaunay."
+        )
+    if isinstance(op, ops.DenseMap):
+        raise InputError("The dense form has no C code. Build the model without --form dense.")
+    mesh = op.mesh
+    count, corners = mesh.simplices.shape
+    # The enclosing simplex's corners follow the vertices.
+    n = len(mesh.points) - corners
+    require((mesh.labels[n:] == op.k).all(), "an enclosing simplex with a class")
+    nearest = search(code, mesh.points[:n], mesh.labels[:n], op.k)
+    require(n == len(code.stored), "a mesh of only some vertices")
+    places = np.argsort(np.argsort(mesh.labels[:n], kind="stable"))
+    simplices = np.append(places, n + np.arange(corners))[mesh.simplices]
     simplex_at = np.zeros(n + corners, int)
     simplex_at[simplices] = np.arange(count)[:, None]
-    source.define(MESH, SIMPLICES=count, ON_A_FACE=ON_A_FACE)
-    source.table(MESH, "outer", mesh.points[n:])
-    source.table(MESH, "simplices", simplices)
-    source.table(MESH, "neighbours", _neighbours(simplices))
-    source.table(MESH, "simplex_at", simplex_at[:n])
-    source.stack_bytes += 8 * corners * (corners + 1) + 128
-    source.include("mesh.c")
+    code.add_helper("vertex")
+    code.add(
+        "simplicial_map",
+        on_a_face=ON_A_FACE,
+        outer=mesh.points[n:],
+        simplices=simplices,
+        neighbours=_neighbours(simplices),
+        simplex_at=simplex_at[:n],
+    )
+    code.stack_bytes += 8 * corners * (corners + 1) + 128
+    return nearest._replace(function="simplicial_map")
 
 
 def _neighbours(simplices: np.ndarray) -> np.ndarray:

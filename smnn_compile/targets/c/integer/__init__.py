@@ -1,61 +1,109 @@
 """The witness complex as C with no floating point. docs/integers.md has the proofs."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from smnn_compile.ir import Graph
-from smnn_compile.ir import mathematical as maths
-from smnn_compile.targets.c import text
-from smnn_compile.targets.c.integer import encoder, source
+from smnn_compile.ir.graph import Graph
+from smnn_compile.targets.c.integer import rules
 from smnn_compile.targets.c.integer.bounds import MARGIN_STEPS, Bounds
 from smnn_compile.targets.c.integer.labels import labels_of
-from smnn_compile.targets.c.integer.lattice import Lattice
-from smnn_compile.targets.c.integer.tree import Tree
-from smnn_compile.targets.c.program import Program, find, read_witness
-from smnn_compile.targets.onnx.schedule.vertices.margin import Tie
+from smnn_compile.targets.c.integer.lattice import Feature, Lattice
+from smnn_compile.targets.c.integer.tree import KdTree
+from smnn_compile.targets.c.program import BAD_CELL, Program, Steps
+from smnn_compile.targets.c.source import Source
+
+# Saved registers and locals of the deepest chain of calls, on a 32-bit core.
+FRAME_BYTES = 400
+MOST_MARGIN = 2**30
+# Those of a `Feature` in C. With no categories or gaps, it has only the first four.
+_FIELD_TYPES = ("uint32", "uint32", "int16", "int16", "uint16", "uint16", "int16")
 
 _ROUNDING = (
-    "model_encode gives each x: (reading - offset) / step, rounded to the nearest whole number. "
+    "{name}_encode gives each x: (reading - offset) / step, rounded to the nearest whole number. "
     "The promise is then about the readings themselves. Your own conversion may be off by 1/32 "
-    "before it rounds. It must pass MODEL_BAD for a reading that is outside its range or not "
+    "before it rounds. It must pass {bad} for a reading that is outside its range or not "
     "finite, or whose x would be beyond +-32766: never let it wrap, and never clip it to a valid x."
 )
 _COST = (
-    "The steps withhold roughly {:.1%} of the answers that the ONNX file gives. Within a few "
+    "The steps withhold roughly {cost:.1%} of the answers that the ONNX file gives. Within a few "
     "steps of where the guess changes, the guess is unknown too."
 )
 _WHOLE = (
-    "A column marked whole takes its readings as they are. A fraction there is MODEL_BAD, and "
+    "A column marked whole takes its readings as they are. A fraction there is {bad}, and "
     "must not be rounded. If its readings can have fractions, build from rows that have some."
 )
 
 
 def program(graph: Graph, name: str, whole: Sequence[int] = ()) -> Program:
-    """The graph is one that explains. `whole` lists the columns that hold whole numbers."""
-    space, vertices, labels, k, retested = read_witness(graph)
-    guess = find(graph, maths.nearest_class)
-    assert guess is not None
-    # The tree has at least two leaves, so a lone vertex is given twice.
-    some = np.arange(max(len(labels), 2)) % len(labels)
-    lattice = Lattice.finest(space, vertices, np.isin(np.arange(space.inputs), whole))
-    bounds = Bounds(lattice, vertices[some], labels[some], Tie.of(**guess.attrs), retested).fitted()
-    tree = Tree.of(bounds.points)
-    bounds = replace(bounds, vertices=bounds.vertices[tree.order], labels=bounds.labels[tree.order])
-    body, constant_bytes = source.body(bounds, tree)
-    notes = _ROUNDING, *[_WHOLE] * bool(whole), _COST.format(bounds.cost())
+    """The graph's outputs are `label`, `guess` and `margin`. `whole` lists whole columns."""
+    witness = rules.lower(graph)
+    bounds, tree = _on_a_lattice(witness.label, whole)
+    space, steps = bounds.lattice.space, bounds.lattice.inputs
+    k = witness.label.vertices.k
+    margin_step = bounds.ruler_radius / (2 * MARGIN_STEPS)
+    source = Source(name)
+    body = source.render(
+        "integer/witness.c",
+        bounds=bounds,
+        tree=tree,
+        features=_features(bounds.lattice),
+        most_margin=MOST_MARGIN if witness.measured else 0,
+        floor=min(math.floor(witness.floor / margin_step), MOST_MARGIN) if margin_step else 0,
+    )
+    rows = 3 if bounds.retested else 2
+    notes = (_ROUNDING, _WHOLE, _COST) if whole else (_ROUNDING, _COST)
+    words = {"name": name, "bad": f"{name.upper()}_BAD", "cost": bounds.cost()}
     return Program(
         name,
-        text.named(body, name),
-        constant_bytes,
-        source.stack_bytes(bounds, tree),
-        notes=tuple(text.named(note, name) for note in notes),
-        declarations=text.named(encoder.declarations(bounds.lattice.inputs, space.dtype), name),
+        k,
+        body,
+        source.constant_bytes,
+        ram_bytes=FRAME_BYTES + 2 * space.d * rows + 16 * tree.depth,
+        notes=tuple(note.format(**words) for note in notes),
+        declarations=_encoder(source, steps, space.dtype),
         input_type="int16_t",
         margin_type="uint32_t",
-        margin_step=bounds.ruler_radius / (2 * MARGIN_STEPS),
-        steps=bounds.lattice.inputs,
+        margin_step=margin_step,
+        steps=steps,
         labels_of=partial(labels_of, bounds, k),
+    )
+
+
+def _on_a_lattice(label: rules.Label, whole: Sequence[int]) -> tuple[Bounds, KdTree]:
+    """The bounds, with their vertices in the tree's order."""
+    space, points, labels, _ = label.vertices
+    lattice = Lattice.finest(space, points, np.isin(np.arange(space.inputs), whole))
+    # The tree has at least two leaves, so a lone vertex is given twice.
+    some = np.arange(max(len(labels), 2)) % len(labels)
+    bounds = Bounds(lattice, points[some], labels[some], label.tie, label.retested, label.lead)
+    bounds = bounds.fitted()
+    tree = KdTree.of(bounds.points)
+    order = some[tree.order]
+    return replace(bounds, vertices=points[order], labels=labels[order]), tree
+
+
+def _features(lattice: Lattice) -> np.ndarray:
+    count = len(_FIELD_TYPES) if lattice.space.columns else 4
+    struct = np.dtype(list(zip(Feature._fields, _FIELD_TYPES, strict=True))[:count], align=True)
+    return np.array([feature[:count] for feature in lattice.features], struct)
+
+
+def _encoder(source: Source, steps: Steps, dtype: str) -> str:
+    """The header's own conversion of a reading to the x that the code takes."""
+    # A reading this far out is bad anyway, so an open end needs no infinity.
+    reach = BAD_CELL * steps.step
+    # The band covers a reading's rounding to the file's type. Single precision then errs by less
+    # than 1/32 of a step, unless it underflows or overflows (docs/integers.md).
+    single_suffices = dtype == "float32" and (np.abs(np.log2(steps.step)) < 100).all()
+    return source.render(
+        "integer/encoder.h",
+        steps=steps,
+        low=np.maximum(steps.offset - reach, steps.low),
+        high=np.minimum(steps.offset + reach, steps.high),
+        stored="float" if dtype == "float32" else "double",
+        digits=24 if single_suffices else 53,
     )

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from smnn_compile.bounds.margins import Tie
 from smnn_compile.errors import InputError
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.moves import enclosing_ball
 from smnn_compile.geometry.neighbours import RivalSearch
 from smnn_compile.targets.c.integer.lattice import HAIR, MIDDLE, Lattice
-from smnn_compile.targets.onnx.schedule.vertices.margin import Tie
 
 # Squares are below 2³⁰. With spans and slack below these, no sum in the code reaches 2³².
 MOST_SPAN, MOST_SLACK = 2**30, 2**28
@@ -38,6 +38,7 @@ class Bounds:
     labels: np.ndarray
     tie: Tie  # what rounding can do to the ONNX file's guess
     retested: int  # how many rivals may need the narrowed band
+    lead: float  # what a label's lead must clear beyond its span, in working coordinates
 
     def fitted(self) -> "Bounds":
         """The same, on a lattice so coarse that nothing overflows."""
@@ -93,7 +94,7 @@ class Bounds:
         """The most bits with which every span fits, by exact bounds on every pair of vertices."""
         norm, sizes = self.lattice.space.norm, np.ptp(self.points, axis=0).tolist()
         widest = np.maximum.reduce([self.band, self.cells, self.ruler])
-        for fraction in range(15, -1, -1) if self.slack < MOST_SLACK else ():
+        for fraction in range(15, -1, -1) if self.band_slack < MOST_SLACK else ():
             widths = fixed_point(widest, fraction)
             terms = [size * width for size, width in zip(sizes, widths, strict=True)]
             # Norm inf adds the terms before it shifts. Narrowing adds them in every norm.
@@ -115,8 +116,10 @@ class Bounds:
     @cached_property
     def little_room(self) -> np.ndarray:
         """[d]: an end narrows the band within this distance. It is at most half the band."""
-        little = self.band / (2 * self.lattice.space.d ** (1 / self.lattice.space.norm))
-        return np.floor(little).astype(np.int64) * (self.retested > 0)
+        if not self.retested:
+            return np.zeros(len(self.band), np.int64)
+        little = norms.inscribed_box(self.band / 2, self.lattice.space.norm)
+        return np.floor(little).astype(np.int64)
 
     @property
     def ends(self) -> tuple[np.ndarray, np.ndarray]:
@@ -141,6 +144,15 @@ class Bounds:
         spans = max(map(self.dual, (self.band, self.cells))) + 2 * int(self.little_room.sum())
         return math.ceil((tie + spans + d / 4) * (1 + 4 * HAIR) + 4 * HAIR * MIDDLE * d**0.5) + 1
 
+    @property
+    def band_slack(self) -> int:
+        return self.slack + math.ceil(self.lead * self.lattice.scale**2)
+
+    @property
+    def ruler_slack(self) -> int:
+        """What the vertices' rounding can take from a span of the ruler."""
+        return math.ceil(self.dual(self.ruler)) + 1
+
     def dual(self, vector: np.ndarray) -> float:
         return float(norms.length(vector, norms.DUAL[self.lattice.space.norm]))
 
@@ -164,7 +176,7 @@ class Bounds:
         # Any e is sound. This one is tightest halfway between rivals.
         typical = np.median(norms.length(self._pairs, 2)) / 2 if len(self._pairs) else 0
         e = min(round(math.log2(max(typical / widest, 1))), 15)
-        beyond = (widest**2 * (1 + 2**e) + 2 * (self.slack + rounded)) * (1 + HAIR)
+        beyond = (widest**2 * (1 + 2**e) + 2 * (self.band_slack + rounded)) * (1 + HAIR)
         return e, min(math.ceil(beyond) + 1, 2**30)
 
     def cost(self) -> float:

@@ -27,7 +27,7 @@ def _label(bounds: Bounds, u: np.ndarray, size: int) -> int | None:
     offsets = np.abs(bounds.points - u)
     squares, lengths = (offsets**2).sum(axis=1), offsets.sum(axis=1)
     p = int(squares.argmin())
-    doubt = bounds.slack + (size + squares[p] >> bounds.tie_shift) + lengths[p] + lengths
+    doubt = bounds.band_slack + (size + squares[p] >> bounds.tie_shift) + lengths[p] + lengths
     leads, v = squares - squares[p] - doubt, bounds.points[p] - bounds.points
     failed = (bounds.labels != bounds.labels[p]) & (leads <= _spans(bounds, v))
     if failed.sum() > bounds.retested:

@@ -8,14 +8,14 @@ import numpy as np
 LEAF_VERTICES = 10
 
 
-class Tree(NamedTuple):
+class KdTree(NamedTuple):
     depth: int
     order: np.ndarray  # [n] leaf i holds order[i·n >> depth : (i + 1)·n >> depth]
     # [2^depth − 1, 3] from node 1: an axis, its left child's greatest value, its right's least
     splits: np.ndarray
 
     @classmethod
-    def of(cls, points: np.ndarray) -> "Tree":
+    def of(cls, points: np.ndarray) -> "KdTree":
         n = len(points)
         # The code finds where a leaf starts in 32 bits.
         depth = min(max(math.ceil(math.log2(n / LEAF_VERTICES)), 1), 32 - n.bit_length())
