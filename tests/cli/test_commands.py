@@ -75,7 +75,7 @@ def test_verify_and_the_ir(built, run):
     report = json.loads(run("verify m.onnx iris.csv --json").out)
     assert report["holds"]
     assert report["closest_pair"]["distance"] > 0.22
-    assert "= normalize(scores)" in run("inspect m.onnx --ir").out
+    assert "= WitnessShares(" in run("inspect m.onnx --ir").out
     content = Path("m.onnx").read_bytes()
     centre = iris()[0].mean(axis=0).astype(np.float32)
     Path("m.onnx").write_bytes(content.replace(centre.tobytes(), (centre + 0.1).tobytes()))

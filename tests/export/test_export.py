@@ -9,9 +9,9 @@ from onnx import numpy_helper
 
 import smnn_compile
 from smnn_compile.export.writing import write
-from smnn_compile.ir import interpret
 from smnn_compile.storage import seal
 from smnn_compile.targets.onnx.runtimes import onnxruntime_session
+from smnn_compile.targets.onnx.tensors import interpret
 from tests.support import MODELS, RELEASED
 
 

@@ -8,9 +8,9 @@ import pytest
 import smnn_compile
 from smnn_compile.cli.predictions import as_csv
 from smnn_compile.errors import VerificationError
-from smnn_compile.ir import ops
 from smnn_compile.nets.lines.rivals import rivals
 from smnn_compile.targets.onnx.schedule.vertices import margin
+from smnn_compile.targets.onnx.tensors import ops
 from smnn_compile.verify.reference.lines import evidence
 from tests.compiler.test_mixed_columns import built, table
 from tests.support import RELEASED, assert_holds, stripes

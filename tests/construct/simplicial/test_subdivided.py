@@ -9,9 +9,9 @@ import smnn_compile
 from smnn_compile.construct.simplicial import vertex_map
 from smnn_compile.geometry.meshes import subdivision
 from smnn_compile.geometry.space import Space
-from smnn_compile.ir import interpret
 from smnn_compile.kinds import to_ir
 from smnn_compile.targets.onnx.schedule import schedule
+from smnn_compile.targets.onnx.tensors import interpret
 from tests.support import assert_holds, check_file_of, datasets, iris, moons, stripes, with_radius
 
 
