@@ -11,7 +11,15 @@ from smnn_compile.targets.c import text
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-_BYTES = {"uint8_t": 1, "int16_t": 2, "uint16_t": 2, "int": 4, "int32_t": 4, "uint32_t": 4, "float": 4}
+_BYTES = {
+    "uint8_t": 1,
+    "int16_t": 2,
+    "uint16_t": 2,
+    "int": 4,
+    "int32_t": 4,
+    "uint32_t": 4,
+    "float": 4,
+}
 
 
 def render(template: str, /, **values: object) -> str:
@@ -33,8 +41,10 @@ class Source:
     def _table(self, key: str, values: ArrayLike, kind: str | None = None) -> str:
         """Unless a C type is given: floats, or whole numbers in the narrowest unsigned type."""
         array = np.asarray(values)
-        if kind is None:
-            kind = "float" if array.dtype.kind == "f" else f"{np.min_scalar_type(int(array.max()))}_t"
+        if kind is None and array.dtype.kind == "f":
+            kind = "float"
+        elif kind is None:
+            kind = f"{np.min_scalar_type(int(array.max()))}_t"
         is_struct = array.dtype.names is not None
         self.constant_bytes += array.nbytes if is_struct else array.size * _BYTES[kind]
         return text.table(array, kind, f"{self.name}_{key}")

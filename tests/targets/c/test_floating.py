@@ -92,7 +92,7 @@ def test_the_narrowed_band_answers_more_and_holds(promise):
 
 def test_a_weakened_bound_is_caught_and_nothing_is_written(monkeypatch, tmp_path):
     model = smnn_compile.build(*stripes(12, 2), radius=0.05, vertices="all", complex="witness")
-    monkeypatch.setattr(vertices, "difference_error", lambda space: -2e-5)
+    monkeypatch.setattr(vertices, "square_loss", lambda space: -1e-6)
     with pytest.raises(VerificationError, match=r"exact check|reference says unknown"):
         model.export(tmp_path, c="weak")
     assert not list(tmp_path.iterdir())

@@ -118,7 +118,9 @@ def _bisector_margin(op: ops.BisectorMargin, squares: Vertices) -> Label:
     return Label(squares, _tie(op.squares, op.tau, op.sharpness))
 
 
-def _at_least(op: ops.AtLeast, features: Space, label: Label, margin: Label | None = None) -> Witness:
+def _at_least(
+    op: ops.AtLeast, features: Space, label: Label, margin: Label | None = None
+) -> Witness:
     require(features is label.vertices.space, "two spaces")
     if margin:
         label.vertices.candidates().require_same(margin.vertices)
