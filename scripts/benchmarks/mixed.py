@@ -40,7 +40,8 @@ def rare_class(model: Model, train: data.Dataset, test: data.Dataset, balance: b
     weights = "balanced" if balance else None
     peer = make_pipeline(StandardScaler(), LogisticRegression(class_weight=weights, max_iter=1000))
     peer.fit(train.X, train.y)
-    label, shares, _ = model.run(test.X)
+    outputs = model.run(test.X)
+    label, shares = outputs.label, outputs.probabilities
     return [
         100 * np.mean([np.mean(label[test.y == c] == c) for c in (0, 1)]),
         100 * balanced_accuracy_score(test.y, peer.predict(test.X)),

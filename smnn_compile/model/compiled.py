@@ -3,57 +3,25 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from smnn_compile import data
 from smnn_compile.contract import promise
-from smnn_compile.contract.options import C_RUNTIMES
 from smnn_compile.errors import InputError
 from smnn_compile.model import evaluation
-from smnn_compile.nets.lines.verdicts import verdicts
+from smnn_compile.model.file import ModelFile
+from smnn_compile.model.outputs import Outputs
 from smnn_compile.rounding.errstate import default_errstate
-from smnn_compile.storage import files, metadata, pair
-from smnn_compile.targets import running
-from smnn_compile.targets.onnx import runtimes
-from smnn_compile.targets.onnx.tensors import Schedule, interpret, to_text
-from smnn_compile.version import VERSION
+from smnn_compile.storage import metadata, pair
+from smnn_compile.targets.onnx.tensors import to_text
 
 # These wait until they are needed, so that `load` and `predict` import neither SciPy nor onnx.
 if TYPE_CHECKING:
-    from smnn_compile.export.firmware import Firmware
     from smnn_compile.model.definition import Definition
     from smnn_compile.model.explanation import Explainer, Explanation
-    from smnn_compile.nets.net import Net
     from smnn_compile.verify.checks import Verification
-    from smnn_compile.verify.oracle import Oracle
-
-
-class _Unpacked(NamedTuple):
-    label: np.ndarray  # int64 [N], indices into `Model.classes`
-    probabilities: np.ndarray  # [N, k+1]
-    evidence: np.ndarray | None = None  # [N, k], from a line net
-
-
-class Outputs(_Unpacked):
-    """It unpacks as three fields. A file built with `explain` gives two more, by name."""
-
-    guess: np.ndarray | None = None  # int64 [N], the class before the band
-    margin: np.ndarray | None = None  # [N]
-
-    @classmethod
-    def of(cls, named: running.Outputs) -> "Outputs":
-        outputs = cls(named["label"], named["probabilities"], named.get("evidence"))
-        outputs.guess, outputs.margin = named.get("guess"), named.get("margin")
-        return outputs
-
-    @property
-    def verdict(self) -> np.ndarray:
-        """For each row of a line net: "convincing", "imagined" or "undecided"."""
-        if self.evidence is None:
-            raise InputError("Only a line net gives verdicts. Build one with --net lines.")
-        return verdicts(self.label, self.evidence)
 
 
 @default_errstate
@@ -67,19 +35,11 @@ def load(path: str | Path) -> "Model":
         raise type(error)(f"Cannot open {path}: {error}.") from error
 
 
-class Model:
+class Model(ModelFile):
     """Made by `build` or `load`."""
 
     def __init__(self, content: bytes, source: "Definition | pair.Origin") -> None:
-        self.content, self._source = content, source
-        origin = source if isinstance(source, pair.Origin) else None
-        pair.check_intact(content, origin)
-        self.path = origin.path if origin else None
-        self._mode = origin.mode if origin else files.ANY_MODE
-        self._session = runtimes.onnxruntime_session(content)
-        self.metadata = metadata.decode(runtimes.properties(self._session))
-        if isinstance(self._session.get_inputs()[0].shape[0], int):
-            raise InputError("it is an exported copy with a pinned batch. Use the original")
+        super().__init__(content, source)
         # The last class is the name for unknown.
         self.classes: tuple[str, ...] = tuple(self.metadata["classes"])
         self.features: tuple[str, ...] = tuple(self.metadata["features"])
@@ -96,8 +56,6 @@ class Model:
             name: tuple(words) for name, words in self.metadata.get("categories", {}).items()
         }
         self.gaps: tuple[str, ...] = tuple(self.metadata.get("gaps", ()))  # these accept NaN
-        self.dtype: str = self.metadata["dtype"]
-        self.outputs = tuple(output.name for output in self._session.get_outputs())
         # What `build` found out about the data. It is not stored.
         self.report: dict[str, Any] = {}
 
@@ -146,35 +104,9 @@ class Model:
 
     @default_errstate
     def verify_blocks(self, blocks: Iterable[np.ndarray], runtime: str) -> "Verification":
-        from smnn_compile.targets.onnx.emit import holds_graph
-        from smnn_compile.verify.checks import THOROUGH, Verification, check
-        from smnn_compile.verify.claims import misstated
+        from smnn_compile.model.verification import verify
 
-        net = self.definition.net
-        if self.definition.net_digest != self.metadata.get("definition"):
-            return Verification(["The file was not built from this definition."])
-        if problems := misstated(self.metadata, net.space, net.k):
-            return Verification(problems)
-        try:
-            if runtime in C_RUNTIMES:
-                result = self.firmware(integer=runtime == "c-integer").check(blocks, THOROUGH)
-            else:
-                graph = self.graph
-                runners = {
-                    runtime: self.runner(runtime),
-                    "the IR's interpreter": self._batched(lambda X: interpret(graph, X)),
-                }
-                result = check(self.content, self.oracle, runners, blocks, THOROUGH)
-        except running.RunError as error:
-            result = Verification([str(error)])
-        if files.digest(self.content) != self.definition.onnx_digest:
-            result.problems.insert(0, "The file has been altered since it was built.")
-        tied = holds_graph(self.content, self.graph)
-        # Another release schedules the same net in its own way, so its graph can only be sampled.
-        if not tied and self.metadata.get("release") == VERSION:
-            result.problems.append("The file's graph is not the one that its definition gives.")
-        result.certified = tied and result.holds
-        return result
+        return verify(self, blocks, runtime)
 
     def inspect(self) -> dict[str, Any]:
         """The file's metadata, its size and its promise, and whether it holds training rows."""
@@ -191,7 +123,7 @@ class Model:
         from smnn_compile.kinds import to_ir
         from smnn_compile.targets.onnx.emit import holds_graph
 
-        net = self._own_net()
+        net = self.own_net()
         if not scheduled:
             return text.to_text(to_ir(net))
         if holds_graph(self.content, self.graph):
@@ -200,16 +132,6 @@ class Model:
             "# This is what the definition gives. The file holds a different graph, which may "
             f"compute something else.\n{to_text(self.graph)}"
         )
-
-    @default_errstate
-    def save(self, path: str | Path) -> None:
-        """Write the ONNX file and, beside it, its definition."""
-        from smnn_compile.model.definition import encode
-
-        self._own_net()
-        source = self._source
-        beside = source.definition_bytes() if isinstance(source, pair.Origin) else encode(source)
-        pair.write(Path(path), self.content, beside, self._mode)
 
     @default_errstate
     def export(
@@ -226,22 +148,9 @@ class Model:
         With `c`, write only C source and its header, under that name, in floats or in integers.
         `force` replaces files that no export wrote, or that were changed.
         """
-        from smnn_compile.export import folder as layout
-        from smnn_compile.export.pinning import pinned
-        from smnn_compile.export.vectors import choose_vectors
-        from smnn_compile.export.writing import write
+        from smnn_compile.model.exporting import export
 
-        layout.check_options(batch, c, integer)
-        self._own_net()
-        if c is not None:
-            named = self.firmware(c, integer=integer).checked_files()
-        else:
-            vectors, content = choose_vectors(self.oracle, self._run), self.content
-            if batch is not None:
-                content = pinned(self.graph, runtimes.properties(self._session), vectors, batch)
-            named = layout.contents(content, self.metadata, vectors, batch)
-        inputs = [self.path] if self.path else []
-        return write(Path(folder), named, inputs, mode=self._mode, force=force)
+        return export(self, Path(folder), batch=batch, c=c, integer=integer, force=force)
 
     @default_errstate
     def plot(
@@ -252,7 +161,7 @@ class Model:
         from smnn_compile.plot import figures, regions
 
         figures.check_can_draw(Path(path))
-        net = self._own_net()
+        net = self.own_net()
         rows = None if X is None else self._rows(X)
         if y is not None:
             number = evaluation.class_numbers(self.classes)
@@ -277,83 +186,17 @@ class Model:
             raise InputError(f"X has {count:,} rows, but y has {len(labels):,} labels.")
         return labels
 
-    def _own_net(self) -> "Net":
-        recorded = self.definition.onnx_digest, self.definition.net_digest
-        if recorded != (files.digest(self.content), self.metadata.get("definition")):
-            raise InputError("The file does not match its definition. Build the two again.")
-        return self.definition.net
-
-    @cached_property
-    @default_errstate
-    def definition(self) -> "Definition":
-        from smnn_compile.model.definition import decode
-
-        if not isinstance(source := self._source, pair.Origin):
-            return source
-        return decode(source.definition_bytes(), str(pair.definition_path(source.path)))
-
-    @cached_property
-    @default_errstate
-    def graph(self) -> Schedule:
-        """Today's schedule of the net."""
-        from smnn_compile.kinds import to_ir
-        from smnn_compile.targets.onnx.schedule import schedule
-
-        return schedule(to_ir(self.definition.net))
-
-    @cached_property
-    @default_errstate
-    def oracle(self) -> "Oracle":
-        from smnn_compile.kinds import oracle_of
-
-        return oracle_of(self.definition.net)
-
     @cached_property
     @default_errstate
     def explainer(self) -> "Explainer":
         """It takes rows as the file does."""
-        from smnn_compile.kinds import explaining, kind_of, to_ir
+        from smnn_compile.kinds import kind_of
         from smnn_compile.model.explanation import Explainer
-        from smnn_compile.targets.onnx.emit import emit
-        from smnn_compile.targets.onnx.schedule import schedule
+        from smnn_compile.model.twin import with_margins
 
-        net, run = self._own_net(), self._run
-        if not net.explains:
-            graph = schedule(to_ir(explaining(net)))
-            session = runtimes.onnxruntime_session(emit(graph, {}))
-            twin = running.batched(runtimes.in_session(session), graph.row_bytes, self.dtype)
-
-            def run(X: np.ndarray) -> running.Outputs:
-                # The twin's band is a few roundings wider, so the label is the file's own.
-                label, found = self._run(X)["label"], twin(X)
-                guess = np.where(label < net.k, label, found["guess"])
-                margin = found["margin"] * (guess == found["guess"])
-                return {"label": label, "guess": guess, "margin": margin}
-
+        net = self.own_net()
+        run = with_margins(net, self._run)
         return Explainer(net.space, self.classes, self.features, run, kind_of(net).rivals(net))
-
-    @default_errstate
-    def runner(self, runtime: str = "onnxruntime") -> running.Runner:
-        if runtime == "onnxruntime":
-            return self._run
-        if runtime in C_RUNTIMES:
-            return self.firmware(integer=runtime == "c-integer").compile()
-        return self._batched(
-            runtimes.other_runtime(runtime, self.content, self.dtype, self.outputs)
-        )
-
-    @default_errstate
-    def firmware(self, name: str = "model", *, integer: bool = False) -> "Firmware":
-        from smnn_compile.export.firmware import Firmware
-
-        return Firmware(self.definition.net, self.metadata, self._run, name, integer)
-
-    def _batched(self, runner: running.Runner) -> running.Runner:
-        return running.batched(runner, self.metadata["row_bytes"], self.dtype)
-
-    @cached_property
-    def _run(self) -> running.Runner:
-        return self._batched(runtimes.in_session(self._session))
 
     @cached_property
     def _names(self) -> np.ndarray:

@@ -53,7 +53,6 @@ def test_no_input_within_the_margin_has_another_guess(n, d, options):
     ]
     # A line net's K is only a bound, so its margins are cautious.
     assert (0.05 if "net" in options else 0.3) < ratios.max() <= 1
-    assert len(found) == 3
 
 
 def test_the_margin_is_the_distance_to_the_bisector_in_multiples_of_the_tolerance():

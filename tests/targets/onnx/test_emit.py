@@ -43,7 +43,8 @@ def test_outputs(built):
     model, options = built
     good = stripes(67, 2, seed=1)[0]
     bad = [[np.nan, 0.5], [0.5, np.inf], [-np.inf, np.nan], [3e38, -3e38], [1e300, 0], [3, 3]]
-    label, probabilities, _ = model.run(np.vstack([bad, good]))
+    outputs = model.run(np.vstack([bad, good]))
+    label, probabilities = outputs.label, outputs.probabilities
     assert (label.dtype, probabilities.dtype) == (np.int64, options.get("dtype", "float32"))
     np.testing.assert_array_equal(label, probabilities.argmax(axis=1))
     np.testing.assert_allclose(probabilities.sum(axis=1), 1, rtol=1e-6)
