@@ -53,10 +53,12 @@ def construct(problem: Problem) -> Construction:
     runs = [
         _Run(candidate, shape, examples.take(sample), held, options.seed) for candidate in spaces
     ]
+    run = runs[0]
     if len(runs) > 1:
-        runs = [max(runs, key=lambda run: run.trial(max(50, int(TRIAL_SHARE * steps))))]
+        run = max(runs, key=lambda each: each.trial(max(50, int(TRIAL_SHARE * steps))))
+    del runs  # frees the other metric's copy of the rows
 
-    [run], held_out = runs, None
+    held_out = None
     if run.held.any():
         tested = run.train(run.batches.without(run.held), math.ceil(BEFORE_TEST * steps), begin=0)
         held_out = HeldOut(sample[run.rows[run.held]], run.answers(tested))
@@ -78,11 +80,13 @@ class _Run:
         self, space: Space, shape: Shape, examples: Examples, held: np.ndarray, seed: int
     ) -> None:
         X, y, weights, _, states = examples
-        self.space, rng = space.covering_inputs(np.abs(space.centre)), np.random.default_rng(seed)
+        self.space = space.covering_inputs(np.abs(space.centre))
+        rng = np.random.default_rng(seed)
         spread = 1 / space.metric.scale if space.radius else _even_spread(X)
         Z, self.rows, similarity = rows_to_train_on(X, y, spread)
         Z *= math.sqrt(space.d)
-        self.similarity, self.held = similarity.times(math.sqrt(space.d)), held[self.rows]
+        self.similarity = similarity.times(math.sqrt(space.d))
+        self.held = held[self.rows]
         self.batches = Batches(Z, y[self.rows], rng, weights[self.rows], states[self.rows])
         self.placement = plane.place_features(space.d, rng)
         self.pieces = shape.pieces
@@ -92,7 +96,7 @@ class _Run:
         else:
             self.weights = training.initial_weights(shape, self.placement, rng)
         axes = space.radius / 2 * space.moves.units * self.similarity.factors
-        self.target = float(np.float32(norms.longest(axes, space.norm))) * (shape.k > 1)
+        self.target = float(np.float32(norms.longest(axes, space.norm))) if shape.k > 1 else 0.0
 
     def trial(self, steps: int) -> float:
         """What the answers of a short training are worth, on the held-out rows."""
@@ -120,13 +124,13 @@ class _Run:
 def _steps(shape: Shape, examples: Examples, space: Space, options: Options) -> int:
     n, batch = examples.state_count, training.batch_size(len(examples.y))
     if options.epochs is not None:
-        return -(-options.epochs * len(examples.y) // batch)
+        return math.ceil(options.epochs * len(examples.y) / batch)
     # The multiply-adds to spend: more for more data, up to a limit. Ordinary training needs fewer.
     work = min(1.35e11 + 160 * n * space.d**2, 6e12 if space.radius else 3e12) * options.effort
     most = min(n + 500, MOST_STEPS_WITH_PIECES if shape.pieces > 1 else math.inf) * options.effort
     # Keeping the blocks orthogonal costs as much as this many more rows a step.
     _, inputs, units, _ = shape.stacks[-1]
-    rows = batch + min(inputs, units) * (space.radius > 0)
+    rows = batch + (min(inputs, units) if space.radius else 0)
     return int(max(200, min(work / (rows * (shape.parameters + 20_000)), most)))
 
 

@@ -41,7 +41,8 @@ def margin_loss(
     kept = np.exp(np.maximum(-power * (top + np.log(total)), -20))
     # The gradient for each distance, negated, over K.
     pull = shares * (kept / (total * temperature * len(y))) / K
-    own = np.eye(len(gram), dtype=scores.dtype)[best]
+    own = np.zeros_like(scores)
+    own[rows, best] = 1
     pairs = own.T @ (pull * distances / K)
     pairs = pairs + pairs.T
     pull[rows, best] = -pull.sum(axis=1)

@@ -12,8 +12,8 @@ MAX_PARAMETERS = 50_000_000
 WIDTH, LINE_UNITS, LEAST_UNITS, MOST_UNITS = 8, 32, 32, 128
 # Unless told otherwise, the output nets' first layers hold between these numbers of weights.
 FEW_WEIGHTS, MANY_WEIGHTS = 100_000, 4_000_000
-ROWS_A_PIECE, MOST_OF_A_CLASS, MOST_PIECES = 25, 16, 420
-ROWS_A_UNIT, MOST_FAMILY_UNITS = 32, 256
+ROWS_PER_PIECE, MOST_PER_CLASS, MOST_PIECES = 25, 16, 420
+ROWS_PER_UNIT, MOST_FAMILY_UNITS = 32, 256
 
 
 class Shape(NamedTuple):
@@ -71,7 +71,7 @@ def _on_points(P: int, k: int, options: Options) -> Shape:
 def _on_families(n: int, P: int, k: int, options: Options) -> Shape:
     width = int(options.width or WIDTH)
     affordable = MANY_WEIGHTS // ((P + 1) * (P * width + k))
-    units = np.clip(min(n // ROWS_A_UNIT, affordable), LEAST_UNITS, MOST_FAMILY_UNITS)
+    units = np.clip(min(n // ROWS_PER_UNIT, affordable), LEAST_UNITS, MOST_FAMILY_UNITS)
     return Shape(P, k, width, _line_units(width), int(units) // 2 * 2, (plane.FAMILIES,))
 
 
@@ -81,7 +81,7 @@ def _line_units(width: int) -> int:
 
 def _with_pieces(shape: Shape, n: int, d: int) -> Shape:
     """Several pieces a class, given rows for them, and lines that can pass on every feature."""
-    pieces = min(n // max(ROWS_A_PIECE, 2 * d), MOST_PIECES) // shape.k
+    pieces = min(n // max(ROWS_PER_PIECE, 2 * d), MOST_PIECES) // shape.k
     if pieces < 2 or shape.width < shape.order or shape.order > WIDTH:
         return shape
-    return shape._replace(pieces=min(pieces, MOST_OF_A_CLASS), head_units=LEAST_UNITS)
+    return shape._replace(pieces=min(pieces, MOST_PER_CLASS), head_units=LEAST_UNITS)

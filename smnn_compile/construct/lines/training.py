@@ -56,10 +56,8 @@ def initial_weights(shape: Shape, placement: np.ndarray, rng: np.random.Generato
     """Orthogonal blocks, for features of about unit size."""
     stacks: list[Stack] = []
     for nets, inputs, units, outputs in shape.stacks:
-        inner, outer = (
-            rng.standard_normal((nets, units, inputs)),
-            rng.standard_normal((nets, outputs, units)),
-        )
+        inner = rng.standard_normal((nets, units, inputs))
+        outer = rng.standard_normal((nets, outputs, units))
         if not stacks:
             inner *= (plane.features_on_lines(placement) != plane.MISSING)[:, None]
         outer = outer * 0.1 / np.sqrt(units) if stacks else nearest_orthogonal(outer)
@@ -111,7 +109,9 @@ def train(
 def _recipe(weights: Weights, target: float, pieces: int) -> Recipe:
     if not target:
         return ORDINARY
-    return PIECES if pieces > 1 else ONE_PIECE if plane.POINTS in weights.heads else FAMILIES
+    if pieces > 1:
+        return PIECES
+    return ONE_PIECE if plane.POINTS in weights.heads else FAMILIES
 
 
 class _Trainer:
@@ -129,15 +129,13 @@ class _Trainer:
         self.recipe = _recipe(weights, target, pieces)
         self.network, self.weights, self.batches, self.target = network, weights, batches, target
         P, heads = weights.lines.inner.shape[2], weights.heads
-        outputs, readers = (
-            sum(len(stack.inner) for stack in heads.values()),
-            plane.readers(heads, P),
-        )
+        outputs = sum(len(stack.inner) for stack in heads.values())
+        readers = plane.readers(heads, P)
         # K(i, j) for orthogonal blocks, over the distance between rows of the last layer.
         self.stretch = float(np.sqrt((P + 1) * readers))
         self.gain = float(outputs**-0.75 / (np.sqrt(readers) if target else 1))
         # A piece scores a·h − ‖a‖²/2, so a step moves it as a centre among the hidden values h.
-        self.coupling = self.gain * (pieces > 1)
+        self.coupling = self.gain if pieces > 1 else 0.0
         self.cold = max(COLD * batches.spread(), self.recipe.coldest * target)
         self.hot = max(HOT * batches.Z.shape[1] ** 0.5, self.cold)
         self.pairs = np.zeros((len(weights.offset),) * 2, np.float32)

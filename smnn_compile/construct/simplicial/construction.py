@@ -9,8 +9,8 @@ from smnn_compile.construct.problem import Construction, Examples, HeldOut, Prob
 from smnn_compile.construct.simplicial import vertices
 from smnn_compile.construct.simplicial.complexes import net_on
 from smnn_compile.construct.simplicial.fit import search
-from smnn_compile.construct.simplicial.fit.fitter import Request
-from smnn_compile.construct.simplicial.fit.margins import Vertices
+from smnn_compile.construct.simplicial.fit.fitter import FitRequest
+from smnn_compile.construct.simplicial.fit.margins import LabelledVertices
 from smnn_compile.construct.simplicial.fit.privacy import off_the_rows
 from smnn_compile.construct.simplicial.sizes import AUTO_DELAUNAY_FEATURES, AUTO_FILE_BYTES, Sizes
 from smnn_compile.construct.training.rows import held_out_folds
@@ -22,10 +22,10 @@ from smnn_compile.nets.simplicial.net import KEPT_SHARE, SimplicialNet
 from smnn_compile.rounding.floats import to_grid
 from smnn_compile.verify.intervals.simplicial import expectations
 
-NEARLY = 1e-6  # so that a radius computed as that very share counts
+NEARLY = 1e-6  # lets a radius of exactly KEPT_SHARE of the separation pass, despite rounding
 # A table of this few rows is more likely a list of cases than a sample.
 FEW_ROWS = 30
-# A mesh up to this size is built again and again to fit its scores, or once more to test it.
+# A mesh up to this size is cheap enough to rebuild: to fit its scores, or to test it.
 MOST_REBUILT_SIMPLICES = 20_000
 LEFT_OUT_WORK = 3e8  # the multiply-adds to spend on that test
 HOLDS_ROWS = "The vertices are all the rows. The file contains those rows."
@@ -33,12 +33,16 @@ ALL_ROWS = "with --vertices all, but the file would then hold the rows."
 
 
 def construct(problem: Problem) -> Construction:
-    space, (X, y, *_), k, options = problem.space, problem.examples, problem.k, problem.options
+    space, k, options = problem.space, problem.k, problem.options
+    X, y = problem.examples.X, problem.examples.y
     sizes = Sizes(space, k, options)
-    papers = options.vertices == "auto" and sizes.must_triangulate and _keep_their_labels(problem)
-    if papers or options.vertices == "all":
+    # The paper's net has every row for a vertex.
+    as_in_paper = (
+        options.vertices == "auto" and sizes.must_triangulate and _keep_their_labels(problem)
+    )
+    if as_in_paper or options.vertices == "all":
         merged = vertices.with_majority_labels(to_grid(X, space.dtype), y, k)
-        if not papers or _all_rows_are_few(sizes, len(merged[0])):
+        if not as_in_paper or _all_rows_are_few(sizes, len(merged[0])):
             net = net_on(merged, sizes, (X, y), _least_gap(space, problem.separation))
             keeps = not net.subdivided and _keep_their_labels(problem, KEPT_SHARE * (1 + NEARLY))
             return Construction(
@@ -50,12 +54,13 @@ def construct(problem: Problem) -> Construction:
 def _fitted(problem: Problem, sizes: Sizes) -> Construction:
     space, examples, k = problem.space, problem.examples, problem.k
     X, y = examples.X, examples.y
-    found, reasons = _fit(sizes, examples), []
+    found = _fit(sizes, examples)
     points, labels = found.vertices
     points = off_the_rows(points, X, found.space.metric.scale, space.metric.scale)
     chosen = vertices.with_majority_labels(to_grid(points, space.dtype), labels, k)
     net = net_on(chosen, replace(sizes, space=found.space), (X, y))
     net = replace(net, retested=found.retested)
+    reasons = []
     if found.rows_do_better:
         reasons.append(f"Clearly more held-out rows would be right {ALL_ROWS}")
     elif _lists_its_cases(X) and _loses_a_row(net, X, y) and _keep_their_labels(problem):
@@ -66,7 +71,7 @@ def _fitted(problem: Problem, sizes: Sizes) -> Construction:
 
 
 def _keep_their_labels(problem: Problem, share: float = 1.0) -> bool:
-    space, (X, y, *_) = problem.space, problem.examples
+    space, X, y = problem.space, problem.examples.X, problem.examples.y
     return vertices.keep_their_labels(space, X, y, problem.separation, space.radius / share)
 
 
@@ -116,9 +121,8 @@ def _lists_its_cases(X: np.ndarray) -> bool:
 
 def _loses_a_row(net: SimplicialNet, X: np.ndarray, y: np.ndarray) -> bool:
     some = slice(None, None, len(X) // 2000 + 1)
-    return bool(
-        (expectations(net)(net.space.place(X[some])).probabilities.argmax(axis=1) != y[some]).any()
-    )
+    expected = expectations(net)(net.space.place(X[some]))
+    return bool((expected.probabilities.argmax(axis=1) != y[some]).any())
 
 
 def _fit(sizes: Sizes, examples: Examples) -> search.Fit:
@@ -131,15 +135,18 @@ def _fit(sizes: Sizes, examples: Examples) -> search.Fit:
         )
     sizes.require_room(min(count or k, len(examples.y)))
     if k == 1:
-        return search.Fit(
-            space, Vertices(space.centre[None], np.zeros(1, np.int64)), 0, None, False
-        )
+        only = LabelledVertices(space.centre[None], np.zeros(1, np.int64))
+        return search.Fit(space, only, retested=0, held_out=None, rows_do_better=False)
     # The scores are fitted too, where triangulating again and again is cheap enough.
     triangulated = sizes.triangulates and space.d > 1 and options.complex != "subdivided"
     triangulated &= sizes.simplices(count or k) <= MOST_REBUILT_SIMPLICES
-    most = sizes.most_fitted(len(examples.y))
-    request = Request(
-        count, most, not sizes.triangulates, triangulated, options.seed, options.effort
+    request = FitRequest(
+        count=count,
+        most=sizes.most_fitted(len(examples.y)),
+        witness=not sizes.triangulates,
+        triangulated=triangulated,
+        seed=options.seed,
+        effort=options.effort,
     )
     return search.fit(space, examples, request)
 

@@ -77,17 +77,17 @@ class Sizes:
             total += self.simplices(n) * self._simplex_bytes
         if space.radius > 0 and self.triangulates and n > FEW_VERTICES:
             return total + n * vertex_lists.WIDTHS.get(space.d, 0) * 3 * (space.d + 1) * size
-        tabled = stores_table(space, n) and n <= most_tabled(space)
-        return total + tabled * (1.1 * n) ** 2 * size
+        if stores_table(space, n) and n <= most_tabled(space):
+            total += (1.1 * n) ** 2 * size
+        return total
 
     def most_fitted(self, rows: int) -> int:
         allowed = min(max(CHOSEN_FILE_BYTES, rows * self.space.d / 2), AUTO_FILE_BYTES)
-        top = (
-            MOST_CHOSEN_VERTICES
-            if self.space.norm == 2
-            else min(MOST_CHOSEN_TABLED, most_tabled(self.space))
-        )
-        top = min(top, self._most_subdivided) if self.subdivides else top
+        top = MOST_CHOSEN_VERTICES
+        if self.space.norm != 2:
+            top = min(MOST_CHOSEN_TABLED, most_tabled(self.space))
+        if self.subdivides:
+            top = min(top, self._most_subdivided)
         return bisect.bisect(range(1, top + 1), allowed, key=self.file_bytes)
 
     def excess_simplices(self, n: int) -> str | None:

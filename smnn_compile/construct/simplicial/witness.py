@@ -14,8 +14,8 @@ TAUS = 1 + 2.0 ** np.arange(-4, 4.5, 0.5)
 SAMPLE_ROWS = 2000
 # A class that scores 0 would make the log loss infinite, so count it as one in this many.
 FLOOR = 1e-3
-# The vertices were fitted to these rows, so their labels are doubted this much.
-DOUBT = 0.01
+# Label smoothing: the vertices were fitted to these rows, and would seem too sure of them.
+SMOOTHING = 0.01
 # Beyond this the exponents could leave float32's range.
 MOST_SHARPNESS = 1e30
 
@@ -45,7 +45,7 @@ def with_sharpness(net: SimplicialNet, X: np.ndarray, y: np.ndarray, seed: int) 
 
     def loss(exponent: float) -> float:
         logs = log_softmax(-np.exp(exponent) * lags, axis=1)
-        return float(-(1 - DOUBT) * logs[own].sum() - DOUBT * logs[second].sum())
+        return float(-(1 - SMOOTHING) * logs[own].sum() - SMOOTHING * logs[second].sum())
 
     best = minimize_scalar(loss, bounds=(-2, 4), method="bounded", options={"xatol": 0.05}).x
     return replace(net, sharpness=float(np.float32(min(np.exp(best) / usual, MOST_SHARPNESS))))
@@ -59,7 +59,8 @@ def _class_squares(
     V = space.place(net.vertices[order])
     classes, starts = np.unique(net.labels[order], return_index=True)
     count = min(SAMPLE_ROWS, int(2e10 / V.size) + 100, 10**6 // len(classes))
-    rows, found = np.random.default_rng(seed).permutation(len(X))[:count], []
+    rows = np.random.default_rng(seed).permutation(len(X))[:count]
+    found = []
     for block in row_blocks(len(rows), len(V)):
         z = space.place(to_grid(X[rows[block]], space.dtype))
         squares = distance_keys(z, V) + np.einsum("ij,ij->i", z, z)[:, None]

@@ -9,7 +9,8 @@ import numpy as np
 from smnn_compile.construct.problem import Examples
 from smnn_compile.geometry.neighbours import RivalSearch, distance_keys
 
-MOST_ROWS, MOST_SIZE = 200_000, 1e9
+MOST_ROWS = 200_000
+MOST_SIZE = 1e9  # of a scaled row, so that its squares fit in float32
 NEIGHBOURHOOD_ROWS = 2000
 FOLDS, LEAST_HELD_OUT, MOST_HELD_OUT = 5, 750, 5000
 
@@ -34,8 +35,7 @@ def rows_to_train_on(
     usual, large = np.quantile(nonzero, [0.5, 0.97], method="lower").tolist()
     # One wild row would drag a class's mean, and swamp every batch that drew it.
     tame = sizes <= 100 * large
-    tame |= (np.bincount(y, tame) == 0)[y]
-    # A whole class may be wild, and its squares must still fit in float32.
+    tame |= (np.bincount(y, tame) == 0)[y]  # a class that is all wild is kept
     size = max(usual, large / 8, float(sizes[tame].max()) / MOST_SIZE)
     Z /= size
     Z[~tame] = 0
@@ -63,14 +63,14 @@ def folds_by_class(
 
 
 def held_out_folds(examples: Examples, rng: np.random.Generator) -> np.ndarray:
-    """One fold of many groups, or as many as give enough of a few. The rest are -1."""
+    """Each row's fold, or -1 if it is never held out. The fewer the groups, the more folds."""
     groups = len(np.unique(examples.groups))
     fold = folds_by_class(examples.y, examples.groups, max(FOLDS, groups // MOST_HELD_OUT), rng)
     return np.where(fold < folds_needed(groups), fold, -1)
 
 
 def folds_needed(count: int) -> int:
-    """How many folds of this many independent rows hold enough of them."""
+    """How many folds it takes to hold out `LEAST_HELD_OUT` of this many independent rows."""
     return min(FOLDS, math.ceil(LEAST_HELD_OUT * FOLDS / count))
 
 
@@ -113,10 +113,8 @@ class Batches:
         self.weights = np.ones(len(y)) if weights is None else weights
         self._draw_from(np.arange(len(y)))
         # A shape in more dimensions takes more neighbours, and more differences, to describe.
-        wanted, self.differences = (
-            int(np.clip(2 * Z.shape[1], 12, 100)),
-            2 if Z.shape[1] <= 32 else 4,
-        )
+        wanted = int(np.clip(2 * Z.shape[1], 12, 100))
+        self.differences = 2 if Z.shape[1] <= 32 else 4
         self.neighbours = np.empty((len(Z), wanted), np.int32)
         states = np.arange(len(y)) if states is None else states
         _, first, state = np.unique(states, return_index=True, return_inverse=True)

@@ -13,9 +13,9 @@ from smnn_compile.construct.simplicial import sizes
 from smnn_compile.construct.simplicial.fit import agreement
 from smnn_compile.construct.simplicial.fit.margins import (
     PERSISTENCE,
-    Band,
+    LabelledVertices,
     Objective,
-    Vertices,
+    TrainingBand,
     margins,
 )
 from smnn_compile.geometry.space import Box, Space
@@ -30,12 +30,12 @@ LABELS = np.array([0, 0, 1, 1, 1, 2])
 @pytest.mark.parametrize(
     ("band", "half_span"),
     [
-        (Band(np.full(4, 0.1), 2), lambda v, z: 0.1 * anp.sqrt(v @ v)),
-        (Band(AXES, 2), lambda v, z: anp.sqrt((v * AXES) @ (v * AXES))),
-        (Band(AXES, np.inf), lambda v, z: anp.abs(v) @ AXES),
-        (Band(AXES, 1), lambda v, z: anp.abs(v * AXES).max()),
+        (TrainingBand(np.full(4, 0.1), 2), lambda v, z: 0.1 * anp.sqrt(v @ v)),
+        (TrainingBand(AXES, 2), lambda v, z: anp.sqrt((v * AXES) @ (v * AXES))),
+        (TrainingBand(AXES, np.inf), lambda v, z: anp.abs(v) @ AXES),
+        (TrainingBand(AXES, 1), lambda v, z: anp.abs(v * AXES).max()),
         (
-            Band(AXES, np.inf, Box(-np.ones(4), np.ones(4))),
+            TrainingBand(AXES, np.inf, Box(-np.ones(4), np.ones(4))),
             lambda v, z: anp.abs(v) @ anp.minimum(AXES, 1 + anp.sign(v) * z),
         ),
     ],
@@ -43,7 +43,7 @@ LABELS = np.array([0, 0, 1, 1, 1, 2])
 def test_the_margins_gradient(band, half_span, bounded):
     # One rival, so that every norm ranks the bisectors alike.
     P, Z = RNG.normal(size=(3, 4)), RNG.normal(size=(9, 4)).clip(-1, 1)
-    vertices, y = Vertices(P, np.array([0, 0, 1])), np.zeros(9, int)
+    vertices, y = LabelledVertices(P, np.array([0, 0, 1])), np.zeros(9, int)
 
     def margin(P, z):
         p = P[np.argmin(((vertices.points[:2] - z) ** 2).sum(axis=1))]
@@ -64,7 +64,9 @@ def test_the_margins_gradient(band, half_span, bounded):
 
 def test_the_scores_gradient():
     P, Z, y = RNG.normal(size=(6, 2)), RNG.normal(size=(200, 2)), RNG.integers(3, size=200)
-    scores = agreement.Scores(Space.around(Z, "none", 0.1, 2.0, "float64"), Vertices(P, LABELS))
+    scores = agreement.Scores(
+        Space.around(Z, "none", 0.1, 2.0, "float64"), LabelledVertices(P, LABELS)
+    )
     gradient, before = scores.gradient(Z, y, np.ones(200)), scores.leads(Z, y)
     step = 1e-7 * RNG.normal(size=P.shape)
     P += step

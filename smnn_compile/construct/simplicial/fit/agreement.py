@@ -5,7 +5,12 @@ from scipy.spatial import Delaunay
 from scipy.special import expit
 
 from smnn_compile.construct.simplicial.fit.descend import COLD, RATE, SOFTNESS
-from smnn_compile.construct.simplicial.fit.margins import Band, Objective, Vertices, margins
+from smnn_compile.construct.simplicial.fit.margins import (
+    LabelledVertices,
+    Objective,
+    TrainingBand,
+    margins,
+)
 from smnn_compile.construct.training.adam import Adam
 from smnn_compile.construct.training.rows import Batches
 from smnn_compile.geometry.meshes.delaunay import enclosing_simplex
@@ -21,7 +26,7 @@ LEAD = 0.06
 class Scores:
     """The simplicial map of a triangulation of the vertices, as they are now."""
 
-    def __init__(self, space: Space, vertices: Vertices) -> None:
+    def __init__(self, space: Space, vertices: LabelledVertices) -> None:
         self.vertices = vertices
         self.corners = enclosing_simplex(space, vertices.points)
         self.labels = np.append(vertices.labels, [vertices.labels[-1] + 1] * len(self.corners))
@@ -43,6 +48,7 @@ class Scores:
         return gradient[: len(self.vertices.points)]
 
     def _trace(self, Z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each row's lead, its simplex, its barycentric coordinates, and the lead's gradient."""
         simplices = self.triangulation.simplices[self.triangulation.find_simplex(Z, tol=1e-6)]
         corners = np.vstack([self.vertices.points, self.corners])[simplices]
         slopes = np.nan_to_num(gradients_of(corners[:, 1:] - corners[:, :1]), posinf=0)
@@ -58,27 +64,32 @@ class Scores:
 
 
 def reconcile(
-    space: Space, vertices: Vertices, batches: Batches, band: Band, scale: float, rounds: int
-) -> Vertices:
+    space: Space,
+    vertices: LabelledVertices,
+    batches: Batches,
+    band: TrainingBand,
+    scale: float,
+    rounds: int,
+) -> LabelledVertices:
     """Descend on the band's loss and the scores' together, and return the best vertices met."""
     Z, y = batches.draw(4 * BATCH, jitter=0)
-    steps, objective = (
-        rounds * STEPS_PER_TRIANGULATION,
-        Objective(band, COLD * scale, SOFTNESS * COLD * scale),
-    )
+    steps = rounds * STEPS_PER_TRIANGULATION
+    objective = Objective(band, COLD * scale, SOFTNESS * COLD * scale)
     optimizer = Adam([vertices.points], RATE * scale, steps, by_row=True)
-    best, most = vertices, -1.0
+    best, most_right = vertices, -1.0
     for round_ in range(rounds + 1):
         scores = Scores(space, vertices)
         clear = margins(vertices, Z, y, band)[0] > 0
-        if (right := float(np.mean(clear & (scores.leads(Z, y) > 0)))) > most:
-            best, most = Vertices(vertices.points.copy(), vertices.labels), right
-        if round_ == rounds or (round_ == 0 and right >= np.mean(clear) - 0.001):
+        right = float(np.mean(clear & (scores.leads(Z, y) > 0)))
+        if right > most_right:
+            best, most_right = vertices.copy(), right
+        agreed_from_the_start = round_ == 0 and right >= np.mean(clear) - 0.001
+        if agreed_from_the_start or round_ == rounds:
             break
         for _ in range(STEPS_PER_TRIANGULATION):
             batch = batches.draw(BATCH, jitter=1)
-            # At radius 0 there is no band, and the scores alone decide.
             gradient, cleared = objective.gradient(vertices, *batch)
+            # At radius 0 there is no band, and the scores alone decide.
             gradient += scores.gradient(*batch, cleared if band.axes.any() else np.ones(BATCH))
             optimizer.step([gradient])
     return best

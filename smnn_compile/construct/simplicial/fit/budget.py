@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from smnn_compile.construct.simplicial.fit.descend import BATCH
-from smnn_compile.construct.simplicial.fit.margins import Band
+from smnn_compile.construct.simplicial.fit.margins import TrainingBand
 
 # The multiply-adds to spend: a few seconds' worth on a small table, and more for each further row.
 BASE_WORK, SMALL_TABLE_ROWS, WORK_PER_ROW, MOST_WORK = 1.6e11, 20_000, 2e6, 8e12
@@ -23,7 +23,7 @@ class Budget(NamedTuple):
     features: int
     effort: float
 
-    def steps(self, count: int, band: Band, share: float) -> int:
+    def steps(self, count: int, band: TrainingBand, share: float) -> int:
         """For this share of a fit of `count` vertices, in the band's own coordinates."""
         d = len(band.axes)
         moves = MOVE_VERTICES * d / (d + PASS_FEATURES) * (not band.is_plain)

@@ -7,9 +7,9 @@ import numpy as np
 
 from smnn_compile.construct.simplicial.fit.margins import (
     MOST_RETESTED,
-    Band,
+    LabelledVertices,
     Objective,
-    Vertices,
+    TrainingBand,
     margins,
 )
 from smnn_compile.construct.training.adam import Adam
@@ -59,13 +59,13 @@ def shares(y: np.ndarray, n: int) -> np.ndarray:
     return np.asarray(1 + np.diff(np.rint(ideal).astype(int), prepend=0))
 
 
-def k_means(Z: np.ndarray, y: np.ndarray, n: int, rng: np.random.Generator) -> Vertices:
+def k_means(Z: np.ndarray, y: np.ndarray, n: int, rng: np.random.Generator) -> LabelledVertices:
     found = [centres(Z[y == label], count, rng) for label, count in enumerate(shares(y, n))]
     labels = np.repeat(np.arange(len(found)), [len(part) for part in found])
-    return Vertices(np.concatenate(found), labels)
+    return LabelledVertices(np.concatenate(found), labels)
 
 
-def typical_margin(vertices: Vertices, batches: Batches, band: Band) -> float:
+def typical_margin(vertices: LabelledVertices, batches: Batches, band: TrainingBand) -> float:
     """The usual distance from a row to its bisector, or the band's half width if that is more."""
     Z, y = batches.draw(2000, jitter=0)
     sizes = np.abs(margins(vertices, Z, y, band.closed)[0])
@@ -75,9 +75,9 @@ def typical_margin(vertices: Vertices, batches: Batches, band: Band) -> float:
 
 
 def descend(
-    vertices: Vertices,
+    vertices: LabelledVertices,
     batches: Batches,
-    band: Band,
+    band: TrainingBand,
     scale: float,
     steps: int,
     stage: Stage,
@@ -115,7 +115,7 @@ def descend(
             coldest = NOISE_SHARE * _noise(vertices, batches, band, scale)
 
 
-def _noise(vertices: Vertices, batches: Batches, band: Band, scale: float) -> float:
+def _noise(vertices: LabelledVertices, batches: Batches, band: TrainingBand, scale: float) -> float:
     """The temperature at which a logistic curve of the margins best explains the labels."""
     margin = margins(vertices, *batches.draw(1000, jitter=0), band.closed)[0] / scale
     temperatures = np.geomspace(COLD, 3, 24)
@@ -123,7 +123,7 @@ def _noise(vertices: Vertices, batches: Batches, band: Band, scale: float) -> fl
     return float(scale * temperatures[losses.argmin()])
 
 
-def _revive(vertices: Vertices, batches: Batches, band: Band) -> None:
+def _revive(vertices: LabelledVertices, batches: Batches, band: TrainingBand) -> None:
     """Move each idle vertex halfway from a lost row of its class to that row's own vertex."""
     rows = batches.rng.permutation(batches.drawable)[: 12 * len(vertices.labels) + 2000]
     Z, y = batches.Z[rows], batches.y[rows]
@@ -138,11 +138,13 @@ def _revive(vertices: Vertices, batches: Batches, band: Band) -> None:
         vertices.points[moved] = (vertices.points[p[lost]] + Z[lost]) / 2
 
 
-def without_idle(vertices: Vertices, Z: np.ndarray, y: np.ndarray, band: Band) -> Vertices:
+def without_idle(
+    vertices: LabelledVertices, Z: np.ndarray, y: np.ndarray, band: TrainingBand
+) -> LabelledVertices:
     """Drop each vertex that wins no row, for it can only lose some. Every class keeps one."""
     margin, p = margins(vertices, Z, y, band.closed)
     wins = np.bincount(p, margin > 0, len(vertices.labels))
     kept = wins > 0
     busiest_first = np.lexsort((-wins, vertices.labels))
     kept[busiest_first[np.unique(vertices.labels, return_index=True)[1]]] = True
-    return Vertices(vertices.points[kept], vertices.labels[kept])
+    return LabelledVertices(vertices.points[kept], vertices.labels[kept])

@@ -11,7 +11,12 @@ from scipy.special import expit
 from smnn_compile.construct.problem import Examples, outcomes, worth
 from smnn_compile.construct.simplicial.fit import agreement, descend
 from smnn_compile.construct.simplicial.fit.budget import TRIAL_SHARE, Budget
-from smnn_compile.construct.simplicial.fit.margins import MOST_RETESTED, Band, Vertices, margins
+from smnn_compile.construct.simplicial.fit.margins import (
+    MOST_RETESTED,
+    LabelledVertices,
+    TrainingBand,
+    margins,
+)
 from smnn_compile.construct.training.rows import MOST_SIZE, Batches, folds_needed, rows_to_train_on
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.neighbours import distance_keys, row_blocks
@@ -24,7 +29,7 @@ BOUNDED_CELLS = 0.02
 
 
 @dataclass(frozen=True)
-class Request:
+class FitRequest:
     count: int | None  # the number of vertices, or None to choose it
     most: int  # the most that may be chosen
     witness: bool  # the complex will be the witness complex, whose band the ranges can narrow
@@ -34,28 +39,35 @@ class Request:
 
 
 class Trial(NamedTuple):
-    vertices: Vertices
+    """A fit that can be resumed."""
+
+    vertices: LabelledVertices
     scale: float  # the typical margin
     style: descend.Style
 
 
 class Fitter:
     def __init__(
-        self, space: Space, examples: Examples, fold: np.ndarray, request: Request
+        self, space: Space, examples: Examples, fold: np.ndarray, request: FitRequest
     ) -> None:
         """Each fold from 0 up is held out in turn."""
-        self.space, self.request, self.rng = space, request, np.random.default_rng(request.seed)
+        self.space, self.request = space, request
+        self.rng = np.random.default_rng(request.seed)
         X, y, weights, _, states = examples
         Z, self.rows, self.similarity = rows_to_train_on(X, y, 1 / space.metric.scale)
         self.full = Z if _float32_resolves(Z) else Z.astype(float)
         self.y, self.weights, self.fold = y[self.rows], weights[self.rows], fold[self.rows]
-        self.states, self.k = states[self.rows], int(y.max()) + 1
+        self.states = states[self.rows]
+        self.k = int(y.max()) + 1
         self.full_band = self._band(self.full)
+        # Z and band are what the descent sees: the same, or their projections on a subspace.
         self.basis = _basis(Z, self.y) if self.full_band.is_round else None
         self.Z, self.band = self.full, self.full_band
         if self.basis is not None:
             self.Z = self.full @ self.basis
-            self.band = Band(self.band.axes[: self.Z.shape[1]] * self._narrowing(self.basis), 2)
+            self.band = TrainingBand(
+                self.band.axes[: self.Z.shape[1]] * self._narrowing(self.basis), 2
+            )
         self.budget = Budget(len(np.unique(self.states)), space.d, request.effort)
 
     @cached_property
@@ -90,15 +102,13 @@ class Fitter:
     def resume(self, trial: Trial, batches: Batches, share: float) -> Trial:
         return self._train(trial, batches, self.band, share, descend.RESTART, "fitting vertices")
 
-    def lifted(self, vertices: Vertices) -> Vertices:
+    def lifted(self, vertices: LabelledVertices) -> LabelledVertices:
         """From the subspace, if there is one, to all the features."""
-        return (
-            vertices
-            if self.basis is None
-            else vertices._replace(points=vertices.points @ self.basis.T)
-        )
+        if self.basis is None:
+            return vertices
+        return vertices._replace(points=vertices.points @ self.basis.T)
 
-    def finish(self, trial: Trial) -> Vertices:
+    def finish(self, trial: Trial) -> LabelledVertices:
         """Leave the subspace. Only a band that the ranges narrow gains from more descent there."""
         trial = trial._replace(vertices=self.lifted(trial.vertices))
         if self.basis is not None and self.full_band.box is not None:
@@ -117,12 +127,12 @@ class Fitter:
             wins.append(expit(margin / self._blur) * self._agrees(vertices, Z, y))
         return np.concatenate(wins)
 
-    def worths(self, vertices: Vertices, rows: np.ndarray) -> np.ndarray:
+    def worths(self, vertices: LabelledVertices, rows: np.ndarray) -> np.ndarray:
         """What the answer to each of these rows is worth."""
         labels = self.answers(self.lifted(vertices), rows, MOST_RETESTED)
         return worth(*outcomes(labels, self.y[rows], self.k))
 
-    def answers(self, vertices: Vertices, rows: np.ndarray, retested: int) -> np.ndarray:
+    def answers(self, vertices: LabelledVertices, rows: np.ndarray, retested: int) -> np.ndarray:
         """The label of each of these rows, with k for unknown. The vertices are lifted."""
         Z, band = self.full[rows], self.full_band
         blocks = row_blocks(len(Z) or 1, len(vertices.labels))
@@ -133,19 +143,19 @@ class Fitter:
         clear = margins(vertices, Z, guess, band, retested)[0] > 0
         return np.where(clear & self._agrees(vertices, Z, guess), guess, self.k)
 
-    def raw(self, vertices: Vertices) -> Vertices:
-        return Vertices(self.similarity.undo(vertices.points), vertices.labels)
+    def raw(self, vertices: LabelledVertices) -> LabelledVertices:
+        return LabelledVertices(self.similarity.undo(vertices.points), vertices.labels)
 
     def _train(
         self,
         trial: Trial,
         batches: Batches,
-        band: Band,
+        band: TrainingBand,
         share: float,
         stage: descend.Stage,
         doing: str,
     ) -> Trial:
-        vertices = Vertices(trial.vertices.points.copy(), trial.vertices.labels)
+        vertices = trial.vertices.copy()
         steps = self.budget.steps(len(vertices.labels), band, share)
         descend.descend(vertices, batches, band, trial.scale, steps, stage, trial.style, doing)
         if self.request.count is None:
@@ -159,29 +169,31 @@ class Fitter:
 
     @cached_property
     def _blur(self) -> float:
-        """The same for every trial, or it would favour some."""
+        """The width over which `wins` is smoothed. All trials share it, to compare fairly."""
         return descend.COLD * self.batches.spread() / 4
 
-    def _agrees(self, vertices: Vertices, Z: np.ndarray, y: np.ndarray) -> np.ndarray | bool:
-        return (
-            not self.request.triangulated
-            or agreement.Scores(self._own_space, vertices).leads(Z, y) > 0
-        )
+    def _agrees(
+        self, vertices: LabelledVertices, Z: np.ndarray, y: np.ndarray
+    ) -> np.ndarray | bool:
+        if not self.request.triangulated:
+            return True
+        return agreement.Scores(self._own_space, vertices).leads(Z, y) > 0
 
     @cached_property
     def _own_space(self) -> Space:
         """Only its enclosure matters, which places the corners of a Delaunay complex."""
         own = Space.around(self.Z.astype(float), "none", 0.0, 2.0, "float64")
-        # An outlier that was left out still pushes the corners away. Far is far enough.
+        # An outlier that was left out still pushes the corners away, but past 30 times the rows'
+        # reach their distance hardly matters.
         near = own.domain.enclosure
         far = float(np.float32(min(self.space.domain.enclosure / self.similarity.size, 30 * near)))
         return replace(own, domain=Domain(far)) if far > 1.5 * near else own
 
-    def _band(self, Z: np.ndarray) -> Band:
+    def _band(self, Z: np.ndarray) -> TrainingBand:
         moves, box = self.space.moves, self.space.domain.box
         axes = np.minimum(moves.radius / 2 * moves.units * self.similarity.factors, MOST_SIZE)
         # Rounded, like the rows, so that other units give the same numbers.
-        band = Band(axes.astype(np.float32).astype(Z.dtype), moves.norm)
+        band = TrainingBand(axes.astype(np.float32).astype(Z.dtype), moves.norm)
         if box is None or not self.request.witness:
             return band
         low, high = (
@@ -189,7 +201,7 @@ class Fitter:
             for end in (box.low, box.high)
         )
         some = Z[:: len(Z) // 1000 + 1]
-        near = np.minimum(some - low, high - some) < band.near_a_bound
+        near = np.minimum(some - low, high - some) < band.little_room
         return replace(band, box=Box(low, high)) if near.mean() > BOUNDED_CELLS else band
 
     def _narrowing(self, basis: np.ndarray) -> float:

@@ -18,20 +18,23 @@ from smnn_compile.geometry import norms
 from smnn_compile.geometry.neighbours import distance_keys, row_blocks
 from smnn_compile.geometry.space import Box
 
-FAR = 1e27
+FAR = 1e27  # a squared distance that rules a vertex out, and still fits in float32
 # Even a hopeless row pulls this much, or a rare class would lose all bearing on its vertices.
 PERSISTENCE = 0.05
 MOST_RETESTED = 16  # each costs the file a pass over the features
 MOST_RIVALS = 4  # for each row of a batch, on average
 
 
-class Vertices(NamedTuple):
+class LabelledVertices(NamedTuple):
     points: np.ndarray  # [n, d]
     labels: np.ndarray  # [n], ascending
 
+    def copy(self) -> "LabelledVertices":
+        return LabelledVertices(self.points.copy(), self.labels)
+
 
 @dataclass(frozen=True, eq=False)
-class Band:
+class TrainingBand:
     """A row must withstand every move in a ball, which is half that of the allowed moves."""
 
     axes: np.ndarray  # [d] the ball's semi-axes
@@ -50,12 +53,12 @@ class Band:
         return self.is_round and self.box is None
 
     @property
-    def closed(self) -> "Band":
+    def closed(self) -> "TrainingBand":
         """With no width, which leaves the plain distances to the bisectors."""
-        return Band(0 * self.axes, 2)
+        return TrainingBand(0 * self.axes, 2)
 
     @cached_property
-    def near_a_bound(self) -> np.ndarray:
+    def little_room(self) -> np.ndarray:
         """[d]: a column with less room than this moves to its bound, and leaves the ball free."""
         return norms.inscribed_box(self.axes, self.norm)
 
@@ -68,19 +71,24 @@ class Band:
             np.minimum(np.maximum(moved, self.box.low, out=moved), self.box.high, out=moved)
             return np.subtract(Z, moved, out=moved)
         to_bound = Z - np.where(v > 0, self.box.low, self.box.high)
-        pinned = np.abs(to_bound) < self.near_a_bound
+        pinned = np.abs(to_bound) < self.little_room
         return np.where(pinned, to_bound, self.worst_move(v * ~pinned))
 
 
 def margins(
-    vertices: Vertices, Z: np.ndarray, y: np.ndarray, band: Band, retested: int = 0
+    vertices: LabelledVertices, Z: np.ndarray, y: np.ndarray, band: TrainingBand, retested: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's least margin, and its p. The ranges count if so few rivals fail without."""
+    """Each row's least margin, and its p.
+
+    A row that fails against at most `retested` rivals is tested again, with the narrowed band.
+    """
     P = vertices.points
     least, own = np.empty(len(Z), P.dtype), np.empty(len(Z), np.int64)
-    used = np.zeros(len(P), bool)
+    # Half the span of each pair of vertices. A row of it is filled when its p is first met.
     table = None if band.is_round else np.empty((len(P), len(P)), P.dtype)
-    order, sizes = np.argsort(y), np.einsum("ij,ij->i", P, P)
+    filled = np.zeros(len(P), bool)
+    sizes = np.einsum("ij,ij->i", P, P)
+    order = np.argsort(y)
     for block in (order[b] for b in row_blocks(len(Z), 4 * len(P) + retested * Z.shape[1])):
         p, nearest, found = _squares(vertices, Z[block], y[block])
         lengths = distance_keys(P[p], P)
@@ -92,9 +100,10 @@ def margins(
         if table is None:
             found -= band.axes[0]
         else:
-            new = np.unique(p[~used[p]])
+            new = np.unique(p[~filled[p]])
             metric = norms.SCIPY_METRIC[norms.DUAL[band.norm]]
-            table[new], used[new] = cdist(P[new] * band.axes, P * band.axes, metric), True
+            table[new] = cdist(P[new] * band.axes, P * band.axes, metric)
+            filled[new] = True
             found -= table[p] / lengths
         if retested and band.box is not None:
             failing = found <= 0
@@ -113,13 +122,13 @@ class Objective(NamedTuple):
     rows that cannot be won are almost let go.
     """
 
-    band: Band
+    band: TrainingBand
     temperature: float
     softness: float
     bounded: float = 1.0
 
     def gradient(
-        self, vertices: Vertices, Z: np.ndarray, y: np.ndarray
+        self, vertices: LabelledVertices, Z: np.ndarray, y: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The gradient of the summed loss, and how nearly each row is won. y ascends."""
         P = vertices.points
@@ -133,35 +142,32 @@ class Objective(NamedTuple):
         # Both are clipped clear of subnormal numbers, on which arithmetic crawls.
         share = np.exp(np.maximum((least[row] - margin) / self.softness, -20))
         won = expit(np.clip(least / self.temperature, -30, 30))
-        pull = (
-            (won**self.bounded + PERSISTENCE)
-            * (1 - won)
-            / (self.temperature * np.add.reduceat(share, starts))
-        )
+        slope = (won**self.bounded + PERSISTENCE) * (1 - won)
+        pull = slope / (self.temperature * np.add.reduceat(share, starts))
         weight = share * pull[row] / length
 
         # ∂margin/∂p = (foot − p)/length, and ∂margin/∂q = (q − foot)/length.
-        ends = (
-            np.array([q, p], np.int32).T.ravel(),
-            np.arange(0, 2 * len(row) + 1, 2, dtype=np.int32),
-        )
+        # The sparse matrix has a column for each pair, with entries at its q and its p.
+        ends = np.array([q, p], np.int32).T.ravel()
         signed = np.array([weight, -weight]).T.ravel()
-        gradient = sparse.csc_array((signed, *ends), (len(P), len(row))) @ feet
-        gradient -= np.bincount(ends[0], signed, len(P)).astype(P.dtype)[:, None] * P
+        columns = np.arange(0, len(ends) + 1, 2, dtype=np.int32)
+        gradient = sparse.csc_array((signed, ends, columns), (len(P), len(row))) @ feet
+        gradient -= np.bincount(ends, signed, len(P)).astype(P.dtype)[:, None] * P
         return gradient, won
 
     def _near_rivals(
         self, P: np.ndarray, p: np.ndarray, nearest: np.ndarray, squares: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """(row, vertex) pairs: each row's nearest rival, and others that may be worse."""
-        band, q = self.band, squares.argmin(axis=1)
+        q = squares.argmin(axis=1)
         least = squares[np.arange(len(q)), q]
         # A rival farther from p has a nearer bisector, and one in another direction a wider band.
-        reach = 3 * self.softness + norms.longest(band.axes, band.norm) * (not band.is_round) / 2
+        reach = 3 * self.softness
+        if not self.band.is_round:
+            reach += norms.longest(self.band.axes, self.band.norm) / 2
         v = P.take(p, 0) - P.take(q, 0)
-        window = (
-            2 * reach * np.sqrt(np.einsum("ij,ij->i", v, v)) + np.abs(least - nearest) / 2 + 1e-20
-        )
+        length = np.sqrt(np.einsum("ij,ij->i", v, v))
+        window = 2 * reach * length + np.abs(least - nearest) / 2 + 1e-20
         pairs = np.flatnonzero(squares <= (least + window)[:, None])
         row = pairs // len(P)
         if len(pairs) > (most := MOST_RIVALS * len(q)):
@@ -172,7 +178,7 @@ class Objective(NamedTuple):
 
 
 def _pair_margins(
-    p: np.ndarray, q: np.ndarray, Z: np.ndarray, band: Band
+    p: np.ndarray, q: np.ndarray, Z: np.ndarray, band: TrainingBand
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each margin; the foot, on the bisector, of the row's worst move; and ‖p − q‖."""
     v = p - q
@@ -181,10 +187,11 @@ def _pair_margins(
     moved = Z if band.is_plain else Z - band.worst_move(v, Z)
     distance = np.einsum("ij,ij->i", v, moved - q) / length - length / 2
     v *= (distance / length)[:, None]
-    return distance - band.axes[0] * band.is_plain, moved - v, length
+    margin = distance - band.axes[0] if band.is_plain else distance
+    return margin, moved - v, length
 
 
-def _squares(vertices: Vertices, Z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
+def _squares(vertices: LabelledVertices, Z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each row's p; ‖x−p‖² − ‖x‖²; and the same for each q, but `FAR` in its class. y ascends."""
     P, labels = vertices
     lifted = np.empty((len(P), P.shape[1] + 1), P.dtype)

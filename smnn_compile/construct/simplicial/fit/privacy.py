@@ -36,7 +36,8 @@ def off_the_rows(
     near, row, outwards = too_near(points, own)
     points[near] = row + CLEAR * outwards
     if not np.array_equal(own, promised):
-        # These may be far from the row in the net's metric, so only its least felt column moves.
+        # In the net's metric these may be far from the row, so move only the column that
+        # changes the net least.
         near, row, outwards = too_near(points, promised)
         j = int(np.argmax(promised / own))
         points[near, j] = row[:, j] + CLEAR * norms.length(outwards * promised, 2) / promised[j]

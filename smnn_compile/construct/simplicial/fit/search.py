@@ -13,17 +13,13 @@ from smnn_compile.construct.problem import (
 )
 from smnn_compile.construct.simplicial.fit.budget import TRIAL_SHARE
 from smnn_compile.construct.simplicial.fit.descend import BOLD, CAUTIOUS, CENTRED
-from smnn_compile.construct.simplicial.fit.fitter import (
-    Fitter,
-    Request,
-    Trial,
-)
-from smnn_compile.construct.simplicial.fit.margins import MOST_RETESTED, Vertices
+from smnn_compile.construct.simplicial.fit.fitter import FitRequest, Fitter, Trial
+from smnn_compile.construct.simplicial.fit.margins import MOST_RETESTED, LabelledVertices
 from smnn_compile.construct.training.metrics import candidate_spaces
 from smnn_compile.construct.training.rows import MOST_ROWS, held_out_folds, sample_by_class
 from smnn_compile.geometry.space import Space
 
-GROWTH = 3
+GROWTH = 3  # each size tried has about this many times the vertices of the last
 # A larger model must answer this much more of the held-out rows, and lead by this many standard
 # errors, to be chosen.
 WORTHWHILE, LUCK = 0.002, 0.8
@@ -38,7 +34,7 @@ BEFORE_TEST, AFTER_TEST = 0.35, 0.8
 
 class Fit(NamedTuple):
     space: Space
-    vertices: Vertices  # raw
+    vertices: LabelledVertices  # raw
     retested: int
     held_out: HeldOut | None
     rows_do_better: bool  # as vertices, on the held-out rows
@@ -110,23 +106,17 @@ class _Ladder:
         return bool(levelled or scores[-1] < best - HOPELESS - noise)
 
 
-def fit(space: Space, examples: Examples, request: Request) -> Fit:
-    rng, k = np.random.default_rng(request.seed), int(examples.y.max()) + 1
-    spaces, sample = (
-        candidate_spaces(space, examples.X),
-        sample_by_class(examples.y, MOST_ROWS, rng),
-    )
+def fit(space: Space, examples: Examples, request: FitRequest) -> Fit:
+    rng = np.random.default_rng(request.seed)
+    k = int(examples.y.max()) + 1
+    spaces = candidate_spaces(space, examples.X)
+    sample = sample_by_class(examples.y, MOST_ROWS, rng)
     examples = examples.take(sample)
     fold = held_out_folds(examples, rng)
-    most = max(k, min(request.most, examples.state_count // 4))
-    rungs = int(np.ceil(np.log(most / k) / np.log(GROWTH))) + 1
-    counts = (
-        [request.count]
-        if request.count
-        else np.geomspace(k, most, rungs).round().astype(int).tolist()
-    )
+    counts = [request.count] if request.count else _counts_to_try(k, request.most, examples)
     fitters = [Fitter(candidate, examples, fold, request) for candidate in spaces]
-    if not (fitter := fitters[0]).splits:
+    fitter = fitters[0]
+    if not fitter.splits:
         trial = fitter.start(fitter.batches, counts[0], CAUTIOUS, 1, "fitting vertices")
         return Fit(space, fitter.raw(fitter.finish(trial)), 0, None, False)
 
@@ -134,14 +124,15 @@ def fit(space: Space, examples: Examples, request: Request) -> Fit:
     ladders = [_Ladder(fitter, counts).climb(3) for fitter in fitters]
     ladder = max(ladders, key=lambda ladder: ladder.scores.max()).climb(len(counts))
     fitter, trials = ladder.fitter, ladder.best()
-    del ladders, fitters
+    del ladders, fitters  # frees the other metric's copy of the rows
 
     rest = 1 - TRIAL_SHARE
     if len(trials) == 1:
         trials, rest = [fitter.resume(trials[0], fitter.splits[0][0], BEFORE_TEST)], AFTER_TEST
     final = fitter.finish(fitter.resume(trials[0], fitter.batches, rest))
     # The final vertices have seen the held-out rows, so only the trials can be tested on them.
-    held, (retested, labels) = fitter.held, _worth_retesting(fitter, trials)
+    held = fitter.held
+    retested, labels = _worth_retesting(fitter, trials)
     tested = HeldOut(fitter.rows[held], labels)
     if falls_short(fitter.answers(final, held, retested), tested, examples, k):
         best = max(trials, key=lambda t: fitter.weights[held] @ fitter.worths(t.vertices, held))
@@ -149,6 +140,13 @@ def fit(space: Space, examples: Examples, request: Request) -> Fit:
     better = _rows_do_better(fitter, labels == fitter.y[held])
     held_out = HeldOut(sample[tested.rows], labels)
     return Fit(fitter.space, fitter.raw(final), retested, held_out, better)
+
+
+def _counts_to_try(k: int, most: int, examples: Examples) -> list[int]:
+    """From one vertex for each class up to `most`, or to one for every four independent rows."""
+    most = max(k, min(most, examples.state_count // 4))
+    rungs = int(np.ceil(np.log(most / k) / np.log(GROWTH))) + 1
+    return [round(count) for count in np.geomspace(k, most, rungs)]
 
 
 def _worth_retesting(fitter: Fitter, trials: list[Trial]) -> tuple[int, np.ndarray]:
@@ -166,12 +164,15 @@ def _worth_retesting(fitter: Fitter, trials: list[Trial]) -> tuple[int, np.ndarr
 
 def _rows_do_better(fitter: Fitter, right: np.ndarray) -> bool:
     """Whether the rows, as vertices, clearly beat a fit that is right on these held-out rows."""
-    if fitter.full.size * len(fitter.Z) * (not fitter.band.is_round) > COMPARED_WORK:
+    # A band that is not round needs the span of every pair of rows.
+    if not fitter.band.is_round and fitter.full.size * len(fitter.Z) > COMPARED_WORK:
         return False
-    asked = np.arange(len(right)) % int(len(right) * fitter.full.size / COMPARED_WORK + 1) == 0
-    held, theirs = fitter.held[asked], []
+    stride = int(len(right) * fitter.full.size / COMPARED_WORK + 1)
+    asked = slice(None, None, stride)
+    held = fitter.held[asked]
+    theirs = []
     for batches, rows in fitter.splits:
-        vertices = Vertices(fitter.full[batches.drawable], fitter.y[batches.drawable])
+        vertices = LabelledVertices(fitter.full[batches.drawable], fitter.y[batches.drawable])
         theirs.append(fitter.answers(vertices, held[np.isin(held, rows)], 0))
     return clearly_better(
         np.concatenate(theirs) == fitter.y[held],
