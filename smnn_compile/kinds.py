@@ -1,10 +1,12 @@
 """The kinds of net. Nothing else branches on which one it has."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from types import ModuleType
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from smnn_compile.construct.lines import construction as lines
 from smnn_compile.construct.problem import Construction, Problem
@@ -19,33 +21,70 @@ from smnn_compile.nets.simplicial import rivals as simplicial_rivals
 from smnn_compile.nets.simplicial.net import SimplicialNet, skeleton
 from smnn_compile.verify.exact import lines as lines_exact
 from smnn_compile.verify.exact import simplicial as simplicial_exact
+from smnn_compile.verify.exact.rational import Tested
 from smnn_compile.verify.intervals import lines as lines_intervals
 from smnn_compile.verify.intervals import simplicial as simplicial_intervals
 from smnn_compile.verify.landmarks import lines as lines_marks
 from smnn_compile.verify.landmarks import simplicial as simplicial_marks
-from smnn_compile.verify.oracle import Oracle
+from smnn_compile.verify.oracle import Expectation, Oracle
+
+MOST_SWEPT_SIZES = 7
 
 
 class Kind(NamedTuple):
     name: str
     definition: type
     construct: Callable[[Problem], Construction]
+    # The option that sets the net's size, and its values in a sweep, given the numbers of classes
+    # and of distinct states in the data.
+    size_option: str
+    swept_sizes: Callable[[int, int], Sequence[int]]
+    # The rest take a net of this kind first. `Oracle` describes the last four.
     to_ir: Callable[[Any, bool], Graph]
     rivals: Callable[[Any], RivalFinder]
-    checks: tuple[ModuleType, ModuleType, ModuleType]  # from intervals/, exact/ and landmarks/
-    skeleton: Callable[[Any], Skeleton | None] = lambda net: None
+    skeleton: Callable[[Any], Skeleton | None]
+    expectations: Callable[[Any], Callable[[np.ndarray], Expectation]]
+    prove: Callable[..., Tested]
+    landmarks: Callable[..., np.ndarray]
+    crossings: Callable[..., tuple[np.ndarray, np.ndarray]]
 
 
-_SIMPLICIAL = (
-    equations.of_simplicial,
-    simplicial_rivals.rivals,
-    (simplicial_intervals, simplicial_exact, simplicial_marks),
+def _vertex_counts(k: int, states: int) -> list[int]:
+    """From one vertex a class to one for every 8 states, at least doubling each time."""
+    most = max(2, states / (8 * k))
+    per_class = np.geomspace(1, most, min(MOST_SWEPT_SIZES, int(math.log2(most)) + 1))
+    return [k * round(count) for count in per_class.tolist()]
+
+
+_SIMPLICIAL = Kind(
+    name="simplicial",
+    definition=SimplicialNet,
+    construct=simplicial.construct,
+    size_option="vertices",
+    swept_sizes=_vertex_counts,
+    to_ir=equations.of_simplicial,
+    rivals=simplicial_rivals.rivals,
+    skeleton=skeleton,
+    expectations=simplicial_intervals.expectations,
+    prove=simplicial_exact.prove,
+    landmarks=simplicial_marks.landmarks,
+    crossings=simplicial_marks.crossings,
 )
-_LINES = equations.of_lines, lines_rivals.rivals, (lines_intervals, lines_exact, lines_marks)
-KINDS = {
-    "simplicial": Kind("simplicial", SimplicialNet, simplicial.construct, *_SIMPLICIAL, skeleton),
-    "lines": Kind("lines", LineNet, lines.construct, *_LINES),
-}
+_LINES = Kind(
+    name="lines",
+    definition=LineNet,
+    construct=lines.construct,
+    size_option="width",
+    swept_sizes=lambda k, states: (1, 2, 4, 8),
+    to_ir=equations.of_lines,
+    rivals=lines_rivals.rivals,
+    skeleton=lambda net: None,
+    expectations=lines_intervals.expectations,
+    prove=lines_exact.prove,
+    landmarks=lines_marks.landmarks,
+    crossings=lines_marks.crossings,
+)
+KINDS = {kind.name: kind for kind in (_SIMPLICIAL, _LINES)}
 
 
 def kind_of(net: Net) -> Kind:
@@ -63,10 +102,13 @@ def explaining(net: Net) -> Net:
 
 
 def oracle_of(net: Net) -> Oracle:
-    intervals, exact, marks = kind_of(net).checks
-    prove, landmarks, crossings = (
-        partial(part, net) for part in (exact.prove, marks.landmarks, marks.crossings)
-    )
+    kind = kind_of(net)
     return Oracle(
-        net.space, net.k, intervals.expectations(net), prove, landmarks, crossings, net.explains
+        space=net.space,
+        k=net.k,
+        expect=kind.expectations(net),
+        prove=partial(kind.prove, net),
+        landmarks=partial(kind.landmarks, net),
+        crossings=partial(kind.crossings, net),
+        explains=net.explains,
     )

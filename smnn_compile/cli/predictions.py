@@ -24,15 +24,12 @@ def as_csv(
     names = np.array([csv_cell(name) for name in model.classes], object)
     # Looking a number up is many times faster than formatting it.
     numbers = np.array([f"{i / STEPS:g}" for i in range(STEPS + 1)], object)
-    headings = (
-        [csv_cell(f"p({name})") for name in model.classes] if every_class else ["probability"]
-    )
     # A file that does not fit the model fails on its first block, before anything is printed.
     blocks = iter(blocks)
     first = list(itertools.islice(blocks, 1))
     has_verdicts = "evidence" in model.outputs
     explainer = model.explainer if explain else None
-    yield ",".join(["label", *headings, *["verdict"] * has_verdicts, *EXPLAINED * explain]) + "\n"
+    yield ",".join(_headings(model, every_class, has_verdicts, explain)) + "\n"
     for X in itertools.chain(first, blocks):
         outputs = Outputs.of(model.runner()(X))
         shown = outputs.probabilities
@@ -45,9 +42,23 @@ def as_csv(
         if not every_class:
             shown = np.take_along_axis(shown, outputs.label[:, None], axis=1)
         columns = [names[outputs.label], *numbers[np.rint(shown.T * STEPS).astype(int)]]
-        columns += [outputs.verdict] if has_verdicts else []
-        columns += _explained(explainer(X)) if explainer else []
+        if has_verdicts:
+            columns.append(outputs.verdict)
+        if explainer:
+            columns += _explained(explainer(X))
         yield "\n".join(map(",".join, zip(*(c.tolist() for c in columns), strict=True))) + "\n"
+
+
+def _headings(model: Model, every_class: bool, has_verdicts: bool, explain: bool) -> list[str]:
+    if every_class:
+        headings = ["label", *(csv_cell(f"p({name})") for name in model.classes)]
+    else:
+        headings = ["label", "probability"]
+    if has_verdicts:
+        headings.append("verdict")
+    if explain:
+        headings += EXPLAINED
+    return headings
 
 
 def _explained(found: "Explanation") -> list[np.ndarray]:

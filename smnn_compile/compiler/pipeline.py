@@ -51,12 +51,20 @@ def build(X: Any, y: Any = None, **options: Any) -> Model:
     return compile_dataset(data.as_dataset(X, y, selection), checked)
 
 
-def compile_dataset(dataset: data.Dataset, options: Options, reports: bool = True) -> Model:
+def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
+    """A checked model, with its report."""
+    compilation = compile_and_check(dataset, options)
+    compilation.model.report = report.report(compilation)
+    return compilation.model
+
+
+def compile_and_check(dataset: data.Dataset, options: Options) -> report.Compilation:
     dataset = _without_stray_values(dataset)
     sheet = Datasheet.of(dataset.features, options, dataset.categories)
     space = sheet.space(dataset, options)
     encoded = replace(dataset, X=space.encode(dataset.X))
-    X, y, k = encoded.X, dataset.y, len(dataset.classes)
+    X, y = encoded.X, dataset.y
+    k = len(dataset.classes)
     if options.subdivisions is not None and space.radius == 0:
         raise InputError(
             "--subdivisions needs a radius or a tolerance above 0: at 0 the net is the plain one."
@@ -101,10 +109,7 @@ def compile_dataset(dataset: data.Dataset, options: Options, reports: bool = Tru
         lost = int(rows[(labels != y[rows]).argmax()])
         raise _too_coarse(space, f"keep the label of {dataset.place(lost)} with this promise")
     _require_cheap_rounding(built.net, encoded, rows[labels == k], len(rows))
-    if reports:
-        model.report = report.report(dataset, model, problem, built, (labels, y[rows]))
-        model.report["notes"] += notes
-    return model
+    return report.Compilation(model, dataset, problem, built, labels, y[rows], notes)
 
 
 def _model(net: Net, graph: Schedule, values: dict[str, Any]) -> Model:
@@ -149,9 +154,8 @@ def _require_cheap_rounding(net: Net, dataset: data.Dataset, unknown: np.ndarray
     some = unknown[:: len(unknown) // 300 + 1]
     Z, y = space.place(dataset.X[some]), dataset.y[some]
     bare = on_exact_inputs(net, space.radius)
-    right, still = (
-        kinds.oracle_of(n).expect(Z).probabilities.argmax(axis=1) == y for n in (bare, net)
-    )
+    right = kinds.oracle_of(bare).expect(Z).probabilities.argmax(axis=1) == y
+    still = kinds.oracle_of(net).expect(Z).probabilities.argmax(axis=1) == y
     if (right & ~still).mean() * len(unknown) > ROUNDING_COST * of:
         lost = dataset.place(int(some[(right & ~still).argmax()]))
         raise _too_coarse(space, f"cover the rounding of its inputs and still answer {lost}")
@@ -167,7 +171,9 @@ def _require_sensible_radius(space: Space, X: np.ndarray, k: int, options: Optio
         return  # an exact column may still part the classes
     # In the promise's own metric, the enclosure's radius is at least the data's Euclidean diameter.
     across = space.domain.enclosure * (math.sqrt(space.d) if space.norm == 1 else 1)
-    if space.radius > across * (1 if k > 1 else 1e12):
+    # One class has no band, so only an absurd radius is refused.
+    most = across if k > 1 else across * 1e12
+    if space.radius > most:
         promised = "this tolerance" if options.radius is None else f"radius {space.radius:g}"
         raise InputError(
             f"At {promised} almost nothing can be answered. {report.way_out(space, X, options)}"

@@ -1,7 +1,7 @@
 """What `build` tells the user about the data and the model."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,24 +14,30 @@ from smnn_compile.model import Model, evaluation
 from smnn_compile.model.evaluation import Tally
 
 
-def report(
-    dataset: data.Dataset,
-    model: Model,
-    problem: Problem,
-    built: Construction,
-    answers: tuple[np.ndarray, np.ndarray],
-) -> dict[str, Any]:
-    """`answers` are the model's labels for training rows, and those rows' classes."""
-    separation, held = problem.separation, built.held_out
+class Compilation(NamedTuple):
+    """A checked model, and what was found on the way to it."""
+
+    model: Model
+    dataset: data.Dataset
+    problem: Problem
+    built: Construction
+    labels: np.ndarray  # the model's answers for a sample of the training rows
+    truth: np.ndarray  # those rows' classes
+    notes: list[str]
+
+
+def report(compilation: Compilation) -> dict[str, Any]:
+    model, dataset, problem, built, labels, truth, notes = compilation
+    separation = problem.separation
     apart = separation and {
         "distance": separation.distance,
         "exact": separation.exact,
         "rows": [dataset.place(i) for i in separation.rows],
     }
     held_out = None
-    if held:
-        truth, balance = dataset.y[held.rows], problem.options.balance
-        held_out = evaluation.beside_constant(dataset, held.labels, truth, balance)
+    if held := built.held_out:
+        balance = problem.options.balance
+        held_out = evaluation.beside_constant(dataset, held.labels, dataset.y[held.rows], balance)
         held_out |= evaluation.which_held_out(dataset, problem.examples.groups, held.rows)
     return model.inspect() | {
         "rows": len(dataset.X),
@@ -39,9 +45,9 @@ def report(
         "reasons": built.reasons,
         "separation": apart,
         "held_out": held_out,
-        "training": Tally.of(*answers, problem.k).as_dict(),
-        "warnings": [*_warnings(dataset, held_out, *answers), *_too_wide(problem, answers[0])],
-        "notes": list(dataset.notes),
+        "training": Tally.of(labels, truth, problem.k).as_dict(),
+        "warnings": [*_warnings(dataset, held_out, labels, truth), *_too_wide(problem, labels)],
+        "notes": [*dataset.notes, *notes],
     }
 
 
@@ -74,11 +80,11 @@ def _warnings(
     if never := evaluation.never_answered(dataset.classes, labels, truth):
         counts = np.bincount(dataset.y)
         rare = 2 * counts[np.setdiff1d(truth, labels)].min() < counts.max()
-        hint = rare and held_out and not held_out["weighted"]
-        yield (
-            f"The model never answers {listing(map(quoted, never))}, even on its training rows."
-            + (" --balance makes rare classes count as much as common ones." if hint else "")
-        )
+        names = listing(map(quoted, never))
+        warning = f"The model never answers {names}, even on its training rows."
+        if rare and held_out and not held_out["weighted"]:
+            warning += " --balance makes rare classes count as much as common ones."
+        yield warning
 
 
 def _too_wide(problem: Problem, labels: np.ndarray) -> list[str]:

@@ -8,13 +8,14 @@ import numpy as np
 
 from smnn_compile import data
 from smnn_compile.compiler.datasheet import Datasheet
-from smnn_compile.compiler.pipeline import compile_dataset
+from smnn_compile.compiler.pipeline import compile_and_check
 from smnn_compile.construct.training.logs import group_rows
 from smnn_compile.construct.training.rows import folds_by_class, sample_by_class
 from smnn_compile.contract.options import Options
 from smnn_compile.errors import InputError
 from smnn_compile.geometry.neighbours import RivalSearch
 from smnn_compile.geometry.space import Space
+from smnn_compile.kinds import KINDS
 from smnn_compile.model import Model
 from smnn_compile.model.evaluation import beside_constant, never_answered, which_held_out
 from smnn_compile.progress import track
@@ -25,7 +26,6 @@ MOST_ROWS = 12_000
 EFFORT = 0.2
 # Scaling is tried too if one column's standard deviation is this many times another's.
 UNEVEN = 10
-MOST_SIZES, WIDTHS = 7, (1, 2, 4, 8)
 
 
 @default_errstate
@@ -40,8 +40,7 @@ def sweep(X: Any, y: Any = None, **options: Any) -> dict[str, Any]:
 
 
 def sweep_dataset(dataset: data.Dataset, options: Options) -> dict[str, Any]:
-    varied = {"simplicial": "vertices", "lines": "width"}[options.net]
-    varied = varied if options.has_promise else "radius"
+    varied = KINDS[options.net].size_option if options.has_promise else "radius"
     if getattr(options, varied) != getattr(Options, varied):
         raise InputError(f"With --radius or --tolerance, a sweep varies --{varied}. Leave it out.")
     # A held-out row outside its range would stop a build, so it stops a sweep.
@@ -59,7 +58,7 @@ def sweep_dataset(dataset: data.Dataset, options: Options) -> dict[str, Any]:
     results, failure = [], None
     for trial in track(plan, "sweeping"):
         try:
-            model = compile_dataset(training, trial, reports=False)
+            model = compile_and_check(training, trial).model
         except InputError as error:
             failure = error
             continue
@@ -124,14 +123,11 @@ def _numbers(dataset: data.Dataset) -> np.ndarray:
 
 
 def _by_size(dataset: data.Dataset, options: Options) -> list[Options]:
-    """Vertices go from one a class to one for every 8 states, at least doubling each time."""
-    if options.net == "lines":
-        return [replace(options, width=width) for width in WIDTHS]
-    k = len(dataset.classes)
+    kind = KINDS[options.net]
     _, states = group_rows(dataset, 1)
-    most = max(2, len(np.unique(states)) / (8 * k))
-    each = np.geomspace(1, most, min(MOST_SIZES, int(math.log2(most)) + 1))
-    return [replace(options, vertices=k * round(count)) for count in each.tolist()]
+    sizes = kind.swept_sizes(len(dataset.classes), len(np.unique(states)))
+    changes: list[dict[str, Any]] = [{kind.size_option: size} for size in sizes]
+    return [replace(options, **change) for change in changes]
 
 
 def _radii(dataset: data.Dataset, options: Options) -> list[float]:

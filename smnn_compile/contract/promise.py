@@ -16,8 +16,10 @@ Range = tuple[float | None, float | None]
 
 def describe(metadata: Mapping[str, Any]) -> dict[str, Any]:
     stated = {key: metadata[key] for key in (*PARAMETERS, *BY_COLUMN) if key in metadata}
-    outside = " A row outside the ranges is unknown." * ("range" in metadata)
-    return stated | {"sentence": _sentence(metadata) + outside}
+    sentence = _sentence(metadata)
+    if "range" in metadata:
+        sentence += " A row outside the ranges is unknown."
+    return stated | {"sentence": sentence}
 
 
 def tolerance_text(tolerance: float) -> str:
@@ -51,7 +53,8 @@ def _sentence(metadata: Mapping[str, Any]) -> str:
 
 def _within(tolerance: Mapping[str, float], mixed: bool) -> str:
     if len(values := set(tolerance.values())) == 1:
-        return f"{tolerance_text(*values)} in every {'numeric ' * mixed}column"
+        column = "numeric column" if mixed else "column"
+        return f"{tolerance_text(*values)} in every {column}"
     if len(tolerance) > MOST_NAMED:
         return f"the tolerances of the {len(tolerance):,} columns"
     listed = ", ".join(f"{name} {tolerance_text(t)}" for name, t in tolerance.items())

@@ -57,17 +57,22 @@ class Explainer(NamedTuple):
         return Explanation(*map(np.concatenate, parts))
 
     def _block(self, X: np.ndarray) -> Explanation:
-        space, k, outputs = self.space, len(self.classes) - 1, self.run(X)
-        label, guess, X = outputs["label"], outputs["guess"], to_grid(X, space.dtype)
+        space = self.space
+        k = len(self.classes) - 1
+        outputs = self.run(X)
+        label, guess = outputs["label"], outputs["guess"]
+        X = to_grid(X, space.dtype)
         # The number −1 picks the empty name.
         classes, names = (np.array([*n, ""], object) for n in (self.classes, self.features))
-        inside, rival, culprit = guess < k, np.full(len(X), k), np.full(len(X), -1)
+        inside = guess < k
+        rival = np.full(len(X), k)
+        culprit = np.full(len(X), -1)
         slopes = np.zeros((len(X), space.d))
         rival[inside], slopes[inside] = self.rivals(
             space.place(space.encode(X[inside])), guess[inside]
         )
         columns, directions = _steepest(space, slopes)
-        reason = np.array(["", NEAR], object)[1 * (label == k)]
+        reason = np.where(label == k, NEAR, "").astype(object)
         reason[~inside], culprit[~inside] = _faults(space, X[~inside])
         rivals = classes[np.where(rival < k, rival, -1)]
         answers = classes[label], classes[guess], outputs["margin"]

@@ -125,8 +125,11 @@ def _plane(model: Subject, X: np.ndarray, axes: Sequence[str | int]) -> tuple[Pl
         same = model.run(plane.rows(plane.places(X), space))["label"] == answers
         return float(np.average(same, weights=1 / np.bincount(answers)[answers]))
 
-    rated = [(plane, shows(plane)) for plane in options]
-    return max(rated, key=lambda pair: pair[1] - TILT_COST * (not pair[0].columns))
+    def merit(rated: tuple[Plane, float]) -> float:
+        plane, shown = rated
+        return shown if plane.columns else shown - TILT_COST
+
+    return max(((plane, shows(plane)) for plane in options), key=merit)
 
 
 def _ball(model: Subject, plane: Plane) -> np.ndarray:
@@ -211,9 +214,9 @@ def _draw_complex(
 
 def _draw_ball(plot: Any, ball: np.ndarray, extent: np.ndarray, places: np.ndarray) -> Any:
     """In the corner farthest from any row."""
-    span = np.ptp(extent, axis=1)
-    corners = itertools.product(*extent + np.outer(ball.max(axis=0) + 0.02 * span, [1, -1]))
-    middle = max(corners, key=lambda c: norms.length((places - c) / span, 2).min(initial=9))
+    sides = np.ptp(extent, axis=1)
+    corners = itertools.product(*extent + np.outer(ball.max(axis=0) + 0.02 * sides, [1, -1]))
+    middle = max(corners, key=lambda c: norms.length((places - c) / sides, 2).min(initial=9))
     plot.plot(*middle, "+", color="black", ms=4, zorder=6)
     return plot.fill(*(middle + ball).T, fc="white", ec="black", lw=1, alpha=0.85, zorder=5)[0]
 

@@ -193,4 +193,5 @@ def _overstated(
 
 def _cells(space: Space, features: np.ndarray) -> str:
     cells = space.decode(features[None])[0].tolist()
-    return ", ".join(map(repr, cells[:12])) + ", ..." * (len(cells) > 12)
+    shown = ", ".join(map(repr, cells[:12]))
+    return f"{shown}, ..." if len(cells) > 12 else shown

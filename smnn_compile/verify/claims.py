@@ -41,7 +41,8 @@ def _agreement(metadata: Mapping[str, Any], space: Space, k: int) -> dict[str, b
     }
     if "tolerance" in metadata:
         stated = [metadata["tolerance"][name] for name in names]
-        as_a_box = space.norm == np.inf and space.radius == 2 * any(stated)
+        radius = 2 if any(stated) else 0
+        as_a_box = space.norm == np.inf and space.radius == radius
         agreed["tolerance"] = as_a_box and stated == units.tolist()
     elif metadata["scale"] == "none":
         agreed["scale"] = bool((units == 1).all())

@@ -60,7 +60,9 @@ def _shrink(space: Space, classify: Classifier, k: int, a: np.ndarray, b: np.nda
     labels = np.stack([classify(a), classify(b)])
     opposed = (labels[0] != labels[1]) & (labels != k).all(axis=0)
     pairs, labels = pairs[:, opposed], labels[:, opposed]
-    for end in (0, 1) if opposed.any() else ():
+    if not opposed.any():
+        return pairs
+    for end in (0, 1):
         beyond = pairs[1 - end].copy()
         for _ in range(HALVINGS):
             middle = to_grid((pairs[end] + beyond) / 2, space.dtype)

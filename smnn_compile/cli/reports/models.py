@@ -37,7 +37,10 @@ def built(report: Report) -> Iterator[str]:
     if apart := report["separation"]:
         yield f"Separation  {_separation(apart, report)}"
     yield ""
-    yield from _held_out(report["held_out"]) if report["held_out"] else _trained(report["training"])
+    if report["held_out"]:
+        yield from _held_out(report["held_out"])
+    else:
+        yield from _trained(report["training"])
     yield ""
     for warning in [*report["reasons"], *report["warnings"]]:
         yield f"Warning     {warning}"
@@ -75,7 +78,8 @@ def swept(report: Report) -> Iterator[str]:
     yield _split(report)
     yield from report["notes"]
     varied = report["varied"]
-    for constant in [result["constant"] for result in report["results"][:1]]:
+    if report["results"]:
+        constant = report["results"][0]["constant"]
         yield (
             f"Always answering {constant['class']} gets {shares(constant)[0]} right, with a mean "
             f"recall over the classes of {constant['mean_recall']:.1%}."
@@ -158,7 +162,9 @@ def _fault(result: Report, classes: Sequence[str]) -> str:
     if len(answered) <= 1:
         return f"only answers {answered[0]}" if answered else "answers nothing"
     faults = [f"never answers {names(never, 3)}"] if never else []
-    return "; ".join(faults + ["no better than the constant"] * (not result["beats_constant"]))
+    if not result["beats_constant"]:
+        faults.append("no better than the constant")
+    return "; ".join(faults)
 
 
 def _described(report: Report, most: int | None = MOST_NAMES) -> Iterator[str]:

@@ -17,7 +17,9 @@ def rivals(net: LineNet) -> RivalFinder:
 
     def find(Z: np.ndarray, guess: np.ndarray) -> Rivalry:
         rival, slopes = np.full(len(Z), net.k), np.zeros(Z.shape)
-        for rows in row_blocks(len(Z), width) if net.k > 1 else ():
+        if net.k == 1:
+            return Rivalry(rival, slopes)
+        for rows in row_blocks(len(Z), width):
             rival[rows], slopes[rows] = _rivalry(net, K, Z[rows], guess[rows])
         return Rivalry(rival, slopes)
 

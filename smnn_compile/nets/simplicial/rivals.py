@@ -14,8 +14,11 @@ def rivals(net: SimplicialNet) -> RivalFinder:
 
     def find(Z: np.ndarray, guess: np.ndarray) -> Rivalry:
         rival, slopes = np.full(len(Z), net.k), np.zeros(Z.shape)
-        for rows in row_blocks(len(Z), len(V)) if np.ptp(labels) else ():
-            squares, own = cdist(Z[rows], V, "sqeuclidean"), labels == guess[rows, None]
+        if (labels == labels[0]).all():
+            return Rivalry(rival, slopes)
+        for rows in row_blocks(len(Z), len(V)):
+            squares = cdist(Z[rows], V, "sqeuclidean")
+            own = labels == guess[rows, None]
             p = np.where(own, squares, np.inf).argmin(axis=1)
             leads = squares - np.take_along_axis(squares, p[:, None], axis=1)
             distinct, which = np.unique(p, return_inverse=True)

@@ -14,13 +14,10 @@ from smnn_compile.verify.reference import lines as reference
 
 def expectations(net: LineNet) -> Callable[[np.ndarray], Expectation]:
     """The bounds take SVDs, so they are found once for all rows."""
-    k, K, width, bound = (
-        net.k,
-        lipschitz.lipschitz(net),
-        lipschitz.band_width(net),
-        evidence_error(net),
-    )
-
+    k = net.k
+    K = lipschitz.lipschitz(net)
+    width = lipschitz.band_width(net)
+    bound = evidence_error(net)
     tie, drift = guess_error(net) if net.explains else (np.zeros((2, 1)), 0.0)
 
     def expect(Z: np.ndarray) -> Expectation:

@@ -158,7 +158,8 @@ def _in_g(
     """Whether x is in G(p); whether the file must find that it is; whether it may."""
     space = net.space
     spans, margins = reference.band(squares, p, V, labels, space.widths, space.norm)
-    slack, width = errors + np.take_along_axis(errors, p[:, None], axis=1), space.widths.max()
+    width = space.widths.max()
+    slack = errors + np.take_along_axis(errors, p[:, None], axis=1)
     slack += 2 * space.errors.differences * spans
     slack += width * (space.d * BLUR + 3 * np.sqrt(space.underflow))
     slack += 2 * net.least_lead
@@ -179,7 +180,8 @@ def _in_g(
     own_error = BLUR * space.d * (squares + 4 * np.sqrt(squares) + spans + width)
     needs = np.zeros_like(slack), slack, -own_error
     failed = np.stack([~(margins > least) for least in needs])
-    verdicts = failed.sum(axis=2) <= net.retested * net.narrows
+    retested = net.retested if net.narrows else 0
+    verdicts = failed.sum(axis=2) <= retested
     if net.narrows:
         row, q = np.nonzero((failed & verdicts[:, :, None]).any(axis=0))
         for block in row_blocks(len(row), space.d):
@@ -198,7 +200,7 @@ def _narrowed_spans(net: SimplicialNet, Z: np.ndarray, v: np.ndarray) -> tuple[n
     rooms, limit = np.maximum(np.where(v > 0, Z - low, high - Z), 0), space.little_room
     blur = BLUR * (1 + limit)
     # An end at the limit may count as near or not. In norm inf both give the same span.
-    doubt = (error * limit + blur) * (space.norm != np.inf)
+    doubt = 0 if space.norm == np.inf else error * limit + blur
     exact, most, least = (
         reference.narrowed_spans(
             v, rooms, rooms < limit + shift, space.widths * (rooms >= limit - shift), space.norm
