@@ -22,21 +22,6 @@ MOST_MARGIN = 2**30
 # Those of a `Feature` in C. With no categories or gaps, it has only the first four.
 _FIELD_TYPES = ("uint32", "uint32", "int16", "int16", "uint16", "uint16", "int16")
 
-_ROUNDING = (
-    "{name}_encode gives each x: (reading - offset) / step, rounded to the nearest whole number. "
-    "The promise is then about the readings themselves. Your own conversion may be off by 1/32 "
-    "before it rounds. It must pass {bad} for a reading that is outside its range or not "
-    "finite, or whose x would be beyond +-32766: never let it wrap, and never clip it to a valid x."
-)
-_COST = (
-    "The steps withhold roughly {cost:.1%} of the answers that the ONNX file gives. Within a few "
-    "steps of where the guess changes, the guess is unknown too."
-)
-_WHOLE = (
-    "A column marked whole takes its readings as they are. A fraction there is {bad}, and "
-    "must not be rounded. If its readings can have fractions, build from rows that have some."
-)
-
 
 def program(graph: Graph, name: str, whole: Sequence[int] = ()) -> Program:
     """The graph's outputs are `label`, `guess` and `margin`. `whole` lists whole columns."""
@@ -55,15 +40,13 @@ def program(graph: Graph, name: str, whole: Sequence[int] = ()) -> Program:
         floor=min(math.floor(witness.floor / margin_step), MOST_MARGIN) if margin_step else 0,
     )
     rows = 3 if bounds.retested else 2
-    notes = (_ROUNDING, _WHOLE, _COST) if whole else (_ROUNDING, _COST)
-    words = {"name": name, "bad": f"{name.upper()}_BAD", "cost": bounds.cost()}
     return Program(
         name,
         k,
         body,
         source.constant_bytes,
         ram_bytes=FRAME_BYTES + 2 * space.d * rows + 16 * tree.depth,
-        notes=tuple(note.format(**words) for note in notes),
+        notes=_notes(source, bool(whole), bounds.cost()),
         declarations=_encoder(source, steps, space.dtype),
         input_type="int16_t",
         margin_type="uint32_t",
@@ -84,6 +67,12 @@ def _on_a_lattice(label: rules.Label, whole: Sequence[int]) -> tuple[Bounds, KdT
     tree = KdTree.of(bounds.points)
     order = some[tree.order]
     return replace(bounds, vertices=points[order], labels=labels[order]), tree
+
+
+def _notes(source: Source, whole: bool, cost: float) -> tuple[str, ...]:
+    """The template's paragraphs, each as one line."""
+    paragraphs = source.render("integer/notes.txt", whole=whole, cost=cost).split("\n\n")
+    return tuple(" ".join(paragraph.split()) for paragraph in paragraphs)
 
 
 def _features(lattice: Lattice) -> np.ndarray:
