@@ -40,7 +40,8 @@ class Datasheet:
         )
 
     def space(self, dataset: data.Dataset, options: Options) -> Space:
-        X, dtype, box = dataset.X, options.dtype, self.box(dataset, options.dtype)
+        X, dtype = dataset.X, options.dtype
+        box = self.box(dataset, dtype)
         sizes = [len(dataset.categories.get(name, ())) for name in dataset.features]
         columns = Columns.of(X, sizes, dtype)
         if columns is None:

@@ -33,8 +33,8 @@ from smnn_compile.verify.checks import QUICK, check
 
 # The report counts answers on a sample, where all rows would take more than a few seconds.
 TALLY_WORK = 4e10
-# The share of rows that the inputs' rounding may cost, and a widening too small to look into.
-ROUNDING_COST, NEGLIGIBLE_WIDENING = 0.01, 1e-4
+ROUNDING_COST = 0.01  # the share of rows that the inputs' rounding may cost
+NEGLIGIBLE_WIDENING = 1e-4  # of the band; a smaller one is not looked into
 
 
 @default_errstate

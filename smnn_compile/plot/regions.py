@@ -18,7 +18,9 @@ from smnn_compile.plot import figures, planes
 from smnn_compile.plot.planes import Plane, by_column
 from smnn_compile.targets.running import Runner
 
-MOST_POINTS, MOST_TRIANGLES, MOST_NAMED = 4000, 20_000, 15
+MOST_POINTS = 4000
+MOST_TRIANGLES = 20_000
+MOST_NAMED = 15
 # A slice's axes are easier to read, so a tilted plane must show this much more of the rows.
 TILT_COST = 0.03
 UNKNOWN_COLOUR = (0.86, 0.86, 0.86)

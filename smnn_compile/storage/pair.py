@@ -68,7 +68,9 @@ def check_target(path: Path, inputs: Iterable[str | Path] = ()) -> None:
                 f"{path} is a link, and writing it would leave {theirs} out of date. "
                 f"Write {path.resolve()}, or choose another name."
             )
-    for other in _namesakes(path) if beside.exists() else ():
+    if not beside.exists():
+        return
+    for other in _namesakes(path):
         with other.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         if digest == _recorded_digest(beside.read_bytes()):

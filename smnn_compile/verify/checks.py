@@ -91,14 +91,20 @@ def check_runners(
     For integer code, `whole` marks the columns that take only whole numbers. Its band is wider
     than the reference's, so it may say unknown for any row, though not for most.
     """
-    result, rng, space = Verification(), np.random.default_rng(0), oracle.space
-    given, coarse = next(iter(runners.values())), whole is not None
+    result = Verification()
+    rng = np.random.default_rng(0)
+    space = oracle.space
+    searched = next(iter(runners))
+    coarse = whole is not None
     whole = np.zeros(space.inputs, bool) if whole is None else whole
     failed: dict[str, str] = {}
     owed: list[np.ndarray] = []  # of the rows that the reference must answer, which were excused
 
+    def rounded(X: np.ndarray) -> np.ndarray:
+        return np.where(whole, np.rint(X), X) if coarse else X
+
     def run(X: np.ndarray) -> Outputs:
-        return given(np.where(whole, np.rint(X), X) if coarse else X)
+        return runners[searched](rounded(X))
 
     def snap(features: np.ndarray) -> np.ndarray:
         """The rows that `run` answers for."""
@@ -108,7 +114,7 @@ def check_runners(
         return run(space.decode(features))["label"]
 
     def compare_on(X: np.ndarray, among: Mapping[str, Runner]) -> None:
-        X = np.where(whole, np.rint(X), X) if coarse else X
+        X = rounded(X)
         first, inverse = distinct_rows(X)
         expected = expect(oracle, X[first])
         for name, runner in among.items():
@@ -124,14 +130,15 @@ def check_runners(
     with step("comparing with the reference"):
         for block in data:
             X = to_grid(block, space.dtype)
-            compare_on(X, dict([next(iter(runners.items()))]))
+            compare_on(X, {searched: runners[searched]})
             X = space.encode(X)
             pool = np.vstack([sample, X[np.isfinite(X).all(axis=1)]])
             sample = pool[rng.permutation(len(pool))[:SAMPLE_ROWS]]
         generated = probes(oracle, sample[: effort.probes // 16], effort.probes, rng)
         compare_on(generated, runners)
     result.problems += failed.values()
-    if coarse and 2 * (withheld := np.concatenate(owed)).sum() > len(withheld):
+    withheld = np.concatenate(owed)
+    if coarse and 2 * withheld.sum() > len(withheld):
         result.problems.append(
             f"The code withholds {withheld.sum():,} of the reference's {len(withheld):,} answers."
         )

@@ -49,7 +49,8 @@ def compare(
     oracle: Oracle, expected: Expectation, outputs: Outputs, coarse: bool = False
 ) -> Comparison:
     """A `coarse` runner may withhold any answer, but must not give a wrong one."""
-    label, k, excused = outputs["label"], oracle.k, excused_rows(expected)
+    label, k = outputs["label"], oracle.k
+    excused = excused_rows(expected)
     if "probabilities" in outputs:
         checks = _probability_checks(oracle, expected, outputs)
         differences = np.abs(outputs["probabilities"] - expected.probabilities)[~excused]
