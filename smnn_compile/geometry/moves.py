@@ -20,7 +20,7 @@ class Moves:
     @classmethod
     def within(cls, tolerances: np.ndarray) -> "Moves":
         """Two readings of one value are up to twice the tolerance apart."""
-        return cls(math.inf, 2.0 * bool(tolerances.any()), tolerances)
+        return cls(math.inf, 2.0 if tolerances.any() else 0.0, tolerances)
 
     def distance(self, differences: np.ndarray) -> np.ndarray:
         """The promise's distance, for differences between raw rows."""

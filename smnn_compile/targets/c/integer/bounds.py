@@ -92,9 +92,12 @@ class Bounds:
     @cached_property
     def shifts(self) -> Shifts | None:
         """The most bits with which every span fits, by exact bounds on every pair of vertices."""
-        norm, sizes = self.lattice.space.norm, np.ptp(self.points, axis=0).tolist()
+        if not self.band_slack < MOST_SLACK:
+            return None
+        norm = self.lattice.space.norm
+        sizes = np.ptp(self.points, axis=0).tolist()
         widest = np.maximum.reduce([self.band, self.cells, self.ruler])
-        for fraction in range(15, -1, -1) if self.band_slack < MOST_SLACK else ():
+        for fraction in range(15, -1, -1):
             widths = fixed_point(widest, fraction)
             terms = [size * width for size, width in zip(sizes, widths, strict=True)]
             # Norm inf adds the terms before it shifts. Narrowing adds them in every norm.

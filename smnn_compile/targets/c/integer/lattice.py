@@ -126,7 +126,7 @@ class Lattice:
         off, on = _coordinate(self._at(j, 0)), _coordinate(self._at(j, 1))
         size, of_gap = int(columns.sizes[c]), code < 0
         least, most = (0, size - 1) if size else (GAP_CELL + 1, BAD_CELL - 1)
-        in_gap = (on if of_gap else off) * bool(columns.gaps[c])
+        in_gap = (on if of_gap else off) if columns.gaps[c] else 0
         gain = 0 if of_gap else (on - off) << 16
         return Feature(gain, off << 16, least, most, in_gap, c, code), 0.5
 
