@@ -12,6 +12,6 @@ def centres(rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarra
     """A few rounds of k-means on a sample. There are fewer if the distinct rows are."""
     sample = rows[rng.permutation(len(rows))[: 40 * count + 200]]
     start = sample[np.sort(distinct_rows(sample)[0])[:count]]
-    # A cluster that empties keeps its centre, and training moves or drops it.
+    # A cluster that empties keeps its centre, and training may drop it.
     with warnings.catch_warnings(action="ignore"):
         return np.asarray(kmeans2(sample, start, 5, minit="matrix", check_finite=False)[0])

@@ -9,11 +9,11 @@ from smnn_compile.construct.simplicial.fit.margins import TrainingBand
 BASE_WORK, SMALL_TABLE_ROWS, WORK_PER_ROW, MOST_WORK = 1.6e11, 20_000, 2e6, 8e12
 # Wide rows take more steps to learn from, so a cell's share grows with the width.
 WORK_PER_CELL = 300
-# In a step, passes over the margins cost as much as this many features more, and the rest as much
-# as this many vertices more: many more where each pair's worst move has to be found.
+# A step costs (vertices + STEP_VERTICES) × (features + PASS_FEATURES) for each row. Finding each
+# pair's worst move, where the band is not plain, costs up to as much as MOVE_VERTICES more.
 PASS_FEATURES, STEP_VERTICES, MOVE_VERTICES = 150, 200, 2000
 # More steps than these gain little: some for any net and more for each vertex, if there are rows.
-SETTLING_STEPS, STEPS_A_VERTEX = 1800, 6
+SETTLING_STEPS, STEPS_PER_VERTEX = 1800, 6
 LEAST_STEPS, LONG_TRIAL_STEPS = 70, 2000
 TRIAL_SHARE = 1 / 6
 
@@ -26,13 +26,13 @@ class Budget(NamedTuple):
     def steps(self, count: int, band: TrainingBand, share: float) -> int:
         """For this share of a fit of `count` vertices, in the band's own coordinates."""
         d = len(band.axes)
-        moves = MOVE_VERTICES * d / (d + PASS_FEATURES) * (not band.is_plain)
+        moves = 0 if band.is_plain else MOVE_VERTICES * d / (d + PASS_FEATURES)
         affordable = self._work / (BATCH * (count + STEP_VERTICES + moves) * (d + PASS_FEATURES))
-        useful = min(self.rows + 200, SETTLING_STEPS + STEPS_A_VERTEX * count)
+        useful = min(self.rows + 200, SETTLING_STEPS + STEPS_PER_VERTEX * count)
         least = min(LEAST_STEPS, 30 + self.rows / 5) * min(1, self.effort) ** 0.5 + 10
         steps = int(max(least, min(affordable, useful) * self.effort * share))
         if share <= TRIAL_SHARE and steps > LONG_TRIAL_STEPS:
-            # Halved and not capped, as equal steps would favour more vertices than the fit does.
+            # A cap would give every size the same steps, and so favour the large ones.
             return max(LONG_TRIAL_STEPS, steps // 2)
         return steps
 

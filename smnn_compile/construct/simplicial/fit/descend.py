@@ -1,12 +1,10 @@
 """Place a given number of vertices: k-means by class, then gradient descent on the margins."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from smnn_compile.construct.simplicial.fit.margins import (
-    MOST_RETESTED,
     LabelledVertices,
     Objective,
     TrainingBand,
@@ -20,26 +18,14 @@ from smnn_compile.progress import track
 BATCH, AT_ONCE = 256, 8  # several batches are drawn at once, which is faster
 # As shares of the typical margin: the step, and the loss's temperature at the start and the end.
 RATE, HOT, COLD = 0.2, 0.3, 0.09
-BRISK_STEPS, SLOWEST = 2000, 0.6
-REVIVAL_STEPS, LAST_REVIVAL = 40, 0.7
+BRISK_STEPS, SLOWEST = 2000, 0.6  # a longer descent slows down, at most to this share
 SOFTNESS = 0.1  # as a share of the temperature
-# Colder than this share of the labels' noise, only the few rows on a boundary would place it.
-NOISE_SHARE = 0.5
-# The band grows to its full width, and the loss turns from convex to bounded, by these shares.
-RAMP, CONVEX = 0.3, 0.3
-
-
-class Style(NamedTuple):
-    jitter: float
-    pace: float
-    band_share: float = 1.0  # how much of the band's width the loss sees
-
-
-# Jitter smooths a small table, but blurs one whose columns have long tails.
-CAUTIOUS, BOLD = Style(1.0, 1.0), Style(0.4, 1.8)
-# To the loss, unknown is as bad as wrong, so it may push a wide band right past a class.
-# A loss that sees little of the band leaves it between the classes.
-CENTRED = Style(1.0, 1.0, band_share=0.25)
+# Over this share of the descent the band grows to its full width, and the loss turns from convex
+# to bounded. Otherwise a wide band would leave every row hopeless from the start.
+RAMP = 0.3
+# The share of the band's width that the loss sees. To the loss, unknown is as bad as wrong, so it
+# may push a wide band right past a class. One that sees little of it leaves it between the classes.
+WHOLE_BAND, CENTRED = 1.0, 0.25
 
 
 class Stage(NamedTuple):
@@ -81,61 +67,26 @@ def descend(
     scale: float,
     steps: int,
     stage: Stage,
-    style: Style,
     doing: str,
 ) -> None:
     """Move the vertices in place. `scale` is the typical margin."""
-    band = replace(band, axes=band.axes * style.band_share)
     # A long descent has time for shorter steps, unless most go on keeping p − q sparse.
     patience = np.clip((BRISK_STEPS / steps) ** 0.5, SLOWEST, 1) if band.is_round else 1
-    rate = RATE * float(patience) * stage.rate * style.pace * scale
+    rate = RATE * float(patience) * stage.rate * scale
     # Jitter takes rows off the bounds that narrow their band.
-    jitter = style.jitter if band.box is None else style.jitter / 2
+    jitter = 1.0 if band.box is None else 0.5
     optimizer = Adam([vertices.points], rate, steps, by_row=True)
-    # A vertex that is moved late has no time to settle.
-    period = max(steps // 10, REVIVAL_STEPS)
-    revivals = range(
-        period, int(steps * (LAST_REVIVAL - stage.start) / (1 - stage.start)) + 1, period
-    )
-    coldest = NOISE_SHARE * _noise(vertices, batches, band, scale)
     for step in track(range(steps), doing):
         if step % AT_ONCE == 0:
             Z, y = batches.draw(AT_ONCE * BATCH, jitter)
             Z = Z if band.box is None else np.clip(Z, band.box.low, band.box.high)
             drawn = iter([(Z[i::AT_ONCE], y[i::AT_ONCE]) for i in range(AT_ONCE)])
             progress = stage.start + (1 - stage.start) * step / steps
-            temperature = max(scale * HOT * (COLD / HOT) ** progress, coldest)
-            # A wide band from the start would leave every row hopeless.
-            growing = replace(band, axes=band.axes * min(1.0, (progress + 0.01) / RAMP))
-            bounded = min(1.0, progress / CONVEX)
+            temperature = scale * HOT * (COLD / HOT) ** progress
+            growing = band.times(min(1.0, (progress + 0.01) / RAMP))
+            bounded = min(1.0, progress / RAMP)
             objective = Objective(growing, temperature, SOFTNESS * temperature, bounded)
         optimizer.step([objective.gradient(vertices, *next(drawn))[0]])
-        if step in revivals:
-            _revive(vertices, batches, growing)
-            coldest = NOISE_SHARE * _noise(vertices, batches, band, scale)
-
-
-def _noise(vertices: LabelledVertices, batches: Batches, band: TrainingBand, scale: float) -> float:
-    """The temperature at which a logistic curve of the margins best explains the labels."""
-    margin = margins(vertices, *batches.draw(1000, jitter=0), band.closed)[0] / scale
-    temperatures = np.geomspace(COLD, 3, 24)
-    losses = np.logaddexp(0, -margin.clip(-3, 3) / temperatures[:, None]).sum(axis=1)
-    return float(scale * temperatures[losses.argmin()])
-
-
-def _revive(vertices: LabelledVertices, batches: Batches, band: TrainingBand) -> None:
-    """Move each idle vertex halfway from a lost row of its class to that row's own vertex."""
-    rows = batches.rng.permutation(batches.drawable)[: 12 * len(vertices.labels) + 2000]
-    Z, y = batches.Z[rows], batches.y[rows]
-    margin, p = margins(vertices, Z, y, band, MOST_RETESTED)
-    idle = np.bincount(p, margin > 0, len(vertices.labels)) < 2
-    # A class's only busy vertex, or its only hope, stays.
-    idle &= np.bincount(vertices.labels, ~idle)[vertices.labels] > 0
-    for label in np.unique(vertices.labels[idle]):
-        lost = np.flatnonzero((y == label) & (margin <= 0))
-        moved = np.flatnonzero(idle & (vertices.labels == label))[: len(lost)]
-        lost = lost[: len(moved)]
-        vertices.points[moved] = (vertices.points[p[lost]] + Z[lost]) / 2
 
 
 def without_idle(

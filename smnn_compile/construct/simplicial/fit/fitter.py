@@ -43,7 +43,7 @@ class Trial(NamedTuple):
 
     vertices: LabelledVertices
     scale: float  # the typical margin
-    style: descend.Style
+    band_share: float  # how much of the band's width its loss sees
 
 
 class Fitter:
@@ -84,19 +84,19 @@ class Fitter:
     def held(self) -> np.ndarray:
         return np.concatenate([rows for _, rows in self.splits])
 
-    def trials(self, count: int, style: descend.Style) -> list[Trial]:
+    def trials(self, count: int, band_share: float) -> list[Trial]:
         """A short fit for each split. Those of a small table share the steps of one."""
         share = TRIAL_SHARE / min(len(self.splits), folds_needed(self.budget.rows))
         return [
-            self.start(batches, count, style, share, f"trying {count:,} vertices")
+            self.start(batches, count, band_share, share, f"trying {count:,} vertices")
             for batches, _ in self.splits
         ]
 
     def start(
-        self, batches: Batches, count: int, style: descend.Style, share: float, doing: str
+        self, batches: Batches, count: int, band_share: float, share: float, doing: str
     ) -> Trial:
         vertices = descend.k_means(*batches.rows, count, self.rng)
-        trial = Trial(vertices, descend.typical_margin(vertices, batches, self.band), style)
+        trial = Trial(vertices, descend.typical_margin(vertices, batches, self.band), band_share)
         return self._train(trial, batches, self.band, share, descend.FIRST, doing)
 
     def resume(self, trial: Trial, batches: Batches, share: float) -> Trial:
@@ -157,7 +157,8 @@ class Fitter:
     ) -> Trial:
         vertices = trial.vertices.copy()
         steps = self.budget.steps(len(vertices.labels), band, share)
-        descend.descend(vertices, batches, band, trial.scale, steps, stage, trial.style, doing)
+        seen = band.times(trial.band_share)
+        descend.descend(vertices, batches, seen, trial.scale, steps, stage, doing)
         if self.request.count is None:
             vertices = descend.without_idle(vertices, *batches.rows, band)
         if self.request.triangulated:

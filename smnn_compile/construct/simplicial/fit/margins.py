@@ -4,7 +4,7 @@ A row's margin is the Euclidean distance from its worst allowed move to a bisect
 nearest vertex, and a rival q. The band answers the row correctly if every margin is positive.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -61,6 +61,9 @@ class TrainingBand:
     def little_room(self) -> np.ndarray:
         """[d]: a column with less room than this moves to its bound, and leaves the ball free."""
         return norms.inscribed_box(self.axes, self.norm)
+
+    def times(self, share: float) -> "TrainingBand":
+        return replace(self, axes=self.axes * share)
 
     def worst_move(self, v: np.ndarray, Z: np.ndarray | None = None) -> np.ndarray:
         """The move δ that makes v·δ greatest, where the rows Z go to Z − δ."""

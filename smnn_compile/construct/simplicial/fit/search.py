@@ -12,7 +12,7 @@ from smnn_compile.construct.problem import (
     standard_error,
 )
 from smnn_compile.construct.simplicial.fit.budget import TRIAL_SHARE
-from smnn_compile.construct.simplicial.fit.descend import BOLD, CAUTIOUS, CENTRED
+from smnn_compile.construct.simplicial.fit.descend import CENTRED, WHOLE_BAND
 from smnn_compile.construct.simplicial.fit.fitter import FitRequest, Fitter, Trial
 from smnn_compile.construct.simplicial.fit.margins import MOST_RETESTED, LabelledVertices
 from smnn_compile.construct.training.metrics import candidate_spaces
@@ -24,8 +24,7 @@ GROWTH = 3  # each size tried has about this many times the vertices of the last
 # errors, to be chosen.
 WORTHWHILE, LUCK = 0.002, 0.8
 HOPELESS = 0.01  # a fall this far below the best ends the search
-RISEN = 0.25  # of the way from the constant answer to no errors
-COSTLY = 250  # from this many vertices on, so does a step that gains nothing
+COSTLY = 250  # from this many vertices on, stop at the first size that gains nothing
 GIVEN_UP = 0.25  # a class with less than this share right may have been given up
 COMPARED_WORK = 1e9  # the multiply-adds to spend on trying the rows as vertices
 # The shares of a fit's steps that follow its trial: without the held-out rows, and with them.
@@ -58,19 +57,15 @@ class _Ladder:
         for count in self.counts[len(self.trials) : most_rungs]:
             if self.trials and self._settled():
                 break
-            self.trials.append(self.fitter.trials(count, CAUTIOUS))
+            self.trials.append(self.fitter.trials(count, WHOLE_BAND))
             self.wins.append(self.fitter.wins(self.trials[-1]))
         return self
 
     def best(self) -> list[Trial]:
-        """The fewest vertices that do as well as any, in the best style."""
+        """The fewest vertices that do as well as any, unless another trial is clearly better."""
         leader = self.wins[self.scores.argmax()]
         rung = next(i for i, wins in enumerate(self.wins) if not self._beats(leader, wins))
         trials = self.trials[rung]
-        if len(self.fitter.splits) > 1:
-            bold = self.fitter.trials(self.counts[rung], BOLD)
-            if self.shares @ self.fitter.wins(bold) > self.scores[rung]:
-                trials = bold
         others = list(self.trials)
         if self.fitter.band.axes.any() and self._gives_up_a_class(trials):
             others.append(self.fitter.trials(self.counts[rung], CENTRED))
@@ -95,15 +90,15 @@ class _Ladder:
 
     def _settled(self) -> bool:
         """Whether more vertices than the last rung has promise nothing."""
-        scores, noise = self.scores, 0.3 * standard_error(self.shares, self.states)
-        if scores.max() > 1 - WORTHWHILE or len(scores) <= 2:
-            return bool(scores.max() > 1 - WORTHWHILE)
+        scores = self.scores
+        if scores.max() > 1 - WORTHWHILE:
+            return True
+        if len(scores) <= 2:
+            return False
         best = scores[:-1].max()
-        # A curve that has not yet left the constant answer behind may only need many more.
-        constant = np.bincount(self.fitter.y[self.fitter.held], self.shares).max()
-        levelled = constant + RISEN * (1 - constant) < scores[-1] < best + WORTHWHILE
-        levelled &= self.counts[len(scores) - 1] >= COSTLY
-        return bool(levelled or scores[-1] < best - HOPELESS - noise)
+        if scores[-1] < best - HOPELESS - 0.3 * standard_error(self.shares, self.states):
+            return True
+        return bool(self.counts[len(scores) - 1] >= COSTLY and scores[-1] < best + WORTHWHILE)
 
 
 def fit(space: Space, examples: Examples, request: FitRequest) -> Fit:
@@ -117,7 +112,7 @@ def fit(space: Space, examples: Examples, request: FitRequest) -> Fit:
     fitters = [Fitter(candidate, examples, fold, request) for candidate in spaces]
     fitter = fitters[0]
     if not fitter.splits:
-        trial = fitter.start(fitter.batches, counts[0], CAUTIOUS, 1, "fitting vertices")
+        trial = fitter.start(fitter.batches, counts[0], WHOLE_BAND, 1, "fitting vertices")
         return Fit(space, fitter.raw(fitter.finish(trial)), 0, None, False)
 
     # The first few rungs are cheap, and enough to tell the metrics apart.
