@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from smnn_compile import data, kinds
+from smnn_compile import data, kinds, prover
 from smnn_compile.compiler import report
 from smnn_compile.compiler.datasheet import Datasheet
 from smnn_compile.construct.problem import Construction, Examples, Problem
@@ -104,6 +104,10 @@ def compile_and_check(dataset: data.Dataset, options: Options) -> report.Compila
     )
     if not result.holds:
         raise VerificationError(f"The file failed its check. {' '.join(result.problems)}")
+    with step("proving the promise"):
+        proof = prover.prove(model.content, model.metadata)
+    if proof.multiple is not None and not proof.proved:
+        raise VerificationError(f"Only {proof.multiple!r} of the file's promise is proved.")
     tally = Tally.of(labels, y[rows], k)
     if built.keeps_labels and tally.right < tally.rows:
         lost = int(rows[(labels != y[rows]).argmax()])
@@ -194,6 +198,7 @@ def _metadata(
         "norm": "inf" if space.norm == math.inf else int(space.norm),
         "scale": options.scale,
         **{key: stated for key, stated in by_column.items() if stated},
+        **_units(space, options),
         "dtype": space.dtype,
         "net": options.net,
         **built.facts,
@@ -201,6 +206,15 @@ def _metadata(
         "row_bytes": graph.row_bytes,
         "definition": definition.net_digest(built.net),
     }
+
+
+def _units(space: Space, options: Options) -> dict[str, list[float]]:
+    """What `--scale` divided each column by, without which the promise is not whole."""
+    if options.scale == "none" or options.radius is None:
+        return {}
+    units = np.zeros(space.inputs)
+    np.maximum.at(units, space.source, space.moves.units)
+    return {"units": units.tolist()}
 
 
 def _whole_columns(dataset: data.Dataset) -> list[str]:

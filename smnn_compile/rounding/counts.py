@@ -20,6 +20,8 @@ CHART = 5  # beyond its sum, a barycentric coordinate as one affine map of z
 EXP = 32  # ONNX fixes no accuracy for exp. Runtimes keep within a few last places.
 OWN_STEPS = 12  # around a sum that is found in float64
 RATIO = 16  # a quotient of sums, and the steps around it
+# The prover works in float64 itself, so to be provable a float64 file leaves room for its rounding.
+HEADROOM = {"float32": 1, "float64": 8}
 
 
 def gamma(roundings: int, dtype: str) -> float:
@@ -43,7 +45,7 @@ class Errors(NamedTuple):
     dtype: str
 
     def _of(self, roundings: int) -> float:
-        return gamma(roundings, self.dtype)
+        return gamma(roundings * HEADROOM[self.dtype], self.dtype)
 
     @property
     def enclosure(self) -> float:

@@ -8,6 +8,7 @@ import smnn_compile
 from smnn_compile.construct.simplicial import complexes
 from smnn_compile.geometry.space import Space
 from smnn_compile.nets.lines import lipschitz as bound
+from smnn_compile.rounding.counts import HEADROOM
 from smnn_compile.targets.onnx import emit
 from smnn_compile.targets.onnx.tensors import Schedule, interpret, ops, placeholder
 from tests.support import run_graph, stripes
@@ -76,6 +77,7 @@ def test_slack_that_the_optimizer_deletes_is_caught(monkeypatch):
     monkeypatch.setattr(emit, "_is_fragile", lambda node: False)
     # The band's own float64 slack would hide the loss.
     monkeypatch.setattr(Space, "widths", Space.allowed)
+    monkeypatch.setitem(HEADROOM, "float64", 1)
     with CAUGHT:
         smnn_compile.build(X, y, **options)
 

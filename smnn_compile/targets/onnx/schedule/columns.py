@@ -11,7 +11,7 @@ from smnn_compile.targets.onnx.tensors import Node, constant, ops, placeholder
 
 # Up to this many features, one product both scales a row and appends its 1.
 FEW_FEATURES = 32
-# The most that the columns' scales may differ before stand-ins are clipped, lest they overflow.
+# The most that the columns' scales may differ for them to share one stand-in.
 MILD_RATIO = MOST_COORDINATE / 4
 # The greatest power of two in float16, and steps from it that the next narrower types lose.
 WIRE = 2.0**15
@@ -33,15 +33,18 @@ def read_columns(op: ir.ReadColumns) -> Features:
     space = op.space
     X = placeholder("X", space.dtype, space.inputs)
     d, weights, dtype = space.d, space.weights, space.dtype
-    X, unlisted = encoded(X, space.columns) if space.columns else (X, None)
+    X, listed = encoded(X, space.columns) if space.columns else (X, None)
     centre = constant(space.centre, dtype, "centre")
-    offset, far = ops.sub(X, centre), 4 / weights.min()
+    offset = ops.sub(X, centre)
+    # One number for all columns is faster, but only if none is then scaled too far out.
+    mild = weights.max() <= MILD_RATIO * weights.min()
+    far = 4 / (weights.min() if mild else weights)
     # NaN fails these tests everywhere. In OpenVINO it would pass `greater`.
     if space.domain.box is None:
         sane = ops.at_most(ops.absolute(offset), far)
     else:
         # Raw cells and ends compare exactly. A cell outside its range counts as a bad one.
-        low, high = space.confine(space.centre + np.array([[-far], [far]]))
+        low, high = space.confine(space.centre + np.array([[-1], [1]]) * far)
         sane = ops.both(
             ops.at_most(constant(low, dtype, "low"), X),
             ops.at_most(X, constant(high, dtype, "high")),
@@ -54,18 +57,15 @@ def read_columns(op: ir.ReadColumns) -> Features:
         z = ops.affine(offset, scale, np.eye(d + 1)[d])
     else:
         z = ops.mul(offset, constant(weights, dtype, "scale"))
-    mild = weights.max() <= MILD_RATIO * weights.min()
-    z = (z if mild else ops.clip(z, limit=4.0)).named("z")
+    z = z.named("z")
     square = ops.matmul(ops.mul(z, z), 1.0 * (np.arange(z.shape[1]) < d)[:, None]).named("square")
-    if unlisted is not None:
-        # The enclosure's radius is below 2, so one bad category takes its row outside.
-        square = ops.add(square, ops.mul(unlisted, 4.0))
-    ones = ops.cast(ops.greater(square, -1.0), dtype=dtype)
+    ones = ops.affine(square, [[0.0]], [1.0])
     lifted = z if d <= FEW_FEATURES else ops.concat(z, ones, axis=1)
     limit = _tripwire(lifted, space.reach**2) if space.radius > 0 else space.reach**2
     inside = ops.greater(limit, square).named("inside")
-    tame = sane if mild else ops.greater(np.full(d, space.reach**2), square)
-    return Features(ops.where(tame, X, centre).named("x"), lifted, square, inside)
+    if listed is not None:
+        inside = ops.both(inside, listed)
+    return Features(ops.where(sane, X, centre).named("x"), lifted, square, inside)
 
 
 def _tripwire(lifted: Node, value: float) -> Node:

@@ -7,7 +7,7 @@ from smnn_compile.targets.onnx.tensors import Node, constant, ops
 
 
 def encoded(X: Node, columns: Columns) -> tuple[Node, Node | None]:
-    """The features, [N, d], and how many cells of each row are no listed category, [N, 1]."""
+    """The features, [N, d], and whether each row's categories are all listed ones, [N, 1]."""
     dtype, categorical = X.dtype.name, columns.sizes > 0
     c, zeros = len(categorical), np.zeros(len(categorical))
     # Only NaN fails both tests. No other comparison treats it alike on every runtime.
@@ -18,18 +18,19 @@ def encoded(X: Node, columns: Columns) -> tuple[Node, Node | None]:
     flags = ops.sub(1.0, ops.cast(present, dtype=dtype)).named("gaps")
 
     owner = np.repeat(np.arange(c), columns.sizes)
-    first, unlisted = np.cumsum(columns.sizes) - columns.sizes, None
+    first = np.cumsum(columns.sizes) - columns.sizes
+    listed = None
     if categorical.any():
         indices = constant(np.arange(len(owner)) - first[owner], dtype, "indices")
         repeated = ops.gather(cells, constant(owner, np.int32, "column_of_index"), axis=1)
         flags = ops.concat(flags, ops.equality_mask(repeated, indices, dtype=dtype), axis=1)
         # A categorical cell raises one of these flags, or none if it is bad.
         counted = np.append(columns.gaps & categorical, np.ones(len(owner)))[:, None]
-        unlisted = ops.sub(float(categorical.sum()), ops.matmul(flags, counted)).named("unlisted")
+        listed = ops.greater(ops.matmul(flags, counted), categorical.sum() - 0.5).named("listed")
 
     source, codes = columns.source, columns.codes
     places = np.select(
         [codes == VALUE, codes == GAP], [source, c + source], 2 * c + first[source] + codes
     )
     pool = ops.concat(cells, flags, axis=1)
-    return ops.gather(pool, constant(places, np.int32), axis=1).named("features"), unlisted
+    return ops.gather(pool, constant(places, np.int32), axis=1).named("features"), listed

@@ -43,16 +43,17 @@ def _retested(op: ir.ClearsBand, squares: Squares, terms: Terms, tiles: list[Nod
     columns = constant(terms.columns[places], np.int32, "columns")
     plain = ops.gather(ops.concat(*tiles, axis=1), constant(places, np.int32, "places"), axis=1)
     plain = ops.add(plain, _exemptions(op, squares, terms.columns[places], n))
+    values = narrowing.lowered_values(squares, terms)
     if op.retested >= n:
         q = constant([terms.columns[places]], np.int32, "columns")
-        narrowed = narrowing.narrowed_spans(squares, terms, q)
-        return ops.maximum(plain, ops.sub(ops.gather(squares.values, columns, axis=1), narrowed))
+        narrowed = narrowing.narrowed_spans(squares, q)
+        return ops.maximum(plain, ops.sub(ops.gather(values, columns, axis=1), narrowed))
 
     failed = ops.cast(ops.at_most(plain, terms.nearest), dtype=plain.dtype.name).named("failed")
     chosen = narrowing.first_flagged(ops.reshape(failed, shape=grid), op.retested)
     q = ops.gather(columns, chosen).named("retested")
-    narrowed = narrowing.narrowed_spans(squares, terms, q)
-    second = ops.sub(ops.pick(squares.values, q, axis=1), narrowed)
+    narrowed = narrowing.narrowed_spans(squares, q)
+    second = ops.sub(ops.pick(values, q, axis=1), narrowed)
     return ops.put(plain, chosen, ops.maximum(ops.pick(plain, chosen, axis=1), second), axis=1)
 
 

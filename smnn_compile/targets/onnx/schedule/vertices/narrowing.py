@@ -12,15 +12,28 @@ from smnn_compile.targets.onnx.schedule.vertices.squares import Squares
 from smnn_compile.targets.onnx.tensors import Node, constant, ops
 
 
-def narrowed_spans(squares: Squares, terms: Terms, q: Node) -> Node:
-    """[N, m]: at least the narrowed span(p − q), for the columns q, [N, m] or [1, m]."""
+def lowered_values(squares: Squares, terms: Terms) -> Node:
+    """Each vertex's value, less the slack that a narrowed span leaves out."""
+    space = squares.space
+    if not squares.by_product:
+        return ops.sub(squares.values, square_loss(space))
+    blur = span_blur(space, squares.V)
+    of_p = constant(blur[:, None] + square_loss(space), space.dtype, "blur")
+    of_p = of_p if terms.own_slack is None else ops.add(of_p, terms.own_slack)
+    return ops.sub(squares.values, ops.add(ops.gather(of_p, squares.p), blur)).named("lowered")
+
+
+def narrowed_spans(squares: Squares, q: Node) -> Node:
+    """[N, m]: the narrowed span(p − q), raised, for the columns q, [N, m] or [1, m]."""
     space = squares.space
     d, width, raised = space.d, space.widths.max(), 1 + space.errors.narrowing
-    points = squares.points
-    if squares.by_product:
-        points = ops.mul(ops.cut(squares.planes, axis=1, start=0, stop=d), -0.5)
     # Each column comes twice, for a move down and a move up. Only one has a slope above 0.
-    points = ops.concat(points, ops.mul(points, -1.0), axis=1)
+    if squares.by_product:
+        # The planes are −2q, so these slopes are twice too steep.
+        falling, raised = ops.cut(squares.planes, axis=1, start=0, stop=d), raised / 2
+        points = ops.concat(ops.mul(falling, -1.0), falling, axis=1)
+    else:
+        points = ops.concat(squares.points, ops.mul(squares.points, -1.0), axis=1)
     own = ops.reshape(ops.gather(points, squares.p), shape=(1, 2 * d))
     slopes = ops.relu(ops.sub(own, ops.gather(points, q))).named("slopes")
     if not squares.by_product:
@@ -37,21 +50,13 @@ def narrowed_spans(squares: Squares, terms: Terms, q: Node) -> Node:
     power = 2 if space.norm == 2 else 1
     shares = np.maximum(np.tile(space.widths / width, 2) ** power, tiny(space.dtype))
     free = ops.where(near, constant(0, space.dtype), shares)
-    if space.norm == math.inf:
-        spans = summed(slopes, ops.add(cramped, ops.mul(free, width * raised)))
+    if space.norm == 2:
+        rest = ops.sqrt(summed(ops.mul(slopes, slopes), free))
+    elif space.norm == 1:
+        rest = ops.reduce_max(ops.mul(slopes, ops.reshape(free, shape=(1, 2 * d))), axis=2)
     else:
-        if space.norm == 2:
-            rest = ops.sqrt(summed(ops.mul(slopes, slopes), free))
-        else:
-            rest = ops.reduce_max(ops.mul(slopes, ops.reshape(free, shape=(1, 2 * d))), axis=2)
-        spans = ops.add(summed(slopes, cramped), ops.mul(rest, width * raised))
-    if not squares.by_product:
-        return ops.add(spans, square_loss(space)).named("narrowed_spans")
-    blur = span_blur(space, squares.V)
-    of_p = constant(blur[:, None] + square_loss(space), space.dtype, "blur")
-    of_p = of_p if terms.own_slack is None else ops.add(of_p, terms.own_slack)
-    of_q = ops.gather(constant(blur, space.dtype, "blur"), q)
-    return ops.add(spans, ops.add(ops.gather(of_p, squares.p), of_q)).named("narrowed_spans")
+        rest = summed(slopes, free)
+    return ops.add(summed(slopes, cramped), ops.mul(rest, width * raised)).named("narrowed_spans")
 
 
 def _rooms(space: Space, x: Node) -> tuple[Node, Node]:

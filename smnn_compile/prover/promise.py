@@ -1,0 +1,75 @@
+"""The promise that a file's metadata states."""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from smnn_compile.prover.graph import BadFileError, NotProvedError
+
+
+class Promise(NamedTuple):
+    """Rows x and x′ with the same gaps, and ‖(x − x′)/allowed‖ ≤ 1, never get two classes."""
+
+    allowed: np.ndarray  # [columns]; where it is 0, the two rows hold the same number
+    norm: float
+    unknown: int  # the label that is no class
+    low: np.ndarray  # [columns] a row outside these ends is unknown
+    high: np.ndarray
+
+
+def decoded(properties: Mapping[str, str]) -> dict[str, Any]:
+    """The entries that are JSON. Other tools may leave notes of their own."""
+    values = {}
+    for key, text in properties.items():
+        try:
+            values[key] = json.loads(text)
+        except (ValueError, RecursionError):
+            continue
+    return values
+
+
+def stated(metadata: Mapping[str, Any]) -> Promise:
+    try:
+        return _stated(metadata)
+    except (KeyError, TypeError, ValueError, OverflowError, AttributeError) as error:
+        raise BadFileError("its metadata states no promise of smnn-compile's") from error
+
+
+def _stated(metadata: Mapping[str, Any]) -> Promise:
+    names, classes = metadata["features"], metadata["classes"]
+    radius, norm = _size(metadata["radius"]), float(metadata["norm"])
+    categories = metadata.get("categories", {})
+    by_name = any(key in metadata for key in ("categories", "tolerance", "range"))
+    _require(isinstance(names, list) and isinstance(classes, list) and len(classes) > 1)
+    _require(all(isinstance(name, str) for name in (*names, *classes)))
+    _require(norm in (1, 2, math.inf) and not (by_name and len(set(names)) < len(names)))
+    if radius == 0:
+        raise NotProvedError("the radius is 0, so there is no promise")
+    if "tolerance" in metadata:
+        _require(radius == 2 and norm == math.inf)
+        units = [0 if name in categories else metadata["tolerance"][name] for name in names]
+    elif metadata["scale"] == "none":
+        units = [1] * len(names)
+    elif "units" in metadata:
+        units = metadata["units"]
+    else:
+        raise NotProvedError("the file does not state its radius's units. Build it again")
+    sizes = [0 if name in categories else _size(x) for name, x in zip(names, units, strict=True)]
+    # The product is rounded up, so it is 0 only where the unit is.
+    allowed = [math.nextafter(radius * size, math.inf) if size else 0.0 for size in sizes]
+    ends = np.array([metadata.get("range", {}).get(name, (None, None)) for name in names], float)
+    low, high = np.where(np.isnan(ends), [-np.inf, np.inf], ends).T
+    return Promise(np.array(allowed), norm, len(classes) - 1, low, high)
+
+
+def _size(value: Any) -> float:
+    _require(isinstance(value, int | float) and 0 <= value < math.inf)
+    return float(value)
+
+
+def _require(condition: bool) -> None:
+    if not condition:
+        raise ValueError
