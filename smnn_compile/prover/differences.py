@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smnn_compile.prover.answer import Answer
-from smnn_compile.prover.graph import ROWS, Node, operands, origin, unlike
+from smnn_compile.prover.graph import ROWS, Node, operands, origin, unlike, with_constant
 from smnn_compile.prover.known import Known, own_error
 from smnn_compile.prover.moves import Moves, contested
 from smnn_compile.prover.rows import MOST_COORDINATE, Row
@@ -29,7 +29,7 @@ def is_fold(node: Node) -> bool:
     while node.op in ("Add", "Max", "Sqrt") and node.inputs[0].has_rows:
         node = node.inputs[0]
     return node.op in ("Reshape", "ReduceSum", "ReduceMax") and (
-        node.inputs[0].op == "Mul" and len(node.inputs[0].shape) == 3
+        node.inputs[0].op in ("Mul", "Abs") and len(node.inputs[0].shape) == 3
     )
 
 
@@ -50,11 +50,9 @@ def fold_of(node: Node, known: Known) -> Fold:
     over_axes = node.axis == 1 if joins else terms.shape[1:2] == (1,)
     if joins is None or not over_axes or len(terms.shape) != 3 or node.shape != terms.shape[::2]:
         raise unlike(node, "a sum over the axes of a distance")
-    size, other = operands(terms, "Mul", 2, "a weighted difference")
-    power = 2.0 if size is other else 1.0
-    size, weights = (
-        operands(size, "Mul", 2, "a weighted difference") if power == 2 else (size, other)
-    )
+    squared = terms.op == "Mul" and terms.inputs[0] is terms.inputs[1]
+    power = 2.0 if squared else 1.0
+    size, weights = with_constant(terms.inputs[0] if squared else terms, "Mul")
     if power == 1 or size.op == "Abs":
         (size,) = operands(size, "Abs", 1, "the size of a difference")
     table, part = sorted(operands(size, "Sub", 2, "a difference"), key=lambda x: x.has_rows)

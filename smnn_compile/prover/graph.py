@@ -124,9 +124,7 @@ def _label(graph: onnx.GraphProto) -> Node:
         node = Node(op, inputs, name, shape, dtype)
         known = types[name].HasField("shape") and min(shape, default=1) > 0
         if not known or shape.count(ROWS) > 1 or node.size > MOST_ELEMENTS:
-            raise unlike(
-                node, f"of a fixed size, up to {MOST_ELEMENTS:,} numbers for each row"
-            )
+            raise unlike(node, f"of a fixed size, up to {MOST_ELEMENTS:,} numbers for each row")
         return node
 
     nodes = {x.name: _constant(x.name, numpy_helper.to_array(x)) for x in graph.initializer}
@@ -261,6 +259,13 @@ def origin(node: Node) -> tuple[Node, np.ndarray]:
     if node.shape[:1] != (ROWS,):
         raise unlike(node, "a value for each row")
     return node, np.arange(node.size).reshape(1, *node.shape[1:])
+
+
+def with_constant(node: Node, op: str) -> tuple[Node, ...]:
+    """x and c, from x·c or x − c. An optimizer deletes such an op if it changes nothing."""
+    if node.op == op and not node.inputs[-1].has_rows:
+        return operands(node, op, 2, "")
+    return node, _constant(node.name, np.array(op == "Mul", node.dtype))
 
 
 def operands(node: Node, op: str, count: int, expected: str) -> tuple[Node, ...]:

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from smnn_compile.prover.graph import ROWS, Node, NotProvedError, moved, operands, unlike
+from smnn_compile.prover.graph import (
+    ROWS,
+    Node,
+    NotProvedError,
+    moved,
+    operands,
+    unlike,
+    with_constant,
+)
 from smnn_compile.prover.known import Known, own_error
 from smnn_compile.prover.promise import Promise
 
@@ -56,11 +64,11 @@ def row_of(conditions: Sequence[Node], known: Known, promise: Promise) -> Row:
     if not np.array_equal(known.exact(ones), (np.arange(z.size) < d)[:, None]):
         raise unlike(square, "the sum of the squares of the features")
     sane, difference, stand_in = operands(offsets, "Where", 3, "a guard against bad cells")
-    features, centres = operands(difference, "Sub", 2, "the features less their centre")
+    features, centres = with_constant(difference, "Sub")
     if {features.shape, sane.shape, offsets.shape} != {(ROWS, d)}:
         raise unlike(offsets, "a guard on each feature")
     centre = known.exact(centres, offsets.shape)
-    low, high, far = _guard(sane, difference, centre, known)
+    low, high, far = _guard(sane, features, difference, centre, known)
 
     arithmetic = known.arithmetic
     flushed = 4 * arithmetic.eta * max(1.0, weights.max())
@@ -96,8 +104,8 @@ def _enclosure_test(conditions: Sequence[Node]) -> tuple[Node, ...]:
 
 def _scaled(z: Node, known: Known) -> tuple[Node, np.ndarray]:
     """z as offsets·weights. The product by a matrix also appends a 1."""
-    if z.op == "Mul":
-        offsets, scale = operands(z, "Mul", 2, "")
+    if z.op != "Affine":
+        offsets, scale = with_constant(z, "Mul")
         weights = known.exact(scale, z.shape)
         is_scaling = offsets.shape == z.shape
     else:
@@ -115,10 +123,10 @@ def _scaled(z: Node, known: Known) -> tuple[Node, np.ndarray]:
 
 
 def _guard(
-    sane: Node, difference: Node, centre: np.ndarray, known: Known
+    sane: Node, features: Node, difference: Node, centre: np.ndarray, known: Known
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Where a cell is sane: its least and greatest value, and the most that its offset can be."""
-    features, endless = difference.inputs[0], np.full(len(centre), np.inf)
+    endless = np.full(len(centre), np.inf)
     if sane.op == "LessOrEqual" and sane.inputs[0].op == "Abs":
         size, far = operands(sane, "LessOrEqual", 2, "")
         if size.inputs[0] is difference:

@@ -1,0 +1,64 @@
+"""A small file of each form that the prover covers."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+import smnn_compile
+from smnn_compile import prover
+from tests.support import stripes
+
+QUICK = {"vertices": 6, "effort": 0.1}
+ROWS = {"vertices": "all", "complex": "witness"}
+
+
+def plain():
+    return stripes(90, 3)
+
+
+def twins():
+    """Rivals so close together that a product cannot tell them apart."""
+    X, y = stripes(40, 2)
+    return np.vstack([X, X[:1] + 1e-4]), np.append(y, y[0] + 1)
+
+
+def pixels():
+    X, y = stripes(120, 36)
+    return 1.0 * (X > 0.6), y
+
+
+def mixed():
+    X, y = plain()
+    frame = pd.DataFrame(X * [1, 1000, 1], columns=["a", "b", "c"])
+    frame["word"] = np.array(["x", "y", "z"])[np.arange(len(y)) % 3]
+    frame.loc[::7, "b"] = np.nan
+    return frame, y
+
+
+FORMS = {
+    "product": (plain, QUICK | {"radius": 0.05}),
+    "norm 1, explained": (plain, QUICK | {"radius": 0.05, "norm": 1, "explain": True}),
+    "scaled, float64": (plain, QUICK | {"radius": 0.1, "scale": "standard", "dtype": "float64"}),
+    "tolerances": (
+        mixed,
+        QUICK | {"tolerance": "a=0.02,b=9,c=0", "range": "a=0:1"},
+    ),
+    "differences": (twins, ROWS | {"radius": 0.01}),
+    "differences, float64": (twins, ROWS | {"radius": 1e-9, "norm": "inf", "dtype": "float64"}),
+    "narrowed": (pixels, QUICK | {"radius": 0.6, "range": (0, 1)}),
+    "retested": (pixels, QUICK | {"radius": 0.6, "range": (0, 1), "vertices": 30}),
+    "Delaunay": (lambda: stripes(40, 2), {"radius": 0.02, "vertices": "all"}),
+    "dense": (lambda: stripes(20, 2), {"radius": 0.02, "vertices": "all", "form": "dense"}),
+    "lines": (plain, {"radius": 0.03, "net": "lines", "epochs": 20}),
+}
+
+
+@cache
+def built(form):
+    rows, options = FORMS[form]
+    return smnn_compile.build(*rows(), **options)
+
+
+def proof_of(content):
+    return prover.prove(content, prover.metadata_of(content))
