@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from smnn_compile.compiler.pipeline import build
     from smnn_compile.compiler.sweeping import sweep
     from smnn_compile.model import Model, Outputs, load
+    from smnn_compile.verify.proof import prove
 
 __all__ = [
     "InputError",
@@ -18,6 +19,7 @@ __all__ = [
     "VerificationError",
     "build",
     "load",
+    "prove",
     "sweep",
 ]
 
@@ -28,6 +30,7 @@ _HOMES = {
     "Model": "model",
     "Outputs": "model",
     "load": "model",
+    "prove": "verify.proof",
 }
 
 

@@ -88,6 +88,21 @@ def evaluate(model_path: Path, data_path: str, as_json: bool, **given: Any) -> N
 
 @cli.command()
 @flags.model
+@click.option("--radius", type=float, help="Ask about this radius, in the file's norm and units.")
+@flags.tolerance
+@flags.as_json
+def prove(model_path: Path, as_json: bool, **asked: Any) -> int:
+    """Prove from the ONNX file alone that it keeps its promise, or the one given.
+
+    Exits 0 if that is proved, 1 if not, and 2 if the file is no model.
+    """
+    verdict = smnn_compile.prove(model_path, **asked)
+    _show(verdict.as_dict(), reports.proved, as_json)
+    return 0 if verdict else 1
+
+
+@cli.command()
+@flags.model
 @flags.optional_data
 @click.option(
     "--runtime",
@@ -101,7 +116,7 @@ def evaluate(model_path: Path, data_path: str, as_json: bool, **given: Any) -> N
 def verify(
     model_path: Path, data_path: str | None, runtime: str, as_json: bool, **given: Any
 ) -> int:
-    """Check a file against its definition, and search it for a broken promise.
+    """Prove a file, check it against its definition, and search it for a broken promise.
 
     Exits 0 if it holds, 1 if not, and 2 if it could not be checked.
     """

@@ -32,8 +32,9 @@ def evidence(
         found = result.as_dict(model.classes)
         if result.closest_pair and math.isinf(result.closest_pair.distance):
             found["closest_pair"] = None  # only an exact column parts the two
-        # With no rows compared, the promise that the file states was not checked.
-        stated = promise.describe(model.metadata) if result.rows else None
+        # A promise is shown only if it was proved, or is the definition's and was tested.
+        checked = result.rows or result.certified
+        stated = promise.describe(model.metadata) if checked else None
         found |= {"radius": stated and model.radius, "promise": stated}
     return found | {
         "sha256": files.digest(content),

@@ -61,14 +61,16 @@ columns = _together(
     ),
 )
 
+tolerance = click.option(
+    "--tolerance",
+    metavar="[T,]NAME=T,...",
+    multiple=True,
+    callback=_joined,
+    help="How far a reading may be off, in its own units. A bare T covers the other columns.",
+)
+
 promise = _together(
-    click.option(
-        "--tolerance",
-        metavar="[T,]NAME=T,...",
-        multiple=True,
-        callback=_joined,
-        help="How far a reading may be off, in its own units. A bare T covers the other columns.",
-    ),
+    tolerance,
     click.option(
         "--range",
         metavar="[LO:HI,]NAME=LO:HI,...",

@@ -1,4 +1,4 @@
-"""The pipeline: rows → net → IR → ONNX → check."""
+"""The pipeline: rows → net → IR → ONNX → check → proof."""
 
 import math
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from smnn_compile import data, kinds, prover
+from smnn_compile import data, kinds
 from smnn_compile.compiler import report
 from smnn_compile.compiler.datasheet import Datasheet
 from smnn_compile.construct.problem import Construction, Examples, Problem
@@ -30,6 +30,7 @@ from smnn_compile.targets.onnx.emit import MAX_FILE_BYTES, emit
 from smnn_compile.targets.onnx.schedule import schedule
 from smnn_compile.targets.onnx.tensors import Schedule
 from smnn_compile.verify.checks import QUICK, check
+from smnn_compile.verify.proof import attempt, falls_short
 
 # The report counts answers on a sample, where all rows would take more than a few seconds.
 TALLY_WORK = 4e10
@@ -105,15 +106,15 @@ def compile_and_check(dataset: data.Dataset, options: Options) -> report.Compila
     if not result.holds:
         raise VerificationError(f"The file failed its check. {' '.join(result.problems)}")
     with step("proving the promise"):
-        proof = prover.prove(model.content, model.metadata)
-    if proof.multiple is not None and not proof.proved:
+        proof = attempt(model.content, model.metadata)
+    if falls_short(proof):
         raise VerificationError(f"Only {proof.multiple!r} of the file's promise is proved.")
     tally = Tally.of(labels, y[rows], k)
     if built.keeps_labels and tally.right < tally.rows:
         lost = int(rows[(labels != y[rows]).argmax()])
         raise _too_coarse(space, f"keep the label of {dataset.place(lost)} with this promise")
     _require_cheap_rounding(built.net, encoded, rows[labels == k], len(rows))
-    return report.Compilation(model, dataset, problem, built, labels, y[rows], notes)
+    return report.Compilation(model, dataset, problem, built, labels, y[rows], notes, proof)
 
 
 def _model(net: Net, graph: Schedule, values: dict[str, Any]) -> Model:

@@ -12,6 +12,8 @@ from smnn_compile.data.display import listing, quoted
 from smnn_compile.geometry.space import Space
 from smnn_compile.model import Model, evaluation
 from smnn_compile.model.evaluation import Tally
+from smnn_compile.prover import Proof
+from smnn_compile.verify.proof import reason
 
 
 class Compilation(NamedTuple):
@@ -24,10 +26,11 @@ class Compilation(NamedTuple):
     labels: np.ndarray  # the model's answers for a sample of the training rows
     truth: np.ndarray  # those rows' classes
     notes: list[str]
+    proof: Proof
 
 
 def report(compilation: Compilation) -> dict[str, Any]:
-    model, dataset, problem, built, labels, truth, notes = compilation
+    model, dataset, problem, built, labels, truth, notes, proof = compilation
     separation = problem.separation
     apart = separation and {
         "distance": separation.distance,
@@ -48,6 +51,8 @@ def report(compilation: Compilation) -> dict[str, Any]:
         "training": Tally.of(labels, truth, problem.k).as_dict(),
         "warnings": [*_warnings(dataset, held_out, labels, truth), *_too_wide(problem, labels)],
         "notes": [*dataset.notes, *notes],
+        "proved": proof.proved,
+        "proof_reason": reason(proof),
     }
 
 

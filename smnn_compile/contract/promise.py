@@ -1,6 +1,6 @@
 """A model's promise, as every report and export states it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 PARAMETERS = ("radius", "norm", "scale", "dtype")
@@ -16,10 +16,29 @@ Range = tuple[float | None, float | None]
 
 def describe(metadata: Mapping[str, Any]) -> dict[str, Any]:
     stated = {key: metadata[key] for key in (*PARAMETERS, *BY_COLUMN) if key in metadata}
+    if "units" in metadata and metadata["scale"] != "none" and "tolerance" not in metadata:
+        stated["units"] = list(zip(metadata["features"], metadata["units"], strict=True))
+    if "categories" in metadata:
+        stated["categorical"] = list(metadata["categories"])
     sentence = _sentence(metadata)
     if "range" in metadata:
         sentence += " A row outside the ranges is unknown."
     return stated | {"sentence": sentence}
+
+
+def by_column(described: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, list[str]]]]:
+    """For each thing that a promise states by column: its values as text, and who has each."""
+    texts = {
+        "Tolerance": [(n, tolerance_text(t)) for n, t in described.get("tolerance", {}).items()],
+        "Units": [(n, f"{u:.15g}" if u else "exact") for n, u in described.get("units", ())],
+        "Range": [(n, range_text(ends)) for n, ends in described.get("range", {}).items()],
+    }
+    for heading, columns in texts.items():
+        groups: dict[str, list[str]] = {}
+        for name, text in columns:
+            groups.setdefault(text, []).append(name)
+        if groups:
+            yield heading, groups
 
 
 def tolerance_text(tolerance: float) -> str:

@@ -30,7 +30,11 @@ def csv_cell(text: str) -> str:
 
 def quoted(text: str) -> str:
     """A cell or a name, short enough for a message."""
-    return f"'{printable(text if len(text) <= 40 else text[:37] + '...')}'"
+    return f"'{shortened(text)}'"
+
+
+def shortened(text: str, most: int = 40) -> str:
+    return printable(text if len(text) <= most else text[: most - 3] + "...")
 
 
 def listing(items: Iterable[str], most: int = 8) -> str:

@@ -99,7 +99,7 @@ class Model(ModelFile):
 
     @default_errstate
     def verify(self, X: Any = None, *, runtime: str = "onnxruntime") -> "Verification":
-        """Check the file against its definition, on X and on probes, and attack its promise."""
+        """Prove the file, and check it against its definition, on X and on probes."""
         return self.verify_blocks([] if X is None else [self._rows(X)], runtime)
 
     @default_errstate

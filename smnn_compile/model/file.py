@@ -47,6 +47,12 @@ class ModelFile:
         beside = source.definition_bytes() if isinstance(source, pair.Origin) else encode(source)
         pair.write(Path(path), self.content, beside, self.mode)
 
+    @property
+    def is_alone(self) -> bool:
+        """Whether no definition lay beside the file."""
+        source = self._source
+        return isinstance(source, pair.Origin) and isinstance(source.definition, FileNotFoundError)
+
     def own_net(self) -> "Net":
         """The definition's net, if the file was built from it."""
         recorded = self.definition.onnx_digest, self.definition.net_digest

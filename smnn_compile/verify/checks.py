@@ -45,7 +45,9 @@ class Verification:
     exact_rows: int = 0  # the rows at the band's edge that were checked in rational arithmetic
     largest_difference: float = 0.0
     closest_pair: Pair | None = None
-    # Whether the graph is known to be the definition's. If not, it was only sampled.
+    proved: bool = False  # from the ONNX file alone
+    proof_reason: str = ""  # why not
+    # Whether the file is proved, or else has its definition's graph. If not, it was only sampled.
     certified: bool = False
 
     @property

@@ -46,4 +46,7 @@ def _agreement(metadata: Mapping[str, Any], space: Space, k: int) -> dict[str, b
         agreed["tolerance"] = as_a_box and stated == units.tolist()
     elif metadata["scale"] == "none":
         agreed["scale"] = bool((units == 1).all())
+    elif "units" in metadata:
+        stated = [metadata["units"][j] for j in space.source[numeric]]
+        agreed["units"] = len(metadata["units"]) == space.inputs and stated == units.tolist()
     return agreed

@@ -35,7 +35,7 @@ def test_predict_evaluate_and_inspect_need_only_the_onnx_file(built, run):
     assert counts["by_class"]["setosa"] == {"rows": 50, "right": 50, "unknown": 0, "wrong": 0}
     assert "150 (100.0%)" in run("evaluate m.onnx iris.csv").out
     assert json.loads(run("inspect m.onnx --json").out)["vertices"] == 149
-    for line in ("verify m.onnx", "inspect m.onnx --ir"):
+    for line in ("export m.onnx -o out", "inspect m.onnx --ir"):
         code, _, err = run(line)
         assert (code, "m.smnn.npz is missing" in err) == (2, True)
 

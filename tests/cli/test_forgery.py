@@ -79,3 +79,31 @@ def test_a_file_of_an_earlier_release_verifies_but_is_not_certified(run):
         shutil.copy(RELEASED[0].with_name(f"iris-witness{suffix}"), f"m{suffix}")
     code, out, _ = run("verify m.onnx")
     assert (code, "not certified" in out) == (0, True)
+
+
+def restate(file, key, value):
+    next(entry for entry in file.metadata_props if entry.key == key).value = json.dumps(value)
+    forge(file)
+
+
+def test_a_proved_file_is_certified_whichever_release_built_it(file, run):
+    file.graph.node[0].name = "as another release might call it"
+    restate(file, "release", "9.9.9")
+    report = json.loads(run("verify m.onnx --json").out)
+    assert (report["proved"], report["certified"]) == (True, True)
+
+
+def test_a_promise_that_is_too_wide_fails_without_the_definition(file, run):
+    stated = {entry.key: json.loads(entry.value) for entry in file.metadata_props}
+    restate(file, "tolerance", dict.fromkeys(stated["features"], 0.06))
+    Path("m.smnn.npz").unlink()
+    code, out, _ = run("verify m.onnx")
+    assert (code, "too narrow" in out, "never get two" in out) == (1, True, False)
+
+
+def test_units_must_be_those_of_the_definition(run):
+    run("build iris.csv --radius 0.2 --scale standard --vertices 3 -o m.onnx")
+    assert run("verify m.onnx").code == 0
+    restate(onnx.load("m.onnx"), "units", [0.1] * 4)
+    code, out, _ = run("verify m.onnx")
+    assert (code, "misstates its units" in out) == (1, True)

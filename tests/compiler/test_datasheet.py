@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import smnn_compile
 from smnn_compile import InputError
-from smnn_compile.compiler.datasheet import ranges, tolerances
+from smnn_compile.data.columns.stated import ranges, tolerances
 
 FEATURES = ("Temp C", "rh", "a=b")
 FINITE = st.floats(allow_nan=False, allow_infinity=False)

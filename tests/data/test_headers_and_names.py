@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from smnn_compile.compiler.datasheet import tolerances
 from smnn_compile.data import Selection, as_dataset, as_rows, read_dataset, split_selection
+from smnn_compile.data.columns.stated import tolerances
 from smnn_compile.errors import InputError
 
 ROWS = "1.5,20,fig\n0.5,31,plum\n3.5,18,fig\n2.5,27,plum\n" * 3

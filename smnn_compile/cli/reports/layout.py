@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from smnn_compile.contract.promise import range_text, tolerance_text
+from smnn_compile.contract.promise import by_column
 
 Report = Mapping[str, Any]
 MOST_NAMES = 12
@@ -12,13 +12,10 @@ OUTCOMES = ("right", "unknown", "wrong")
 
 def promised(promise: Report, indent: int, most: int | None) -> Iterator[str]:
     yield "Promise".ljust(indent) + promise["sentence"]
-    for key, text in (("tolerance", tolerance_text), ("range", range_text)):
-        columns: dict[str, list[str]] = {}
-        for name, value in promise.get(key, {}).items():
-            columns.setdefault(text(value), []).append(name)
-        if groups := [f"{value} for {names(group, most)}" for value, group in columns.items()]:
-            more = "; --json lists the rest" if most and len(groups) > most else ""
-            yield key.capitalize().ljust(indent) + "; ".join(groups[:most]) + more
+    for heading, columns in by_column(promise):
+        groups = [f"{value} for {names(group, most)}" for value, group in columns.items()]
+        more = "; --json lists the rest" if most and len(groups) > most else ""
+        yield heading.ljust(indent) + "; ".join(groups[:most]) + more
 
 
 def names(words: Sequence[str], most: int | None) -> str:

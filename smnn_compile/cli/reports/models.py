@@ -46,6 +46,10 @@ def built(report: Report) -> Iterator[str]:
         yield f"Warning     {warning}"
     model, definition = report["files"]
     yield f"Wrote       {model} ({size(report['bytes'])}, checked in onnxruntime) and {definition}"
+    if report["proved"]:
+        yield "Proved      The file's label keeps the promise for every input, rounding included."
+    elif report["radius"]:
+        yield f"Not proved  The file was checked, but its proof stopped: {report['proof_reason']}."
 
 
 def inspected(report: Report) -> Iterator[str]:

@@ -2,8 +2,35 @@
 
 from collections.abc import Iterator
 
-from smnn_compile.cli.reports.layout import MOST_NAMES, Report, names, promised
+from smnn_compile.cli.reports.layout import MOST_NAMES, Report, names, promised, table
 from smnn_compile.contract.options import C_RUNTIMES
+
+LONGEST_LINE = 1000
+
+
+def proved(report: Report) -> Iterator[str]:
+    from smnn_compile.data.display import shortened
+
+    promise, largest = report["promise"], report["largest"]
+    yield from (shortened(line, LONGEST_LINE) for line in promised(promise, 12, MOST_NAMES))
+    if categorical := promise.get("categorical"):
+        yield f"Categories  {names([*map(shortened, categorical)], MOST_NAMES)}"
+    yield f"SHA-256     {report['sha256']}"
+    if largest == "inf":
+        yield "Largest     no limit: no move changes one class to another"
+    elif largest is not None:
+        size = "{:.15g} times the tolerance" if "tolerance" in promise else "radius {:.15g}"
+        yield f"Largest     {size.format(largest)} can be proved"
+    yield "Covers      the output label only"
+    if pair := report["counterexample"]:
+        yield "These two inputs are within the promise, and get two classes:"
+        cells = zip(map(shortened, pair["features"]), *pair["inputs"], strict=True)
+        rows = [[f"  {name}", repr(a), repr(b)] for name, a, b in cells]
+        yield from table([["", *map(shortened, pair["classes"])], *rows])
+    if report["proved"]:
+        yield "Proved, for every input, rounding included."
+    else:
+        yield f"NOT proved: {report['reason']}."
 
 
 def verified(report: Report) -> Iterator[str]:
@@ -28,11 +55,18 @@ def verified(report: Report) -> Iterator[str]:
     elif report["rows"]:
         why = "there is no promise" if report["radius"] == 0 else "the search found none"
         yield f"Closest pair  none: {why}"
+    if report["proved"]:
+        yield "Proved        the ONNX file's label keeps its promise for every input"
+    elif report["proof_reason"] and report["radius"]:
+        yield f"Not proved    {report['proof_reason']}"
     yield from report["problems"]
     if not report["holds"]:
         yield "The file does NOT hold."
+    elif not report["rows"]:
+        yield "The file holds. Its definition is missing, so nothing was compared or run."
     elif report["certified"]:
-        yield "Graph         node for node the one that the definition gives"
+        if not report["proved"]:
+            yield "Graph         node for node the one that the definition gives"
         yield f"Sampled       how {report['runtime']['name']} computes it, on the rows above"
         yield "The file holds."
     else:
