@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from smnn_compile.geometry import norms
-from smnn_compile.geometry.space import Space
 from smnn_compile.progress import track
+from smnn_compile.prover.promise import Promise
 from smnn_compile.rounding.floats import to_grid
 from smnn_compile.verify.oracle import Oracle
 
-# It takes features, and only those that some row has.
 Classifier = Callable[[np.ndarray], np.ndarray]
-HALVINGS = 14
+HALVINGS = 16
+MOST_KEPT, MOST_CELLS = 32, 2**21
 
 
 class Pair(NamedTuple):
@@ -30,65 +30,94 @@ def closest_pair(
     rounds: int,
     rng: np.random.Generator,
 ) -> Pair | None:
-    """Shrink `count` pairs to the band's edges, then keep shaking the best and shrinking again."""
+    """It starts from these features, and from where the net's band should be narrowest."""
     space = oracle.space
-    a, b = (space.rows_at(ends) for ends in oracle.crossings(rng, count))
-    rows = rows[np.isfinite(rows).all(axis=1)]
-    rows = rows[classify(rows) != oracle.k] if len(rows) else rows
-    if len(rows):
-        a, b = (np.vstack([ends, rows[rng.integers(len(rows), size=count)]]) for ends in (a, b))
-    best = np.empty((2, 0, space.d))
+    promise = Promise(space.radius * space.moves.units, space.norm, oracle.k, *space.ends)
+    search = Search(classify, promise, space.dtype, count, rng)
+    best = np.stack([space.rows_at(ends) for ends in oracle.crossings(rng, count)])
+    best[1] = np.where(promise.allowed > 0, best[1], best[0])
+    seeds = np.vstack([rows[np.isfinite(rows).all(axis=1)], *best])
     for _ in track(range(rounds), "searching for a broken promise"):
-        best = np.concatenate([best, _shrink(space, classify, oracle.k, a, b)], axis=1)
-        if not best.shape[1]:
-            return None
-        best = best[:, np.argsort(_distance(space, best))[: count // 4 + 1]]
-        a, b = _shake(space, best[:, rng.integers(best.shape[1], size=count)], rng)
-    first, second = classify(best[:, 0])
-    return Pair(float(_distance(space, best)[0]), best[:, 0], (int(first), int(second)))
+        seeds, best = search.improved(seeds, best)
+    if not best.size:
+        return None
+    a, b = ends = space.settle(best[:, 0])
+    first, second = classify(ends)
+    return Pair(float(space.moves.distance(a - b)), ends, (int(first), int(second)))
 
 
-def _distance(space: Space, pairs: np.ndarray) -> np.ndarray:
-    return space.moves.distance(pairs[0] - pairs[1])
+class Search(NamedTuple):
+    """Pairs are arrays [2, n, columns]."""
 
+    classify: Classifier
+    promise: Promise
+    dtype: str
+    draws: int  # the new pairs of each round
+    rng: np.random.Generator
 
-def _shrink(space: Space, classify: Classifier, k: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """The pairs with two classes, each end moved towards the other as far as its class lasts."""
-    # The promise says nothing of rows that differ in an exact column.
-    b = space.settle(np.where(space.moves.units > 0, b, a))
-    pairs = np.stack([a, b])
-    labels = np.stack([classify(a), classify(b)])
-    opposed = (labels[0] != labels[1]) & (labels != k).all(axis=0)
-    pairs, labels = pairs[:, opposed], labels[:, opposed]
-    if not opposed.any():
+    def improved(self, seeds: np.ndarray, best: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """One round. It adds answered rows to the seeds, and gives the closest pairs so far."""
+        drawn = self.around(seeds)
+        rows = np.vstack([*drawn])
+        seeds = np.vstack([seeds[: self.draws], rows[self.labels(rows) != self.promise.unknown]])
+        best = self.closest(self.shrunk(np.concatenate([best, drawn], axis=1)))
+        return seeds, self.closest(np.concatenate([best, self.shrunk(self.turned(best))], axis=1))
+
+    def labels(self, rows: np.ndarray) -> np.ndarray:
+        return self.classify(to_grid(rows, self.dtype)) if len(rows) else np.zeros(0, int)
+
+    def distance(self, pairs: np.ndarray) -> np.ndarray:
+        """In multiples of the promise. It is infinite if an exact column differs."""
+        move = pairs[0] - pairs[1]
+        with np.errstate(all="ignore"):
+            steps = np.where(move == 0, 0, move / self.promise.allowed)
+            return norms.length(steps, self.promise.norm)
+
+    def opposed(self, labels: np.ndarray) -> np.ndarray:
+        classes = (labels >= 0) & (labels < self.promise.unknown)
+        return np.asarray((labels[0] != labels[1]) & classes.all(axis=0))
+
+    def closest(self, pairs: np.ndarray) -> np.ndarray:
+        return pairs[:, np.argsort(self.distance(pairs))[:MOST_KEPT]]
+
+    def confined(self, rows: np.ndarray) -> np.ndarray:
+        return to_grid(np.clip(rows, self.promise.low, self.promise.high), self.dtype)
+
+    def around(self, seeds: np.ndarray) -> np.ndarray:
+        """Pairs of seeds, shaken by a few allowed moves or by very many."""
+        allowed, rng = self.promise.allowed, self.rng
+        a, b = seeds[rng.integers(len(seeds), size=(2, self.draws))]
+        pairs = np.stack([a, np.where(allowed > 0, b, a)])
+        sizes = 10 ** rng.uniform(-1.5, 2.5, (self.draws, 1))
+        return self.confined(pairs + rng.standard_normal(pairs.shape) * sizes * allowed)
+
+    def shrunk(self, pairs: np.ndarray) -> np.ndarray:
+        """Those with two classes, each end moved towards the other as far as its class lasts."""
+        pairs = pairs[:, self.opposed(np.stack([self.labels(rows) for rows in pairs]))]
+        for end in (0, 1):
+            move = pairs[1 - end] - pairs[end]
+            pairs[end] = to_grid(pairs[end] + self.lasts(pairs[end], move) * move, self.dtype)
         return pairs
-    for end in (0, 1):
-        beyond = pairs[1 - end].copy()
-        for _ in range(HALVINGS):
-            middle = to_grid((pairs[end] + beyond) / 2, space.dtype)
-            found = classify(middle)
-            same = found == labels[end]
-            # Any other class on the way is a closer partner.
-            partner = ~same & (found != k)
-            pairs[end, same], beyond[~same] = middle[same], middle[~same]
-            pairs[1 - end, partner], labels[1 - end, partner] = middle[partner], found[partner]
-    return pairs
 
+    def lasts(self, rows: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        """[n, 1]: a share of each move at which its row still has its label, found by halving."""
+        labels, share = self.labels(rows), np.zeros((len(rows), 1))
+        for step in 0.5 ** np.arange(1, HALVINGS + 1):
+            share[self.labels(rows + (share + step) * moves) == labels] += step
+        return share
 
-def _shake(
-    space: Space, pairs: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Slide, turn and stretch each pair a little."""
-    a, b = space.place(pairs)
-    # In these units the moves fill a ball. An exact column slides, but does not turn.
-    shape = space.moves.units * space.weights
-    shape = shape / shape.max()
-    middle, half = (a + b) / 2, (a - b) / 2 / np.where(shape > 0, shape, 1)
-    size = norms.length(half, 2)[:, None] * 10 ** rng.uniform(-2, 0, (len(a), 1))
-    slide, turn = rng.standard_normal((2, *a.shape)) * size / np.sqrt(space.d)
-    half = half + turn * (shape > 0)
-    # In norms 1 and inf the shortest crossings run along an axis or a diagonal.
-    corner = norms.steepest(half, space.norm) * norms.length(half, space.norm)[:, None]
-    half = np.where(rng.random((len(a), 1)) < 0.3, corner, half) * 1.3 * shape
-    middle += slide * np.where(shape > 0, shape, shape[shape > 0].min())
-    return space.rows_at(middle + half), space.rows_at(middle - half)
+    def turned(self, pairs: np.ndarray) -> np.ndarray:
+        """The pairs, turned about their middles to cross the band where it is thinnest."""
+        allowed, d = self.promise.allowed, pairs.shape[2]
+        # A turn takes two rows for each column, so fewer wide pairs get one.
+        a, b = pairs = pairs[:, : min(4 * self.draws // d, MOST_CELLS // d**2)]
+        if not len(a):
+            return pairs
+        size = self.distance(pairs)[:, None]
+        # Seen from just inside an edge, its normal is the reciprocals of its intercepts.
+        inside = np.repeat(a + (a - b) / (30 * d), 2 * d, axis=0)
+        axes = size[:, None] * np.vstack([np.diag(allowed), -np.diag(allowed)])
+        intercepts = self.lasts(inside, axes.reshape(-1, d)).reshape(-1, 2, d) + 0.5**HALVINGS
+        normal = 1 / intercepts[:, 0] - 1 / intercepts[:, 1]
+        half = 0.6 * size * norms.steepest(normal, self.promise.norm) * allowed
+        return self.confined((a + b) / 2 + np.stack([-half, half]))
