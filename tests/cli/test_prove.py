@@ -13,6 +13,7 @@ import pytest
 
 import smnn_compile
 from smnn_compile.prover import graph
+from smnn_compile.verify.counterexample import counterexample
 from tests.support import IRIS
 
 MODELS = Path(IRIS).parent
@@ -135,3 +136,10 @@ def test_verify_gives_the_proof_without_the_definition(run):
     Path("m.onnx").write_bytes(SUBDIVIDED.read_bytes())
     code, _, err = run("verify m.onnx")
     assert (code, "m.smnn.npz is missing" in err) == (2, True)
+
+
+def test_the_search_needs_no_hint_from_the_prover():
+    model = smnn_compile.load(MODELS / "iris-lines.onnx")
+    pair = counterexample(model.content, model.metadata | {"radius": 1.5 * model.radius}, None)
+    assert model.predict(pair["inputs"]).tolist() == pair["classes"]
+    assert counterexample(model.content, model.metadata, None) is None
