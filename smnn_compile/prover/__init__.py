@@ -44,7 +44,7 @@ def prove(content: bytes, metadata: Mapping[str, Any]) -> Proof:
         return Proof(None, str(error))
     except BadFileError:
         raise
-    except (RecursionError, IndexError, ValueError):
+    except (RecursionError, IndexError, ValueError, ArithmeticError, MemoryError):
         return Proof(None, "the graph's shapes or depth are not those of any net that it covers")
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from smnn_compile.prover.answer import NO_BAND, Answer
 from smnn_compile.prover.differences import Differences, is_fold
 from smnn_compile.prover.graph import ROWS, Node, NotProvedError, moved, operands, unlike
-from smnn_compile.prover.known import CASES_AT_ONCE, PASSES, Ball
+from smnn_compile.prover.known import CASES_AT_ONCE, PASSES, STEP_PASSES, Ball
 from smnn_compile.prover.narrowing import Narrowed, narrowed
 from smnn_compile.prover.planes import Planes
 from smnn_compile.prover.promise import Promise
@@ -106,20 +106,29 @@ class Band:
 
     def _tests(self, node: Node, found: dict[Node, Tests]) -> Tests:
         if node not in found:
-            found[node] = tests = self._rule(node, lambda x: self._tests(x, found))
-            if self._cases[0] == 0:
-                self.known.arithmetic.spend(tests.rivals.size * len(self.classes) * PASSES / 4)
+            found[node] = self._rule(node, lambda x: self._tests(x, found))
         return found[node]
+
+    def _charge(self, tests: int) -> None:
+        """For all the cases, before the first of them takes any memory."""
+        if self._cases[0] == 0:
+            work = tests * PASSES / 4 + STEP_PASSES / CASES_AT_ONCE
+            self.known.arithmetic.spend(work * self.known.count)
+            self.known.arithmetic.hold(tests * CASES_AT_ONCE)
 
     def _rule(self, node: Node, tests_of: Callable[[Node], Tests]) -> Tests:
         if node.shape[:1] != (ROWS,):
             raise unlike(node, "a value for each row")
         if node.op == "ReduceMin" and node.axis > 0:
-            parts = (np.moveaxis(part, node.axis, -2) for part in tests_of(node.inputs[0]))
+            tests = tests_of(node.inputs[0])
+            self._charge(tests.rivals.size)
+            parts = (np.moveaxis(part, node.axis, -2) for part in tests)
             return Tests(*(part.reshape(len(part), *node.shape[1:], -1) for part in parts))
         if node.op in _LAYOUTS[1:]:
-            fields = zip(*map(tests_of, node.inputs), strict=True)
-            return Tests(*(moved(node, list(field), field[0].shape[-1:]) for field in fields))
+            fields = list(zip(*map(tests_of, node.inputs), strict=True))
+            each = fields[0][0].shape[-1]
+            self._charge(node.size * each)
+            return Tests(*(moved(node, list(field), (each,)) for field in fields))
         if (
             node.op == "Add"
             and node.inputs[0].op in _LAYOUTS
@@ -130,10 +139,12 @@ class Band:
             if not self.known.covers(offsets):
                 raise unlike(offsets, "an offset for each class")
             rivals, factors = tests_of(inner)
+            self._charge(rivals.size)
             middle, radius = self.known.at(offsets, self._cases, self._balls)
             return Tests(rivals, np.where((middle + radius > 0)[..., None], -np.inf, factors))
         if len(node.shape) != 2:
             raise unlike(node, "a row of clearances")
+        self._charge(node.size)
         if node.op in ("Max", "ScatterElements"):
             return self._retested(node, tests_of(node.inputs[0]))
         return self._clearances(node, None, None)
@@ -171,6 +182,7 @@ class Band:
     def _clearances(self, node: Node, columns: np.ndarray | None, span: Narrowed | None) -> Tests:
         """Of a rival's value less some terms. A narrowed span is taken from these columns of it."""
         scores, known, cases = self.scores, self.known, self._cases
+        known.arithmetic.spend(10 * STEP_PASSES + PASSES * known.count)
         terms, peak = self._terms(node), 0.0
         if span is not None:
             terms = rounded([t._replace(elements=t.elements[columns]) for t in terms], 1, known)

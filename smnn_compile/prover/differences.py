@@ -39,6 +39,9 @@ def fold_of(node: Node, known: Known) -> Fold:
         a, b = (fold_of(x, known) for x in operands(node, node.op, 2, "a sum of two parts"))
         if a.point is not b.point or a.power != b.power or len(a.table) != len(b.table):
             raise unlike(node, "a sum over the axes of one distance")
+        known.arithmetic.spend(a.table.size + b.table.size)
+        if len(a.axes) + len(b.axes) > a.point.size:
+            raise unlike(node, "a sum that takes each axis once")
         return a._replace(
             axes=np.append(a.axes, b.axes),
             table=np.hstack([a.table, b.table]),
@@ -59,6 +62,7 @@ def fold_of(node: Node, known: Known) -> Fold:
     point, axes = origin(part)
     if size.shape != terms.shape or part.shape != (ROWS, size.shape[1], 1):
         raise unlike(size, "the difference between a point and each vertex")
+    known.arithmetic.hold(size.size)
     factors = known.exact(weights, size.shape)
     if np.ptp(factors, axis=1).any() or factors.min() < known.arithmetic.eta:
         raise unlike(weights, "a positive weight for each axis")

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-MOST_BYTES, MOST_NODES, MOST_ELEMENTS = 500_000_000, 20_000, 2**26
+MOST_BYTES, MOST_NODES, MOST_ELEMENTS, MOST_AXES = 500_000_000, 20_000, 2**26, 8
 # Shapes are inferred for this many rows. No tensor that a file can store has so long an axis.
 ROWS = 2**31 - 1
 OPSET = 13
@@ -45,6 +46,15 @@ class Node:
     def has_rows(self) -> bool:
         return ROWS in self.shape
 
+    @cached_property
+    def _origin(self) -> tuple["Node", np.ndarray]:
+        if self.has_rows and self.op in ("Reshape", "Take"):
+            source, elements = self.inputs[0]._origin
+            return source, moved(self, [elements])
+        if self.shape[:1] != (ROWS,):
+            raise unlike(self, "a value for each row")
+        return self, np.arange(self.size).reshape(1, *self.shape[1:])
+
 
 def unlike(node: Node, expected: str) -> NotProvedError:
     return NotProvedError(f"the node {node.name!r} is not {expected}")
@@ -60,7 +70,7 @@ def label_of(content: bytes) -> Node:
     _require_plain(model)
     try:
         onnx.checker.check_model(model)
-        return _label(_with_shapes(model))
+        return _label(model.graph)
     except NotProvedError:
         raise
     except Exception as error:  # onnx and NumPy each have types of their own
@@ -107,35 +117,50 @@ def _require_plain(model: onnx.ModelProto) -> None:
         raise BadFileError("its first output is not called label")
 
 
-def _with_shapes(model: onnx.ModelProto) -> onnx.GraphProto:
-    """The shapes that the file states are dropped, and found again from the input's."""
-    model.graph.ClearField("value_info")
-    model.graph.ClearField("output")
-    model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = ROWS
-    return onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True).graph
-
-
 def _label(graph: onnx.GraphProto) -> Node:
-    types = {x.name: x.type.tensor_type for x in (*graph.input, *graph.value_info)}
-
-    def typed(op: str, inputs: tuple[Node, ...], name: str) -> Node:
-        shape = tuple(length.dim_value for length in types[name].shape.dim)
-        dtype = helper.tensor_dtype_to_np_dtype(types[name].elem_type)
-        node = Node(op, inputs, name, shape, dtype)
-        known = types[name].HasField("shape") and min(shape, default=1) > 0
-        if not known or shape.count(ROWS) > 1 or node.size > MOST_ELEMENTS:
-            raise unlike(node, f"of a fixed size, up to {MOST_ELEMENTS:,} numbers for each row")
-        return node
-
+    """The shapes that the file states are ignored, and found again from the input's."""
+    X = graph.input[0]
+    X.type.tensor_type.shape.dim[0].dim_value = ROWS
     nodes = {x.name: _constant(x.name, numpy_helper.to_array(x)) for x in graph.initializer}
-    nodes[graph.input[0].name] = typed("Input", (), graph.input[0].name)
+    nodes[X.name] = _typed("Input", (), X.name, X.type)
+    held = nodes[X.name].size  # by the prover, at most, to follow the elements of a row
     for proto in graph.node:
         attributes = {a.name: helper.get_attribute_value(a) for a in proto.attribute}
+        inputs = tuple(nodes[x] for x in proto.input if x)
+        types = _inferred(proto, {x: nodes[x] for x in proto.input if x})
         for name in proto.output:
-            node = typed(proto.op_type, tuple(nodes[x] for x in proto.input if x), name)
+            node = _typed(proto.op_type, inputs, name, types[name])
             # An operand that is left out would shift the later ones.
             nodes[name] = _canonical(node, attributes) if all(proto.input) else _opaque(node)
+            held += node.size if node.has_rows or node.op == "Slice" else 0
+        if held > 2 * MOST_ELEMENTS:
+            raise NotProvedError("the net is past the prover's limit of memory")
     return nodes["label"]
+
+
+def _inferred(proto: onnx.NodeProto, inputs: dict[str, Node]) -> dict[str, onnx.TypeProto]:
+    """One node at a time, since a few unchecked ones could make a shape of a billion axes."""
+    types, small = {}, {}
+    for name, x in inputs.items():
+        types[name] = helper.make_tensor_type_proto(
+            helper.np_dtype_to_tensor_dtype(x.dtype), x.shape
+        )
+        if x.op == "Constant" and x.size <= MOST_AXES:
+            small[name] = numpy_helper.from_array(x.value)
+    # These two have no rule of their own, and the same shapes and types as Less.
+    op = "Less" if proto.op_type in ("LessOrEqual", "GreaterOrEqual") else proto.op_type
+    schema = onnx.defs.get_schema(op, OPSET)
+    return onnx.shape_inference.infer_node_outputs(schema, proto, types, small)
+
+
+def _typed(op: str, inputs: tuple[Node, ...], name: str, kind: onnx.TypeProto) -> Node:
+    tensor = kind.tensor_type
+    shape = tuple(length.dim_value for length in tensor.shape.dim)
+    node = Node(op, inputs, name, shape, helper.tensor_dtype_to_np_dtype(tensor.elem_type))
+    is_fixed = tensor.HasField("shape") and min(shape, default=1) > 0 and shape.count(ROWS) <= 1
+    if not is_fixed or len(shape) > MOST_AXES or node.size > MOST_ELEMENTS:
+        raise unlike(node, f"of a fixed size, up to {MOST_ELEMENTS:,} numbers for each row")
+    return node
 
 
 def _constant(name: str, value: np.ndarray) -> Node:
@@ -197,7 +222,7 @@ def _slice(node: Node) -> Node:
     start, end, axis, *step = (part.value.item() for part in parts)
     if step not in ([], [1]) or x.shape[axis] == ROWS:
         return _opaque(node)
-    indices = np.arange(x.shape[axis])[start:end]
+    indices = np.arange(*slice(start, end).indices(x.shape[axis]))
     axis %= len(x.shape)
     if x.op in ("Add", "Sub", "Mul") and x.shape[axis] == 2 and len(indices) == 1:
         # A float64 file computes some ops twice over, to keep an optimizer from deleting them.
@@ -227,8 +252,7 @@ def _along_an_axis(node: Node, attributes: dict[str, Any]) -> Node:
         return _opaque(node)
     node = replace(node, axis=axes[0] % len(x.shape))
     if node.op == "Gather" and last.op == "Constant" and x.shape[node.axis] != ROWS:
-        indices = np.arange(x.shape[node.axis])[last.value]
-        return replace(node, op="Take", inputs=(x,), value=indices)
+        return replace(node, op="Take", inputs=(x,), value=last.value)
     return node
 
 
@@ -253,12 +277,7 @@ def moved(node: Node, arrays: list[np.ndarray], extra: tuple[int, ...] = ()) -> 
 
 def origin(node: Node) -> tuple[Node, np.ndarray]:
     """The tensor whose elements this one only copies, and which of a row's each element is."""
-    if node.has_rows and node.op in ("Reshape", "Take"):
-        source, elements = origin(node.inputs[0])
-        return source, moved(node, [elements])
-    if node.shape[:1] != (ROWS,):
-        raise unlike(node, "a value for each row")
-    return node, np.arange(node.size).reshape(1, *node.shape[1:])
+    return node._origin
 
 
 def with_constant(node: Node, op: str) -> tuple[Node, ...]:

@@ -9,7 +9,8 @@ from smnn_compile.prover.graph import ROWS, Node, NotProvedError, moved, operand
 MOST_WORK, MOST_HELD = 3e10, 1.5e8  # in passes over one number, and in numbers
 CASES_AT_ONCE = 64
 PASSES, PRODUCT_PASSES = 10, 0.1  # for each element of a result, and for each term of a product
-OWN_UNIT = 2.0**-53
+STEP_PASSES = 20_000  # for the interpreter, however small the arrays
+OWN_UNIT, OWN_ETA = 2.0**-53, 2.0**-1022  # u and η of the prover's own float64
 
 
 def own_error(roundings: int) -> float:
@@ -18,7 +19,7 @@ def own_error(roundings: int) -> float:
 
 
 class Arithmetic:
-    """The assumed model, and the count of the work done so far.
+    """The assumed model, and the count of the work and memory used so far.
 
     An op's result is off by at most u of its size, and by η. A sum of n products is off by at most
     γₙ of their sizes. Here u also covers the prover's own float64 rounding of the same op, twice.
@@ -26,7 +27,8 @@ class Arithmetic:
 
     def __init__(self, dtype: np.dtype) -> None:
         info = np.finfo(dtype)
-        self.dtype, self.work = dtype, 0.0
+        self.dtype = dtype
+        self.work = self.held = 0.0
         self.u = float(info.eps) / 2 + 2 * OWN_UNIT
         # A real input may be rounded to float64 first.
         self.input_u = float(info.eps) / 2 * (1 + 2.0**-28)
@@ -41,6 +43,11 @@ class Arithmetic:
         self.work += work
         if self.work > MOST_WORK:
             raise NotProvedError("the net is past the prover's limit of work")
+
+    def hold(self, numbers: int) -> None:
+        self.held += numbers
+        if self.held > MOST_HELD:
+            raise NotProvedError("the net is past the prover's limit of memory")
 
 
 class Ball(NamedTuple):
@@ -62,7 +69,6 @@ class Known:
         self._balls: dict[Node, Ball] = {}
         self._covered: dict[Node, bool] = {}
         self._charged: set[Node] = set()
-        self._held = 0
 
     def covers(self, node: Node) -> bool:
         if node not in self._covered:
@@ -102,8 +108,9 @@ class Known:
         balls = found if node.has_rows else self._balls
         if node not in balls:
             self._charge(node)
-            with np.errstate(all="ignore"):
-                middle, radius = self._evaluate(node, cases, found)
+            middle, radius = self._evaluate(node, cases, found)
+            if middle.shape != tuple(len(cases) if n == ROWS else n for n in node.shape):
+                raise unlike(node, "of the shape that its operands give")
             ball = Ball(middle, np.broadcast_to(radius, middle.shape))
             if not ball.sizes.max() <= self.arithmetic.largest:
                 raise unlike(node, "sure to be finite")
@@ -115,11 +122,9 @@ class Known:
             return
         self._charged.add(node)
         terms = node.inputs[0].shape[-1] if node.op == "Affine" else 0
-        elements = node.size * (self.count if node.has_rows else 1)
-        self.arithmetic.spend(elements * (PASSES + PRODUCT_PASSES * terms))
-        self._held += node.size * (CASES_AT_ONCE if node.has_rows else 1)
-        if self._held > MOST_HELD:
-            raise NotProvedError("the net is past the prover's limit of memory")
+        work = node.size * (PASSES + PRODUCT_PASSES * terms) + STEP_PASSES / CASES_AT_ONCE
+        self.arithmetic.spend(work * (self.count if node.has_rows else 1))
+        self.arithmetic.hold(node.size * (CASES_AT_ONCE if node.has_rows else 1))
 
     def _evaluate(self, node: Node, cases: np.ndarray, found: dict[Node, Ball]) -> Ball:
         if node.op == "Constant":

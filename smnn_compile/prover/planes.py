@@ -6,7 +6,7 @@ import numpy as np
 
 from smnn_compile.prover.answer import Answer
 from smnn_compile.prover.graph import Node, operands, unlike
-from smnn_compile.prover.known import OWN_UNIT, PASSES, own_error
+from smnn_compile.prover.known import OWN_ETA, OWN_UNIT, PASSES, own_error
 from smnn_compile.prover.moves import DUAL, Moves, contested
 from smnn_compile.prover.rows import Row
 from smnn_compile.prover.sums import Term
@@ -28,7 +28,7 @@ class Planes:
         self.table, self.biases = self.identities[:, :-1], self.identities[:, -1]
         # For a step δ in z, p's lead over q changes by Σ slope·(table[p] − table[q])·δ.
         self.slopes = np.full(row.d, -1.0)
-        self.lengths = np.linalg.norm(self.table, axis=1) * own_error(row.d) + self.arithmetic.eta
+        self.lengths = np.sqrt((self.table**2 + OWN_ETA).sum(axis=1)) * own_error(row.d)
         self.gauge = self.lengths**2 / 4 - self.biases
         self.most = float((self.lengths * (row.reach + 1) + np.abs(self.biases)).max()) * 2 + 1
         self.points = row.centre - self.table / 2 / row.weights
@@ -60,7 +60,7 @@ class Planes:
         lost += 3 * (row.d + 2) * arithmetic.eta
         worst = growth * row.reach
         if square > 0:
-            worst = np.minimum(worst, growth**2 / (2 * square))
+            worst = np.minimum(worst, (growth**2 + OWN_ETA) / (2 * square))
         return np.asarray((fixed + worst + lost) * own_error(0) + 8 * OWN_UNIT * np.abs(self.gauge))
 
     def half_spans(self, cases: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -68,7 +68,7 @@ class Planes:
         if cases[0] == 0:
             passes = self.row.d / 30 if self.moves.norm == 2 else self.row.d
             self.arithmetic.spend(len(self.table) * len(columns) * (PASSES + passes))
-        shape, d, eta = self.moves.shape, self.row.d, np.finfo(float).smallest_normal
+        shape, d, eta = self.moves.shape, self.row.d, OWN_ETA
         widest, power = max(float(shape.max()), eta), DUAL[self.moves.norm]
         weights, P, Q = shape / widest, self.table[cases], self.table[columns]
         if power == 2:

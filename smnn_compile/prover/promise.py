@@ -40,12 +40,17 @@ def stated(metadata: Mapping[str, Any]) -> Promise:
 
 def _stated(metadata: Mapping[str, Any]) -> Promise:
     names, classes = metadata["features"], metadata["classes"]
-    radius, norm = _size(metadata["radius"]), float(metadata["norm"])
+    radius, norm = _size(metadata["radius"]), metadata["norm"]
+    norm = math.inf if norm == "inf" else norm
     categories = metadata.get("categories", {})
-    by_name = any(key in metadata for key in ("categories", "tolerance", "range"))
+    named = {name for key in ("categories", "tolerance", "range") for name in metadata.get(key, {})}
     _require(isinstance(names, list) and isinstance(classes, list) and len(classes) > 1)
     _require(all(isinstance(name, str) for name in (*names, *classes)))
-    _require(norm in (1, 2, math.inf) and not (by_name and len(set(names)) < len(names)))
+    # The last label is exempt from the promise, so a reader must not take it for a class.
+    _require(classes[-1].strip("()") == "unknown")
+    _require(norm in (1, 2, math.inf) and norm is not True)
+    _require(named <= set(names) and not (named and len(set(names)) < len(names)))
+    _require(all(isinstance(words, list) for words in categories.values()))
     if radius == 0:
         raise NotProvedError("the radius is 0, so there is no promise")
     if "tolerance" in metadata:
@@ -62,11 +67,13 @@ def _stated(metadata: Mapping[str, Any]) -> Promise:
     allowed = [math.nextafter(radius * size, math.inf) if size else 0.0 for size in sizes]
     ends = np.array([metadata.get("range", {}).get(name, (None, None)) for name in names], float)
     low, high = np.where(np.isnan(ends), [-np.inf, np.inf], ends).T
-    return Promise(np.array(allowed), norm, len(classes) - 1, low, high)
+    return Promise(np.array(allowed), float(norm), len(classes) - 1, low, high)
 
 
 def _size(value: Any) -> float:
-    _require(isinstance(value, int | float) and 0 <= value < math.inf)
+    _require(
+        isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < math.inf
+    )
     return float(value)
 
 

@@ -172,7 +172,7 @@ def _sources(
 ) -> np.ndarray:
     """For each element: the input column that it copies unless that is a gap, or `STILL`."""
     if node not in found:
-        known.arithmetic.spend(node.size)
+        known.arithmetic.hold(node.size if node.has_rows else 0)
         found[node] = _copied(node, promise, known, found)
     return found[node]
 
@@ -196,7 +196,8 @@ def _copied(
         return np.asarray(moved(node, [part[None] for part in parts])[0])
     fills_gaps = node.op == "Where" and _tests_for_gaps(node.inputs[0], known)
     if fills_gaps and node.inputs[1].op == "Input" and not node.inputs[2].has_rows:
-        return parts[1]
+        # One column may be broadcast to several.
+        return np.broadcast_to(parts[1], node.size)
     moves = any(promise.allowed[part[part != STILL]].any() for part in parts)
     if node.op not in _EXACT_OPS or moves:
         raise unlike(node, "a copy of a column, or a function of categories and gaps")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smnn_compile.prover.graph import Node, operands, origin, unlike
-from smnn_compile.prover.known import Known
+from smnn_compile.prover.known import OWN_ETA, OWN_UNIT, STEP_PASSES, Known
 
 MOST_TERMS = 64
 
@@ -22,10 +22,10 @@ class Term(NamedTuple):
     peak: float = 1.0  # the greatest c on the way, which decides whether a step can overflow
 
     def times(self, sign: int, low: float, high: float) -> "Term":
-        high *= self.high
-        return self._replace(
-            sign=sign * self.sign, low=low * self.low, high=high, peak=max(self.peak, high)
-        )
+        # A later factor could magnify what these products lose to underflow.
+        low = max(low * self.low - OWN_ETA, 0.0)
+        high = high * self.high + OWN_ETA
+        return self._replace(sign=sign * self.sign, low=low, high=high, peak=max(self.peak, high))
 
 
 def terms_of(
@@ -33,7 +33,8 @@ def terms_of(
 ) -> list[Term]:
     """Of a row's `wanted` elements, or of all. It stops at atoms, and where it has no rule."""
     wanted = np.arange(node.size) if wanted is None else wanted
-    known.arithmetic.spend(1000 + len(wanted))
+    known.arithmetic.spend(STEP_PASSES)
+    known.arithmetic.hold(len(wanted))
     if not node.has_rows or is_atom(node):
         return [Term(node, wanted)]
     source, elements = origin(node)
@@ -80,10 +81,11 @@ def least_of(
     terms: list[Term], known: Known, cases: np.ndarray, found: dict
 ) -> tuple[np.ndarray, float]:
     """A lower bound on a sum of terms that `known` covers, by case, and a bound on its steps."""
-    total, peak = np.zeros((1, 1)), 0.0
+    lost = sum(term.high for term in terms if term.node is None)
+    total, peak = np.full((1, 1), -lost), 0.0
+    own_rounding = (sum(term.node is not None for term in terms) + 5) * OWN_UNIT
     for term in terms:
         if term.node is None:
-            total = total - term.high
             continue
         middle, radius = (
             part.reshape(len(cases) if term.node.has_rows else 1, -1)
@@ -93,8 +95,8 @@ def least_of(
             middle, radius = middle[:, term.elements], radius[:, term.elements]
         least = term.sign * middle - radius
         sizes = np.abs(least)
-        # The last factor is for the rounding of this very sum.
-        doubt = term.high - term.low + MOST_TERMS * 2.0**-53 * term.high / 8
-        total = total + term.low * least - doubt * sizes
+        doubt = term.high - term.low + own_rounding * term.high
+        total = total + (term.low * least - doubt * sizes)
+        known.arithmetic.spend(STEP_PASSES + 3 * total.size)
         peak += term.peak * float(sizes.max() + 2 * radius.max())
     return total, peak
