@@ -50,6 +50,8 @@ def prove(content: bytes, metadata: Mapping[str, Any]) -> Proof:
 
 def _prove(label: Node, promised: promise.Promise) -> Proof:
     if has_one_class(label, promised.unknown):
+        if np.isfinite([promised.low, promised.high]).any():
+            raise NotProvedError("the prover does not cover the ranges of a net with one class")
         return Proof(np.inf)
     X = graph.input_of(label)
     if X.dtype.name not in ("float32", "float64"):

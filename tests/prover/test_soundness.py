@@ -143,10 +143,19 @@ def test_a_net_that_breaks_the_promise_is_not_proved(net):
     assert not is_proved(content)
 
 
-def test_a_class_cannot_stand_in_for_unknown():
+def sign_of_x():
     net = Net()
-    label = net.op("ArgMax", net.op("MatMul", "X", [[-1.0, 1.0]]), axis=1, keepdims=0)
-    content = net.finished(label)
+    return net.finished(net.op("ArgMax", net.op("MatMul", "X", [[-1.0, 1.0]]), axis=1, keepdims=0))
+
+
+def test_one_class_does_not_excuse_a_range_that_the_graph_ignores():
+    content = sign_of_x()
+    assert labels(content, -5.0) == [0]
+    assert not is_proved(content, classes=["low", "unknown"], range={"a": [-1, 1]})
+
+
+def test_a_class_cannot_stand_in_for_unknown():
+    content = sign_of_x()
     assert is_proved(content, classes=["low", "unknown"])
     assert not is_proved(content, classes=["low", "high"])
 
