@@ -16,6 +16,8 @@ from smnn_compile.nets.lines.stack import Stack
 from smnn_compile.rounding.floats import underflow
 
 MOST_COORDINATE = 1024  # of any row, or of the stand-in for a bad one
+# The prover finds K again from the file's merged weights, by a search that ends this near it.
+PROVABLE = 1 + 2.0**-14
 _ERRORS: WeakKeyDictionary[LineNet, np.ndarray] = WeakKeyDictionary()
 
 
@@ -30,7 +32,7 @@ class Slack(NamedTuple):
 def band_slack(op: ClearsBound) -> Slack:
     net = op.scores.net
     error, drift = guess_error(net) if op.untied else (evidence_error(net), 0.0)
-    return _slack(net.space, (op.K + drift) * op.width / 2 + op.lead, error)
+    return _slack(net.space, (op.K * PROVABLE + drift) * op.width / 2 + op.lead, error)
 
 
 def margin_slack(op: LeadMargin) -> tuple[Slack, np.ndarray]:

@@ -13,6 +13,7 @@ from smnn_compile.prover.answer import NO_BAND, answer_of, has_one_class
 from smnn_compile.prover.band import Band, is_band
 from smnn_compile.prover.graph import BadFileError, Node, NotProvedError
 from smnn_compile.prover.known import Arithmetic
+from smnn_compile.prover.lines import Lead, is_lead
 from smnn_compile.prover.rows import STILL, row_of
 
 __all__ = ["BadFileError", "Proof", "metadata_of", "prove"]
@@ -63,4 +64,6 @@ def _prove(label: Node, promised: promise.Promise) -> Proof:
         weakest = np.full((2, X.size), np.nan)
         weakest[:, row.source[row.source != STILL]] = points[:, row.source != STILL]
         return Proof(multiple, weakest=weakest)
+    for test in filter(is_lead, answer.conditions):
+        return Proof(Lead(test, row, answer, promised).multiple())
     raise NotProvedError(NO_BAND)
