@@ -11,6 +11,8 @@ from smnn_compile.prover.graph import ROWS, Node, operands, unlike
 from smnn_compile.prover.known import Known
 from smnn_compile.prover.rows import Row
 
+HOLDING = 500  # the work that a number counts as if it is kept, so that memory is limited too
+
 
 class Layer(NamedTuple):
     """Block b gives weights[b]·source[reads[b]] + bias[b]."""
@@ -42,12 +44,13 @@ def net_of(scores: Node, row: Row, known: Known) -> Net:
     if turned.op != "Transpose" or turned.inputs[0].shape != (scores.size, ROWS):
         raise unlike(turned, "the sum of the nets")
     terms, depth = _sum(turned.inputs[0], known)
+    known.arithmetic.spend(HOLDING * scores.size * sum(term.source.size for term in terms))
     outers = {term.source: _spread(term) for term in terms}
     linear = [source for source in outers if source.op != "Abs"]
     if len(outers) != len(terms) or len(linear) != 1 or len(terms) < 2:
         raise unlike(turned, "one shortcut, and some output nets")
     values, shortcut = linear[0], outers.pop(linear[0])
-    heads = [_layer(folded.inputs[0], known) for folded in outers]
+    heads, last = _heads(outers, known)
     if any(head.source is not values for head in heads):
         raise unlike(values, "what every output net reads")
     lines, floors, mixing = _lines(values, known)
@@ -56,7 +59,7 @@ def net_of(scores: Node, row: Row, known: Known) -> Net:
     if not is_turned or not row.is_lifted(features.inputs[0], known) or lines.bias.any():
         raise unlike(features, "the scaled features and a 1")
     offsets = known.exact(offset, scores.shape)
-    return Net(lines, floors, mixing, heads, list(outers.values()), shortcut, offsets, depth + 1)
+    return Net(lines, floors, mixing, heads, last, shortcut, offsets, depth + 1)
 
 
 def _sum(node: Node, known: Known) -> tuple[list[Layer], int]:
@@ -82,6 +85,16 @@ def _spread(tiles: Layer) -> np.ndarray:
     matrix = np.zeros((len(columns), tiles.source.size))
     matrix[:, reads] = columns[:, used]
     return matrix
+
+
+def _heads(outers: dict[Node, np.ndarray], known: Known) -> tuple[list[Layer], list[np.ndarray]]:
+    """Output nets of one shape are one head, however many steps the graph takes for them."""
+    steps = {folded: _layer(folded.inputs[0], known) for folded in outers}
+    by_shape: dict[tuple[int, ...], list[Node]] = {}
+    for folded, layer in steps.items():
+        by_shape.setdefault(layer.weights.shape[1:], []).append(folded)
+    heads = [_joined([steps[x] for x in group]) for group in by_shape.values()]
+    return heads, [np.hstack([outers[x] for x in group]) for group in by_shape.values()]
 
 
 def _lines(values: Node, known: Known) -> tuple[Layer, np.ndarray, np.ndarray]:
@@ -115,7 +128,7 @@ def _layer(node: Node, known: Known) -> Layer:
     matrices, inputs, *bias = node.inputs
     source, reads = _copied(inputs, known)
     weights = known.exact(matrices).reshape(-1, *matrices.shape[-2:])
-    known.arithmetic.spend(100 * weights.size)
+    known.arithmetic.spend(HOLDING * weights.size)
     biases = _for_each_unit(bias[0], node, known) if bias else np.zeros(weights.shape[:2])
     return Layer(source, reads.reshape(len(weights), -1), weights, biases)
 

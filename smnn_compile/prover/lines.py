@@ -15,7 +15,7 @@ from smnn_compile.prover.answer import Answer
 from smnn_compile.prover.gains import bounding_form, lengths, spectral_norms
 from smnn_compile.prover.graph import ROWS, Node, operands, unlike
 from smnn_compile.prover.known import own_error
-from smnn_compile.prover.layers import Layer, net_of
+from smnn_compile.prover.layers import HOLDING, Layer, net_of
 from smnn_compile.prover.moves import Moves
 from smnn_compile.prover.promise import Promise
 from smnn_compile.prover.rows import Row
@@ -84,7 +84,7 @@ class Lead:
         (square,) = operands(root, "Sqrt", 1, "the row's length")
         products, ones, little = operands(square, "Affine", 3, "the row's squared length")
         own_products, own_ones = self.row.square.inputs
-        same = products is own_products and np.array_equal(*map(known.exact, (ones, own_ones)))
+        same = products is own_products and np.array_equal(known.exact(ones), known.exact(own_ones))
         if not same or known.exact(little).item() < 8 * (d + 1) * arithmetic.eta:
             raise unlike(square, "at least the row's squared length")
         c = known.exact(factor).item()
@@ -112,6 +112,7 @@ class Lead:
         if (floors[~folded] > -2 * hidden @ [1, self.reach]).any():
             raise unlike(self.scores, "made of units that are each rectified or linear")
 
+        self._spend(*lines.reads.shape, mixing.shape[1])
         # relu(h) = h/2 + |h|/2
         halved, inner = mixing * np.where(folded, 0.5, 1)[:, None], W * folded[:, :, None]
         Q, residuals = bounding_form(
@@ -171,12 +172,13 @@ class Lead:
         pieces, n = L.shape
         if len(heads) == 1 and np.array_equal(np.sort(reads, axis=None), np.arange(n)):
             # No two nets share a value, so WᵀW falls apart into blocks.
-            self._spend(*reads.shape)
+            self._spend(*reads.shape, pieces)
             squares, L = W.swapaxes(1, 2) @ W, L[:, reads].swapaxes(0, 1)
         else:
-            self._spend(1, n)
+            self._spend(1, n, pieces)
             squares, L = np.zeros((1, n, n)), L[None]
             for head in heads:
+                self.arithmetic.spend(head.reads.size * head.reads.shape[1] * 100)
                 for columns, block in zip(head.reads, head.weights, strict=True):
                     np.add.at(squares[0], np.ix_(columns, columns), block.T @ block)
         outer = outer.reshape(pieces, len(L), -1).swapaxes(0, 1)
@@ -186,9 +188,9 @@ class Lead:
         missed = lengths(residuals, 0)
         return np.asarray(np.sqrt(_apart(Q)) + missed + missed[:, None])
 
-    def _spend(self, blocks: int, n: int) -> None:
-        pieces = self.known.count
-        self.arithmetic.spend(blocks * (EIGEN_PASSES * n**3 + pieces**2 * (100 + 5 * n)))
+    def _spend(self, blocks: int, n: int, outputs: int) -> None:
+        held = n**2 / 4 + outputs**2
+        self.arithmetic.spend(blocks * (EIGEN_PASSES * n**3 + 5 * n * outputs**2 + HOLDING * held))
 
 
 def _apart(Q: np.ndarray) -> np.ndarray:

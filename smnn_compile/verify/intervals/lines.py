@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from smnn_compile.bounds.lines import evidence_error, guess_error
+from smnn_compile.bounds.lines import PROVABLE, evidence_error, guess_error
 from smnn_compile.geometry import norms
 from smnn_compile.nets.lines import lipschitz
 from smnn_compile.nets.lines.net import LineNet
@@ -51,7 +51,7 @@ def expectations(net: LineNet) -> Callable[[np.ndarray], Expectation]:
             # It also adds to ‖z‖² what underflow may have taken.
             slope = max(bound[1].max(), tie[1].max()) * np.sqrt(net.space.underflow)
             room = 2.5 * of_scores + tie[0] + tie[1].max() * length + slope
-            sure = reference.band_margins(scores, net.pieces, K + drift, width, room)
+            sure = reference.band_margins(scores, net.pieces, K * PROVABLE + drift, width, room)
             widest = K.reshape(k, -1).max(axis=1)[leader] * width
             rest = net.space.errors.ratio * widest + drift * width / 2 + 4 * noise
             must = sure.min(axis=1, where=tested, initial=np.inf) > rest
