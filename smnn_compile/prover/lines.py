@@ -112,7 +112,7 @@ class Lead:
         if (floors[~folded] > -2 * hidden @ [1, self.reach]).any():
             raise unlike(self.scores, "made of units that are each rectified or linear")
 
-        self._spend(*lines.reads.shape, mixing.shape[1])
+        self._spend(len(W), W.shape[2], mixing.shape[1])
         # relu(h) = h/2 + |h|/2
         halved, inner = mixing * np.where(folded, 0.5, 1)[:, None], W * folded[:, :, None]
         Q, residuals = bounding_form(
@@ -172,7 +172,7 @@ class Lead:
         pieces, n = L.shape
         if len(heads) == 1 and np.array_equal(np.sort(reads, axis=None), np.arange(n)):
             # No two nets share a value, so WᵀW falls apart into blocks.
-            self._spend(*reads.shape, pieces)
+            self._spend(len(W), W.shape[2], pieces)
             squares, L = W.swapaxes(1, 2) @ W, L[:, reads].swapaxes(0, 1)
         else:
             self._spend(1, n, pieces)
