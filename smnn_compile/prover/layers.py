@@ -11,8 +11,6 @@ from smnn_compile.prover.graph import ROWS, Node, operands, unlike
 from smnn_compile.prover.known import Known
 from smnn_compile.prover.rows import Row
 
-HOLDING = 500  # the work that a number counts as if it is kept, so that memory is limited too
-
 
 class Layer(NamedTuple):
     """Block b gives weights[b]·source[reads[b]] + bias[b]."""
@@ -44,7 +42,7 @@ def net_of(scores: Node, row: Row, known: Known) -> Net:
     if turned.op != "Transpose" or turned.inputs[0].shape != (scores.size, ROWS):
         raise unlike(turned, "the sum of the nets")
     terms, depth = _sum(turned.inputs[0], known)
-    known.arithmetic.spend(HOLDING * scores.size * sum(term.source.size for term in terms))
+    known.arithmetic.hold(2 * scores.size * sum(term.source.size for term in terms))
     outers = {term.source: _spread(term) for term in terms}
     linear = [source for source in outers if source.op != "Abs"]
     if len(outers) != len(terms) or len(linear) != 1 or len(terms) < 2:
@@ -128,7 +126,7 @@ def _layer(node: Node, known: Known) -> Layer:
     matrices, inputs, *bias = node.inputs
     source, reads = _copied(inputs, known)
     weights = known.exact(matrices).reshape(-1, *matrices.shape[-2:])
-    known.arithmetic.spend(HOLDING * weights.size)
+    known.arithmetic.hold(weights.size)
     biases = _for_each_unit(bias[0], node, known) if bias else np.zeros(weights.shape[:2])
     return Layer(source, reads.reshape(len(weights), -1), weights, biases)
 

@@ -15,7 +15,7 @@ from smnn_compile.prover.answer import Answer
 from smnn_compile.prover.gains import bounding_form, lengths, spectral_norms
 from smnn_compile.prover.graph import ROWS, Node, operands, unlike
 from smnn_compile.prover.known import own_error
-from smnn_compile.prover.layers import HOLDING, Layer, net_of
+from smnn_compile.prover.layers import Layer, net_of
 from smnn_compile.prover.moves import Moves
 from smnn_compile.prover.promise import Promise
 from smnn_compile.prover.rows import Row
@@ -189,8 +189,8 @@ class Lead:
         return np.asarray(np.sqrt(_apart(Q)) + missed + missed[:, None])
 
     def _spend(self, blocks: int, n: int, outputs: int) -> None:
-        held = n**2 / 4 + outputs**2
-        self.arithmetic.spend(blocks * (EIGEN_PASSES * n**3 + 5 * n * outputs**2 + HOLDING * held))
+        self.arithmetic.hold(4 * blocks * (n**2 + outputs**2))
+        self.arithmetic.spend(blocks * (EIGEN_PASSES * n**3 + 5 * n * outputs**2))
 
 
 def _apart(Q: np.ndarray) -> np.ndarray:
