@@ -10,17 +10,37 @@ from smnn_compile.rounding.counts import in_float64
 
 
 @dataclass(frozen=True, eq=False)
+class Percent:
+    """A reading x is within fixed + share·|x| of the true value."""
+
+    fixed: np.ndarray  # [d]
+    share: np.ndarray  # [d] below 1
+
+
+@dataclass(frozen=True, eq=False)
 class Moves:
     """Every units ⊙ e with ‖e‖ ≤ radius. A column whose unit is 0 cannot move."""
 
     norm: float
     radius: float
     units: np.ndarray  # [d]
+    # Where tolerances grow with the reading, the units are the largest that the domain allows.
+    percent: Percent | None = None
 
     @classmethod
     def within(cls, tolerances: np.ndarray) -> "Moves":
         """Two readings of one value are up to twice the tolerance apart."""
         return cls(math.inf, 2.0 if tolerances.any() else 0.0, tolerances)
+
+    def units_at(self, X: np.ndarray) -> np.ndarray:
+        """The units at each of these rows."""
+        if self.percent is None:
+            return np.broadcast_to(self.units, X.shape)
+        return np.asarray(self.percent.fixed + self.percent.share * np.abs(X))
+
+    def half_at(self, X: np.ndarray) -> np.ndarray:
+        """Two rows that the promise covers have a point within this of both, in every feature."""
+        return self.radius / 2 * self.units_at(X)
 
     def distance(self, differences: np.ndarray) -> np.ndarray:
         """The promise's distance, for differences between raw rows."""

@@ -5,6 +5,7 @@ import numpy as np
 from smnn_compile.geometry.ruler import can_move
 from smnn_compile.ir import ops
 from smnn_compile.ir.graph import Graph, Op
+from smnn_compile.nets.curved.net import CurvedNet
 from smnn_compile.nets.lines import lipschitz
 from smnn_compile.nets.lines.net import LineNet
 from smnn_compile.nets.net import Net
@@ -39,6 +40,19 @@ def of_simplicial(net: SimplicialNet, explained: bool) -> Graph:
         margin = ops.BisectorMargin(squares, net.tau, net.sharpness)
     return Graph(
         outputs | _explanation(net, x, outputs["label"], ops.NearestClass(squares), margin)
+    )
+
+
+def of_curved(net: CurvedNet, explained: bool) -> Graph:
+    x = ops.ReadColumns(net.space)
+    box = ops.Bend(x, net.curves, net.explains)
+    scores = ops.PlaneScores(box, net.planes, net.biases, net.labels, net.k)
+    label = ops.WinsBox(scores, net.retested, 2 * net.space.errors.softmax(net.k))
+    outputs = _answers(ops.CentreSoftmax(scores), label, net.k)
+    if not explained:
+        return Graph(outputs)
+    return Graph(
+        outputs | _explanation(net, x, label, ops.BestPlane(scores), ops.PlaneMargin(scores))
     )
 
 

@@ -37,6 +37,21 @@ class Squares(NamedTuple):
     x: Rows
 
 
+class Bent(NamedTuple):
+    """Features through their curves, and the centre and half-widths of their box."""
+
+    f: np.ndarray
+    centre: np.ndarray
+    half: np.ndarray
+    x: Rows
+
+
+class Scored(NamedTuple):
+    at_f: np.ndarray  # [N, n]
+    at_centre: np.ndarray
+    box: Bent
+
+
 def interpret(graph: Graph, X: np.ndarray) -> dict[str, np.ndarray]:
     rules: Rules = {**_RULES, ops.ReadColumns: partial(_read_columns, X)}
     return {name: rows.output for name, rows in graph.lower(rules).items()}
@@ -53,6 +68,54 @@ def _read_columns(X: np.ndarray, op: ops.ReadColumns) -> Rows:
 def _squared_distances(op: ops.SquaredDistances, features: Rows) -> Squares:
     Z, V = op.space.place(features.values), op.space.place(op.vertices)
     return Squares(cdist(Z, V, "sqeuclidean"), features)
+
+
+def _bend(op: ops.Bend, features: Rows) -> Bent:
+    x, t = features.values, op.space.moves.half_at(features.values)
+    low, high = op.curves(x - t), op.curves(x + t)
+    return Bent(op.curves(x), (low + high) / 2, (high - low) / 2, features)
+
+
+def _plane_scores(op: ops.PlaneScores, box: Bent) -> Scored:
+    return Scored(box.f @ op.planes.T + op.biases, box.centre @ op.planes.T + op.biases, box)
+
+
+def _centre_softmax(op: ops.CentreSoftmax, scores: Scored) -> Rows:
+    firsts = np.searchsorted(op.scores.labels, np.arange(op.scores.k))
+    greatest = np.maximum.reduceat(scores.at_centre, firsts, axis=1)
+    return Rows(softmax(greatest, axis=1), scores.box.x.valid)
+
+
+def _wins_box(op: ops.WinsBox, scores: Scored) -> Rows:
+    W, labels, half = op.scores.planes, op.scores.labels, scores.box.half
+    best = scores.at_centre.argmax(axis=1)
+    wins = np.zeros(len(best), bool)
+    # With few vertices any of the class may win. With many, only the best at the centre is tried.
+    for p in range(len(W)) if op.retested is None else np.unique(best):
+        rivals = labels != labels[p]
+        v, leads = (
+            W[p] - W[rivals],
+            scores.at_centre[:, [p]] - scores.at_centre[:, rivals] - op.lead,
+        )
+        passes = (leads > half @ np.abs(v).T).all(axis=1)
+        if op.retested is not None:
+            failed = leads <= np.outer(norms.length(half, 2), norms.length(v, 2))
+            passes &= (best == p) & (failed.sum(axis=1) <= op.retested)
+        wins |= passes
+    return Rows(labels[best], wins & scores.box.x.valid, op.scores.k)
+
+
+def _best_plane(op: ops.BestPlane, scores: Scored) -> Rows:
+    return Rows(op.scores.labels[scores.at_f.argmax(axis=1)], scores.box.x.valid, op.scores.k)
+
+
+def _plane_margin(op: ops.PlaneMargin, scores: Scored) -> Rows:
+    space, W, labels = op.scores.box.space, op.scores.planes, op.scores.labels
+    x, p = scores.box.x, scores.at_f.argmax(axis=1)
+    rates = op.scores.box.curves.steepest * space.moves.units_at(x.values)
+    slopes = norms.length((W[p, None] - W) * rates[:, None], norms.DUAL[space.norm])
+    leads = scores.at_f.max(axis=1, keepdims=True) - scores.at_f
+    return Rows(_least_ratio(leads, slopes * (labels != labels[p, None]), space), x.valid)
 
 
 def _class_squares(op: ops.SquaredDistances, squares: Squares) -> np.ndarray:
@@ -175,6 +238,12 @@ def _at_least(op: ops.AtLeast, features: Rows, label: Rows, margin: Rows | None 
 
 _RULES: Rules = {
     ops.SquaredDistances: _squared_distances,
+    ops.Bend: _bend,
+    ops.PlaneScores: _plane_scores,
+    ops.CentreSoftmax: _centre_softmax,
+    ops.WinsBox: _wins_box,
+    ops.BestPlane: _best_plane,
+    ops.PlaneMargin: _plane_margin,
     ops.Softmin: _softmin,
     ops.WitnessShares: _witness_shares,
     ops.SimplicialMap: _simplicial_map,

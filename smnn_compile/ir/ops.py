@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from smnn_compile.geometry.curves import Curves
 from smnn_compile.geometry.meshes.mesh import Mesh
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir.graph import NoRuleError, Op
@@ -59,6 +60,40 @@ class SquaredDistances(Op):
     def classes(self) -> int:
         """With unknown, if some vertex has that label."""
         return max(self.k, int(self.labels.max()) + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Bend(Op):
+    """f = φ(x), with a rising curve φ for each feature. The true f is in the box from φ(x − t) to
+    φ(x + t), where t is half of an allowed move."""
+
+    features: ReadColumns
+    curves: Curves
+    untied: bool = False  # the box must also hold the f of each row within t, as it rounds
+    value = "f"
+
+    @property
+    def space(self) -> Space:
+        return self.features.space
+
+
+@dataclass(frozen=True, eq=False)
+class PlaneScores(Op):
+    """planes[q]·f + biases[q] for each vertex q."""
+
+    box: Bend
+    planes: np.ndarray  # [n, d]
+    biases: np.ndarray  # [n]
+    labels: np.ndarray  # [n] ascending, with every class
+    k: int
+    value = "scores"
+
+
+@dataclass(frozen=True, eq=False)
+class CentreSoftmax(Shares):
+    """The softmax of each class's greatest score at the box's centre."""
+
+    scores: PlaneScores
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +179,17 @@ class ClearsBand(Label):
 
 
 @dataclass(frozen=True, eq=False)
+class WinsBox(Label):
+    """The class of a vertex p with score p − score q > lead on the whole box, for every vertex q of
+    another class."""
+
+    scores: PlaneScores
+    retested: int | None = None  # the most rivals that may fail a cheaper test, by Cauchy–Schwarz
+    lead: float = 0.0
+    value = "wins"
+
+
+@dataclass(frozen=True, eq=False)
 class ClearsBound(Label):
     """The class of the leading piece i, if
     score i − score j > K(i, j)·width/2 + lead, for every piece j of another class."""
@@ -193,6 +239,14 @@ class NearestClass(Label):
 
 
 @dataclass(frozen=True, eq=False)
+class BestPlane(Label):
+    """The class of the vertex with the greatest score at φ(x)."""
+
+    scores: PlaneScores
+    value = "best"
+
+
+@dataclass(frozen=True, eq=False)
 class Guess(Label):
     """The label where it is a class, and otherwise the leader."""
 
@@ -209,6 +263,13 @@ class BisectorMargin(Margin):
     # Those of the shares, where the label is their leader. Rounding can then tie more rows.
     tau: float = 0.0
     sharpness: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class PlaneMargin(Margin):
+    """The least move in which a rival could reach the best score, at each curve's steepest."""
+
+    scores: PlaneScores
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,8 @@ from smnn_compile.nets.lines.net import LineNet
 _TYPES = {
     ops.ReadColumns: "Features",
     ops.SquaredDistances: "Distances",
+    ops.Bend: "Box",
+    ops.PlaneScores: "Scores",
     ops.LineScores: "Scores",
     ops.Evidence: "Scores",
     ops.Shares: "Shares",

@@ -10,7 +10,7 @@ from smnn_compile.errors import DamagedError, InputError
 from smnn_compile.storage import seal
 from smnn_compile.version import VERSION
 
-FORMAT = 3
+FORMAT = 4
 REQUIRED: dict[str, Any] = {
     "format": int,
     "classes": list,

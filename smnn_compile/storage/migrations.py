@@ -22,5 +22,5 @@ def _from_format_1(arrays: Arrays) -> Arrays:
 
 
 def migrated(arrays: Arrays, version: int) -> Arrays:
-    """Format 3 only lets a line net leave out its points' nets, so format 2 needs no step."""
+    """Formats 3 and 4 only add kinds of net and optional fields, so they need no step."""
     return _from_format_1(arrays) if version == 1 else arrays

@@ -1,0 +1,48 @@
+"""A non-decreasing, piecewise-linear curve for each feature, flat beyond its ends."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """Each curve is a sum of *ramps*. A ramp rises from 0 at its start to its height at its stop.
+
+    Every feature has at least one, and its ramps are in order and do not overlap.
+    """
+
+    feature: np.ndarray  # [R] ascending
+    start: np.ndarray  # [R] raw
+    stop: np.ndarray  # [R] above the start
+    height: np.ndarray  # [R] above 0
+
+    @cached_property
+    def first(self) -> np.ndarray:
+        """[d]: each feature's first ramp."""
+        return np.flatnonzero(np.diff(self.feature, prepend=-1))
+
+    @property
+    def top(self) -> np.ndarray:
+        """[d]: each curve's greatest value. Its least is 0."""
+        return np.add.reduceat(self.height, self.first)
+
+    @property
+    def steepest(self) -> np.ndarray:
+        """[d]: each curve's greatest slope."""
+        return np.maximum.reduceat(self.height / (self.stop - self.start), self.first)
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        """[N, d] → [N, d], in float64."""
+        shares = np.clip((X[:, self.feature] - self.start) / (self.stop - self.start), 0, 1)
+        return np.add.reduceat(shares * self.height, self.first, axis=1)
+
+    def inverse(self, F: np.ndarray) -> np.ndarray:
+        """Raw features at which the curves come nearest to these values."""
+        below = np.cumsum(self.height) - self.height
+        below -= below[self.first][self.feature]
+        shares = np.clip((F[:, self.feature] - below) / self.height, 0, 1)
+        # The last ramp that has begun to rise holds the value.
+        reached = np.where(shares > 0, self.start + shares * (self.stop - self.start), -np.inf)
+        return np.maximum(np.maximum.reduceat(reached, self.first, axis=1), self.start[self.first])
