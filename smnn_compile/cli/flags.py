@@ -66,7 +66,7 @@ tolerance = click.option(
     metavar="[T,]NAME=T,...",
     multiple=True,
     callback=_joined,
-    help="How far a reading may be off, in its own units. A bare T covers the other columns.",
+    help="How far a reading may be off, as in 0.5, 3% or 50+3%. A bare T covers the other columns.",
 )
 
 promise = _together(

@@ -1,66 +1,90 @@
 """Each column's tolerance and range, and the space that they give."""
 
-from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, Context
 
 import numpy as np
 
 from smnn_compile import data
 from smnn_compile.contract.options import Options
-from smnn_compile.contract.promise import Range, range_text
+from smnn_compile.contract.promise import Range, Tolerance, range_text, tolerance_parts
 from smnn_compile.data.columns.stated import OPEN, ranges, tolerances
-from smnn_compile.data.display import quoted
+from smnn_compile.data.display import listing, quoted
 from smnn_compile.errors import InputError
 from smnn_compile.geometry.columns import GAP, Columns
-from smnn_compile.geometry.moves import Moves
+from smnn_compile.geometry.moves import Moves, Percent
 from smnn_compile.geometry.neighbours import row_blocks
 from smnn_compile.geometry.space import Box, Space, radius_units
 from smnn_compile.rounding.floats import to_grid
 
+# A range that a percent implies reaches this many times as far from 0 as the rows do.
+HEADROOM = 1.25
+TWO_DIGITS = Context(prec=2, rounding=ROUND_CEILING)  # so that its ends give no cell away
+
 
 @dataclass(frozen=True)
 class Datasheet:
-    """Both are by feature name, and None where the user gave none."""
+    """By feature name, and None where there is none. Each is an entry of the metadata."""
 
-    tolerance: dict[str, float] | None  # every numeric column
+    tolerance: dict[str, Tolerance] | None  # every numeric column
     range: dict[str, Range] | None  # the features that have an end
+    implied_range: list[str]  # those with a percent, for which the user left an end open
 
     @classmethod
-    def of(
-        cls, features: Sequence[str], options: Options, categorical: Collection[str] = ()
-    ) -> "Datasheet":
-        columns = features, categorical
-        return cls(
-            None if options.tolerance is None else tolerances(options.tolerance, *columns),
-            None if options.range is None else ranges(options.range, *columns) or None,
-        )
+    def of(cls, dataset: data.Dataset, options: Options) -> "Datasheet":
+        columns = dataset.features, dataset.categories
+        tolerance = None if options.tolerance is None else tolerances(options.tolerance, *columns)
+        stated = {} if options.range is None else ranges(options.range, *columns)
+        # A percent has a largest value only between two ends.
+        implied = {
+            name: _closed(stated.get(name, OPEN), column)
+            for name, column in zip(dataset.features, dataset.X.T, strict=True)
+            if tolerance and isinstance(tolerance.get(name), str) and None in stated.get(name, OPEN)
+        }
+        return cls(tolerance, stated | implied or None, list(implied))
+
+    @property
+    def notes(self) -> list[str]:
+        if not self.implied_range:
+            return []
+        return [
+            f"A percent needs a range, so that of {listing(map(quoted, self.implied_range))} ends "
+            f"at about {HEADROOM} times the rows' largest size. --range states another."
+        ]
 
     def space(self, dataset: data.Dataset, options: Options) -> Space:
         X, dtype = dataset.X, options.dtype
         box = self.box(dataset, dtype)
         sizes = [len(dataset.categories.get(name, ())) for name in dataset.features]
         columns = Columns.of(X, sizes, dtype)
+        moves = self._moves(dataset, options, columns, box)
         if columns is None:
-            return Space.of(X, self._moves(dataset, options, None), dtype, box)
+            return Space.of(X, moves, dtype, box)
         if box is not None:
             # A column of nothing but gaps has no median, and 0 may be outside its range.
             columns = replace(columns, fill=np.clip(columns.fill, box.low, box.high))
             low, high = box.low[columns.source], box.high[columns.source]
             low[columns.codes == GAP], high[columns.codes == GAP] = -np.inf, np.inf
             box = Box(low, high)
-        moves = self._moves(dataset, options, columns)
-        moves = replace(moves, units=moves.units[columns.source] * ~columns.indicators)
+        moves = moves.take(columns.source, ~columns.indicators)
         return Space.of(columns.encode(X), moves, dtype, box, columns)
 
-    def _moves(self, dataset: data.Dataset, options: Options, columns: Columns | None) -> Moves:
+    def _moves(
+        self, dataset: data.Dataset, options: Options, columns: Columns | None, box: Box | None
+    ) -> Moves:
         """With a unit for each of the user's columns."""
         if self.tolerance is not None or (columns and columns.sizes.all()):
             given = self.tolerance or {}
-            return Moves.within(np.array([given.get(name, 0.0) for name in dataset.features]))
+            parts = [tolerance_parts(given.get(name, 0.0)) for name in dataset.features]
+            fixed, percents = np.array(parts).T.copy()
+            if box is None or not percents.any():
+                return Moves.within(fixed)
+            percent = Percent(fixed, percents / 100)
+            return Moves.within(percent.largest(box.low, box.high, options.dtype), percent)
         if options.radius is None:
             raise InputError("Give --tolerance or --radius, to say what the promise covers.")
-        parts = [dataset.X] if columns is None else map(_present, dataset.X.T)
-        units = np.concatenate([radius_units(X, options.scale, options.dtype) for X in parts])
+        tables = [dataset.X] if columns is None else map(_present, dataset.X.T)
+        units = np.concatenate([radius_units(X, options.scale, options.dtype) for X in tables])
         return Moves(float(options.norm), float(options.radius), units)
 
     def box(self, dataset: data.Dataset, dtype: str) -> Box | None:
@@ -81,6 +105,15 @@ class Datasheet:
                     "widen the range."
                 )
         return Box(low, high)
+
+
+def _closed(ends: Range, column: np.ndarray) -> Range:
+    """An open end goes well past the rows, and as far from 0 as the other end."""
+    largest = float(np.abs(_present(column)).max())
+    size = float(TWO_DIGITS.create_decimal(f"{HEADROOM * largest:.12g}"))
+    size = max([size, *(abs(end) for end in ends if end is not None)]) or 1.0
+    low, high = ends
+    return -size if low is None else low, size if high is None else high
 
 
 def _present(column: np.ndarray) -> np.ndarray:

@@ -61,7 +61,7 @@ def compile_dataset(dataset: data.Dataset, options: Options) -> Model:
 
 def compile_and_check(dataset: data.Dataset, options: Options) -> report.Compilation:
     dataset = _without_stray_values(dataset)
-    sheet = Datasheet.of(dataset.features, options, dataset.categories)
+    sheet = Datasheet.of(dataset, options)
     space = sheet.space(dataset, options)
     encoded = replace(dataset, X=space.encode(dataset.X))
     X, y = encoded.X, dataset.y
@@ -70,7 +70,7 @@ def compile_and_check(dataset: data.Dataset, options: Options) -> report.Compila
         raise InputError(
             "--subdivisions needs a radius or a tolerance above 0: at 0 the net is the plain one."
         )
-    notes = _check_resolution(encoded, space)
+    notes = sheet.notes + _check_resolution(encoded, space)
     _require_sensible_radius(space, X, k, options)
     examples = Examples(X, y, _weights(dataset, options.balance), *group_rows(dataset, FOLDS))
     problem = Problem(space, examples, k, options)

@@ -44,7 +44,7 @@ def sweep_dataset(dataset: data.Dataset, options: Options) -> dict[str, Any]:
     if getattr(options, varied) != getattr(Options, varied):
         raise InputError(f"With --radius or --tolerance, a sweep varies --{varied}. Leave it out.")
     # A held-out row outside its range would stop a build, so it stops a sweep.
-    Datasheet.of(dataset.features, options, dataset.categories).box(dataset, options.dtype)
+    Datasheet.of(dataset, options).box(dataset, options.dtype)
     rng = np.random.default_rng(options.seed)
     rows = sample_by_class(dataset.y, MOST_ROWS, rng)
     groups, _ = group_rows(dataset, 4)

@@ -12,6 +12,7 @@ UNITS = {"none": "the data's units", "standard": "standard deviations", "minmax"
 MOST_NAMED = 6
 
 Range = tuple[float | None, float | None]
+Tolerance = float | str  # a number, or text such as "50+3%" or "3%"
 
 
 def describe(metadata: Mapping[str, Any]) -> dict[str, Any]:
@@ -21,6 +22,8 @@ def describe(metadata: Mapping[str, Any]) -> dict[str, Any]:
     if "categories" in metadata:
         stated["categorical"] = list(metadata["categories"])
     sentence = _sentence(metadata)
+    if has_percent(metadata):
+        sentence += " A percent is of the reading."
     if "range" in metadata:
         sentence += " A row outside the ranges is unknown."
     return stated | {"sentence": sentence}
@@ -41,8 +44,37 @@ def by_column(described: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, lis
             yield heading, groups
 
 
-def tolerance_text(tolerance: float) -> str:
-    return f"±{tolerance:.15g}" if tolerance else "exact"
+def tolerance_of(fixed: float, percent: float) -> Tolerance:
+    """As the metadata holds it. The text keeps every digit, and has no other plus sign."""
+    if not percent:
+        return fixed
+    a, b = (repr(number).removesuffix(".0").replace("+", "") for number in (fixed, percent))
+    return f"{a}+{b}%" if fixed else f"{b}%"
+
+
+def tolerance_parts(tolerance: Tolerance) -> tuple[float, float]:
+    """Its fixed part, and its percent."""
+    if not isinstance(tolerance, str):
+        return tolerance, 0.0
+    fixed, _, percent = tolerance[: tolerance.rindex("%")].rpartition("+")
+    return float(fixed or 0), float(percent)
+
+
+def has_percent(metadata: Mapping[str, Any]) -> bool:
+    return any(isinstance(tolerance, str) for tolerance in metadata.get("tolerance", {}).values())
+
+
+def tolerance_text(tolerance: Tolerance) -> str:
+    fixed, percent = tolerance_parts(tolerance)
+    if percent:
+        return f"±({fixed:.15g}+{percent:.15g}%)" if fixed else f"±{percent:.15g}%"
+    return f"±{fixed:.15g}" if fixed else "exact"
+
+
+def margin_units(metadata: Mapping[str, Any]) -> str:
+    if has_percent(metadata):
+        return "multiples of the largest tolerance in each column's range"
+    return "multiples of the tolerance" if "tolerance" in metadata else "the radius's units"
 
 
 def range_text(ends: Sequence[float | None]) -> str:
@@ -70,7 +102,7 @@ def _sentence(metadata: Mapping[str, Any]) -> str:
     )
 
 
-def _within(tolerance: Mapping[str, float], mixed: bool) -> str:
+def _within(tolerance: Mapping[str, Tolerance], mixed: bool) -> str:
     if len(values := set(tolerance.values())) == 1:
         column = "numeric column" if mixed else "column"
         return f"{tolerance_text(*values)} in every {column}"

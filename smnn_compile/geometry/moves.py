@@ -1,12 +1,13 @@
 """The allowed moves: the differences between two inputs that the promise covers."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from smnn_compile.geometry import norms
 from smnn_compile.rounding.counts import in_float64
+from smnn_compile.rounding.floats import input_error
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +16,14 @@ class Percent:
 
     fixed: np.ndarray  # [d]
     share: np.ndarray  # [d] below 1
+
+    def largest(self, low: np.ndarray, high: np.ndarray, dtype: str) -> np.ndarray:
+        """[d]: no less than the tolerance of any real number that rounds to between these ends."""
+        grows = self.share > 0
+        sizes = np.where(grows, np.maximum(np.abs(low), np.abs(high)), 0)
+        # The prover allows a whole step past an end, which is two of these errors.
+        sizes += 2 * input_error(sizes, dtype)
+        return np.where(grows, (self.fixed + self.share * sizes) * (1 + in_float64(8)), self.fixed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +37,16 @@ class Moves:
     percent: Percent | None = None
 
     @classmethod
-    def within(cls, tolerances: np.ndarray) -> "Moves":
+    def within(cls, tolerances: np.ndarray, percent: Percent | None = None) -> "Moves":
         """Two readings of one value are up to twice the tolerance apart."""
-        return cls(math.inf, 2.0 if tolerances.any() else 0.0, tolerances)
+        return cls(math.inf, 2.0 if tolerances.any() else 0.0, tolerances, percent)
+
+    def take(self, source: np.ndarray, moving: np.ndarray) -> "Moves":
+        """For features that come from these columns. Those that are not `moving` are exact."""
+        percent = self.percent
+        if percent is not None:
+            percent = Percent(percent.fixed[source] * moving, percent.share[source] * moving)
+        return replace(self, units=self.units[source] * moving, percent=percent)
 
     def units_at(self, X: np.ndarray) -> np.ndarray:
         """The units at each of these rows."""
@@ -43,9 +59,16 @@ class Moves:
         return self.radius / 2 * self.units_at(X)
 
     def distance(self, differences: np.ndarray) -> np.ndarray:
-        """The promise's distance, for differences between raw rows."""
+        """The length of differences between raw rows. With a percent, in the largest units."""
+        return self._length(differences, self.units)
+
+    def between(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """The promise's distance: it covers two raw rows if this is at most the radius."""
+        return self._length(a - b, (self.units_at(a) + self.units_at(b)) / 2)
+
+    def _length(self, differences: np.ndarray, units: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore"):
-            steps = differences / np.where(differences == 0, 1, self.units)
+            steps = differences / np.where(differences == 0, 1, units)
         return norms.length(steps, self.norm)
 
 

@@ -46,7 +46,7 @@ class Model(ModelFile):
         self.radius: float = self.metadata["radius"]
         self.norm = float(self.metadata["norm"])
         # By feature, or None. With tolerances the radius is 2, in multiples of them.
-        self.tolerance: dict[str, float] | None = self.metadata.get("tolerance")
+        self.tolerance: dict[str, float | str] | None = self.metadata.get("tolerance")
         ranges = self.metadata.get("range")
         self.range: dict[str, promise.Range] | None = ranges and {
             name: (low, high) for name, (low, high) in ranges.items()

@@ -11,13 +11,23 @@ from smnn_compile.prover.graph import BadFileError, NotProvedError
 
 
 class Promise(NamedTuple):
-    """Rows x and x′ with the same gaps, and ‖(x − x′)/allowed‖ ≤ 1, never get two classes."""
+    """Rows with the same gaps, and ‖(x − x′)/between(x, x′)‖ ≤ 1, never get two classes."""
 
-    allowed: np.ndarray  # [columns]; where it is 0, the two rows hold the same number
+    allowed: np.ndarray  # [columns]
+    growth: np.ndarray  # [columns]; where both are 0, the two rows hold the same number
     norm: float
     unknown: int  # the label that is no class
     low: np.ndarray  # [columns] a row outside these ends is unknown
     high: np.ndarray
+
+    @property
+    def moving(self) -> np.ndarray:
+        return np.asarray((self.allowed > 0) | (self.growth > 0))
+
+    def between(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """How far apart these rows may be in each column."""
+        sizes = np.abs(np.where(self.growth > 0, [a, b], 0)).sum(axis=0)
+        return np.asarray(self.allowed + self.growth * sizes)
 
 
 def decoded(properties: Mapping[str, str]) -> dict[str, Any]:
@@ -53,11 +63,13 @@ def _stated(metadata: Mapping[str, Any]) -> Promise:
     _require(all(isinstance(words, list) for words in categories.values()))
     if radius == 0:
         raise NotProvedError("the radius is 0, so there is no promise")
+    growth = np.zeros(len(names))
     if "tolerance" in metadata:
         _require(radius == 2 and norm == math.inf)
-        units = [0 if name in categories else metadata["tolerance"][name] for name in names]
+        given = [0 if name in categories else metadata["tolerance"][name] for name in names]
+        units, growth[:] = zip(*map(_tolerance, given), strict=True)
     elif metadata["scale"] == "none":
-        units = [1] * len(names)
+        units = (1,) * len(names)
     elif "units" in metadata:
         units = metadata["units"]
     else:
@@ -67,7 +79,18 @@ def _stated(metadata: Mapping[str, Any]) -> Promise:
     allowed = [math.nextafter(radius * size, math.inf) if size else 0.0 for size in sizes]
     ends = np.array([metadata.get("range", {}).get(name, (None, None)) for name in names], float)
     low, high = np.where(np.isnan(ends), [-np.inf, np.inf], ends).T
-    return Promise(np.array(allowed), float(norm), len(classes) - 1, low, high)
+    return Promise(np.array(allowed), growth, float(norm), len(classes) - 1, low, high)
+
+
+def _tolerance(value: Any) -> tuple[float, float]:
+    """A and B/100, from a number A, or text "A+B%" or "B%". The share is rounded up."""
+    if not isinstance(value, str):
+        return _size(value), 0.0
+    _require(value.endswith("%"))
+    fixed, _, percent = value[:-1].rpartition("+")
+    _require(0 < float(percent) < 100)
+    share = math.nextafter(float(percent), math.inf) / 100
+    return float(fixed or 0), math.nextafter(share, math.inf)
 
 
 def _size(value: Any) -> float:

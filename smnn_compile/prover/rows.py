@@ -14,7 +14,7 @@ from smnn_compile.prover.graph import (
     unlike,
     with_constant,
 )
-from smnn_compile.prover.known import Known, own_error
+from smnn_compile.prover.known import Arithmetic, Known, own_error
 from smnn_compile.prover.promise import Promise
 
 STILL = -1  # the source of a value that is the same for both rows of the promise
@@ -34,7 +34,10 @@ class Row:
     z: Node  # [N, d], or [N, d+1] with a 1 last
     square: Node  # the sum of the squares of the graph's z
     source: np.ndarray  # [d] the input column that each feature copies, or `STILL`
-    allowed: np.ndarray  # [d] the promise's, for each feature
+    # [d] A real input x is within fixed + growth·|x| of a point that the other row is near too.
+    fixed: np.ndarray
+    growth: np.ndarray
+    allowed: np.ndarray  # [d] the most that the two rows' real inputs can differ
     centre: np.ndarray
     weights: np.ndarray
     low: np.ndarray
@@ -86,11 +89,30 @@ def row_of(conditions: Sequence[Node], known: Known, promise: Promise) -> Row:
     if len(np.unique(copied)) < len(copied):
         raise unlike(features, "a copy of each column at most once")
     allowed = np.where(source == STILL, 0.0, promise.allowed[source])
-    row = Row(
-        features, sane, z, square, source, allowed, centre, weights, low, high, reach, flushed
-    )
+    growth = np.where(source == STILL, 0.0, promise.growth[source])
+    moves = allowed / 2, growth, _largest_move(allowed, growth, low, high, arithmetic)
+    row = Row(features, sane, z, square, source, *moves, centre, weights, low, high, reach, flushed)
     _require_ranges(row, promise, arithmetic.dtype)
     return row
+
+
+def _largest_move(
+    allowed: np.ndarray,
+    growth: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    arithmetic: Arithmetic,
+) -> np.ndarray:
+    """The most of allowed + growth·(|x| + |x′|), for real numbers that round into [low, high]."""
+    sizes = np.where(growth > 0, np.maximum(np.abs(low), np.abs(high)), 0)
+    if not np.isfinite(sizes).all():
+        raise NotProvedError("a tolerance in percent needs a range, and the graph tests none")
+    # Such a number is less than one step of the file's type past an end.
+    kind = np.finfo(arithmetic.dtype)
+    sizes = sizes * (1 + float(kind.eps)) + float(kind.smallest_normal)
+    # The factor covers the four roundings here, and the last step any underflow.
+    most = np.nextafter((allowed + 2 * growth * sizes) * (1 + 2.0**-50), np.inf)
+    return np.where(growth > 0, most, allowed)
 
 
 def _enclosure_test(conditions: Sequence[Node]) -> tuple[Node, ...]:
@@ -198,7 +220,7 @@ def _copied(
     if fills_gaps and node.inputs[1].op == "Input" and not node.inputs[2].has_rows:
         # One column may be broadcast to several.
         return np.broadcast_to(parts[1], node.size)
-    moves = any(promise.allowed[part[part != STILL]].any() for part in parts)
+    moves = any(promise.moving[part[part != STILL]].any() for part in parts)
     if node.op not in _EXACT_OPS or moves:
         raise unlike(node, "a copy of a column, or a function of categories and gaps")
     return np.full(node.size, STILL)

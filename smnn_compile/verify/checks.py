@@ -161,7 +161,7 @@ def check_runners(
         pair = closest_pair(oracle, classify, starts, effort.pairs, effort.rounds, rng)
         if pair is not None:
             a, b = ends = snap(pair.inputs)
-            pair = Pair(float(space.moves.distance(a - b)), ends, pair.labels)
+            pair = Pair(float(space.moves.between(a, b)), ends, pair.labels)
         result.closest_pair = pair and pair._replace(inputs=space.decode(pair.inputs))
         if pair is not None and pair.distance <= space.radius:
             result.problems.append(

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from smnn_compile.contract.promise import Tolerance, tolerance_parts
+from smnn_compile.geometry.moves import Percent
 from smnn_compile.geometry.space import Space
 from smnn_compile.rounding.floats import to_grid
 
@@ -41,12 +43,25 @@ def _agreement(metadata: Mapping[str, Any], space: Space, k: int) -> dict[str, b
     }
     if "tolerance" in metadata:
         stated = [metadata["tolerance"][name] for name in names]
-        radius = 2 if any(stated) else 0
-        as_a_box = space.norm == np.inf and space.radius == radius
-        agreed["tolerance"] = as_a_box and stated == units.tolist()
+        agreed["tolerance"] = _has_tolerances(space, stated)
     elif metadata["scale"] == "none":
         agreed["scale"] = bool((units == 1).all())
     elif "units" in metadata:
         stated = [metadata["units"][j] for j in space.source[numeric]]
         agreed["units"] = len(metadata["units"]) == space.inputs and stated == units.tolist()
     return agreed
+
+
+def _has_tolerances(space: Space, stated: list[Tolerance]) -> bool:
+    """Whether these, one for each feature that is a number, give the space's moves."""
+    parts = np.zeros((space.d, 2))
+    parts[~space.indicators] = np.reshape([tolerance_parts(t) for t in stated], (-1, 2))
+    percent = Percent(parts[:, 0], parts[:, 1] / 100)
+    moves = space.moves
+    held = moves.percent or Percent(moves.units, np.zeros(space.d))
+    return (
+        moves.norm == np.inf
+        and moves.radius == (2 if parts.any() else 0)
+        and np.array_equal([percent.fixed, percent.share], [held.fixed, held.share])
+        and bool((moves.units >= percent.largest(*space.ends, space.dtype)).all())
+    )

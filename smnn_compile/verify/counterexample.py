@@ -40,7 +40,12 @@ def counterexample(
     if pair is None:
         return None
     classes = [metadata["classes"][i] for i in search.labels(pair)]
-    return {"features": names, "inputs": pair.tolist(), "classes": classes}
+    words = {
+        name: [listed[int(index)] for index in pair[:, names.index(name)]]
+        for name, listed in categories.items()
+        if np.isin(pair[:, names.index(name)], range(len(listed))).all()
+    }
+    return {"features": names, "inputs": pair.tolist(), "words": words, "classes": classes}
 
 
 def _broken(search: Search, seeds: np.ndarray) -> np.ndarray | None:

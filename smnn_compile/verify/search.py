@@ -32,10 +32,12 @@ def closest_pair(
 ) -> Pair | None:
     """It starts from these features, and from where the net's band should be narrowest."""
     space = oracle.space
-    promise = Promise(space.radius * space.moves.units, space.norm, oracle.k, *space.ends)
+    at_zero = space.moves.units_at(np.zeros(space.d))
+    growth = space.moves.percent.share if space.moves.percent else np.zeros(space.d)
+    promise = Promise(space.radius * at_zero, growth, space.norm, oracle.k, *space.ends)
     search = Search(classify, promise, space.dtype, count, rng)
     best = np.stack([space.rows_at(ends) for ends in oracle.crossings(rng, count)])
-    best[1] = np.where(promise.allowed > 0, best[1], best[0])
+    best[1] = np.where(promise.moving, best[1], best[0])
     seeds = np.vstack([rows[np.isfinite(rows).all(axis=1)], *best])
     for _ in track(range(rounds), "searching for a broken promise"):
         seeds, best = search.improved(seeds, best)
@@ -43,7 +45,7 @@ def closest_pair(
         return None
     a, b = ends = space.settle(best[:, 0])
     first, second = classify(ends)
-    return Pair(float(space.moves.distance(a - b)), ends, (int(first), int(second)))
+    return Pair(float(space.moves.between(a, b)), ends, (int(first), int(second)))
 
 
 class Search(NamedTuple):
@@ -70,7 +72,7 @@ class Search(NamedTuple):
         """In multiples of the promise. It is infinite if an exact column differs."""
         move = pairs[0] - pairs[1]
         with np.errstate(all="ignore"):
-            steps = np.where(move == 0, 0, move / self.promise.allowed)
+            steps = np.where(move == 0, 0, move / self.promise.between(*pairs))
             return norms.length(steps, self.promise.norm)
 
     def opposed(self, labels: np.ndarray) -> np.ndarray:
@@ -85,9 +87,10 @@ class Search(NamedTuple):
 
     def around(self, seeds: np.ndarray) -> np.ndarray:
         """Pairs of seeds, shaken by a few allowed moves or by very many."""
-        allowed, rng = self.promise.allowed, self.rng
+        rng = self.rng
         a, b = seeds[rng.integers(len(seeds), size=(2, self.draws))]
-        pairs = np.stack([a, np.where(allowed > 0, b, a)])
+        pairs = np.stack([a, np.where(self.promise.moving, b, a)])
+        allowed = self.promise.between(*self.confined(pairs))
         sizes = 10 ** rng.uniform(-1.5, 2.5, (self.draws, 1))
         return self.confined(pairs + rng.standard_normal(pairs.shape) * sizes * allowed)
 
@@ -108,15 +111,16 @@ class Search(NamedTuple):
 
     def turned(self, pairs: np.ndarray) -> np.ndarray:
         """The pairs, turned about their middles to cross the band where it is thinnest."""
-        allowed, d = self.promise.allowed, pairs.shape[2]
+        d = pairs.shape[2]
         # A turn takes two rows for each column, so fewer wide pairs get one.
         a, b = pairs = pairs[:, : min(4 * self.draws // d, MOST_CELLS // d**2)]
         if not len(a):
             return pairs
         size = self.distance(pairs)[:, None]
+        allowed = self.promise.between(a, b)
         # Seen from just inside an edge, its normal is the reciprocals of its intercepts.
         inside = np.repeat(a + (a - b) / (30 * d), 2 * d, axis=0)
-        axes = size[:, None] * np.vstack([np.diag(allowed), -np.diag(allowed)])
+        axes = (size * allowed)[:, None] * np.vstack([np.eye(d), -np.eye(d)])
         intercepts = self.lasts(inside, axes.reshape(-1, d)).reshape(-1, 2, d) + 0.5**HALVINGS
         normal = 1 / intercepts[:, 0] - 1 / intercepts[:, 1]
         half = 0.6 * size * norms.steepest(normal, self.promise.norm) * allowed

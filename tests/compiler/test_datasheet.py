@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import smnn_compile
 from smnn_compile import InputError
+from smnn_compile.contract.promise import tolerance_parts
 from smnn_compile.data.columns.stated import ranges, tolerances
 
 FEATURES = ("Temp C", "rh", "a=b")
@@ -22,6 +23,14 @@ def test_tolerances_as_text_are_those_of_the_dictionary(rest, named):
     assert tolerances(text, FEATURES) == tolerances(expected, FEATURES) == expected
 
 
+@given(FINITE.map(abs), st.floats(0, 100, exclude_max=True).map(abs))
+def test_a_percent_keeps_every_digit(fixed, percent):
+    found = tolerances(f"{fixed!r} + {percent!r} %", FEATURES)
+    assert tolerance_parts(found["rh"]) == (fixed, percent)
+    assert isinstance(found["rh"], str) == (percent > 0)
+    assert tolerances(found, FEATURES) == found
+
+
 @given(st.dictionaries(st.sampled_from(FEATURES), RANGES, min_size=1))
 def test_ranges_as_text_are_those_of_the_dictionary(named):
     text = ",".join(f"{name}={low}:{high}" for name, (low, high) in named.items())
@@ -29,10 +38,10 @@ def test_ranges_as_text_are_those_of_the_dictionary(named):
     assert ranges(text.replace("None", ""), FEATURES) == ranges(named, FEATURES) == expected
 
 
-@given(st.lists(st.sampled_from([*",=:-. 012²e\n", "rh", "nan", "inf"])).map("".join))
+@given(st.lists(st.sampled_from([*",=:-+%. 012²e\n", "rh", "nan", "inf"])).map("".join))
 def test_any_text_gives_sound_values_or_one_line(text):
     for read, sound in [
-        (tolerances, lambda t: 0 <= t < np.inf),
+        (tolerances, lambda t: all(0 <= part < np.inf for part in tolerance_parts(t))),
         (ranges, lambda ends: None in ends or -np.inf < ends[0] <= ends[1] < np.inf),
     ]:
         try:
@@ -57,6 +66,9 @@ def test_columns_are_named_loosely_or_by_number():
     [
         (tolerances, "1,wind=2", "no feature 'wind'"),
         (tolerances, "1,rh=-2", "for 'rh' must be a finite number, 0 or more, not '-2'"),
+        (tolerances, "100%", "a percent below 100, not '100%'"),
+        (tolerances, "1,rh=3%+50", "for 'rh' must be like 3% or 50"),
+        (tolerances, "-1+3%", "nothing negative"),
         (tolerances, np.nan, "not 'nan'"),
         (tolerances, True, "not 'True'"),
         (tolerances, [1, 2, 3], "must be a finite number"),

@@ -13,7 +13,7 @@ from smnn_compile.cli.reports.layout import (
     size,
     table,
 )
-from smnn_compile.contract.promise import UNITS
+from smnn_compile.contract.promise import UNITS, has_percent
 
 FACTS = {
     "net": "{}",
@@ -118,8 +118,11 @@ def _separation(apart: Report, report: Report) -> str:
     rows = f"{unit.capitalize()}s {first} and {second}"
     if apart["distance"] == 0:
         return f"{rows} are identical but have different labels."
-    distance = f"{apart['distance']:.6g}{' tolerances' if 'tolerance' in report else ''} apart"
-    if apart["distance"] <= report["radius"]:
+    units = " tolerances" if "tolerance" in report else ""
+    if has_percent(report):
+        units = " times the largest tolerance"
+    distance = f"{apart['distance']:.6g}{units} apart"
+    if apart["distance"] <= report["radius"] and not has_percent(report):
         return f"{rows} have different labels but are only {distance}, so one at most can be right."
     among = "" if apart["exact"] else " in a sample"
     return f"{rows}, the closest{among} with different labels, are {distance}."

@@ -24,8 +24,10 @@ def proved(report: Report) -> Iterator[str]:
     yield "Covers      the output label only"
     if pair := report["counterexample"]:
         yield "These two inputs are within the promise, and get two classes:"
-        cells = zip(map(shortened, pair["features"]), *pair["inputs"], strict=True)
-        rows = [[f"  {name}", repr(a), repr(b)] for name, a, b in cells]
+        rows = []
+        for name, *numbers in zip(pair["features"], *pair["inputs"], strict=True):
+            cells = pair["words"].get(name, numbers)
+            rows.append([f"  {shortened(name)}", *(shortened(str(cell)) for cell in cells)])
         yield from table([["", *map(shortened, pair["classes"])], *rows])
     if report["proved"]:
         yield "Proved, for every input, rounding included."

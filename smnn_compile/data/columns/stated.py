@@ -1,24 +1,27 @@
 """Tolerances and ranges by column, as a user states them."""
 
 import math
+import re
 from collections.abc import Callable, Collection, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from smnn_compile.contract.promise import Range, range_text
+from smnn_compile.contract.promise import Range, Tolerance, range_text, tolerance_of
 from smnn_compile.data.columns.selection import feature_number
 from smnn_compile.data.display import listing, quoted
 from smnn_compile.errors import InputError
 
 OPEN: Range = (None, None)
+# A plus sign after an e belongs to an exponent.
+WITH_PERCENT = re.compile(r"(?:(.+)(?<![eE])\+)?(.+)%")
 
 
 def tolerances(
     given: Any, features: Sequence[str], categorical: Collection[str] = ()
-) -> dict[str, float]:
-    """From one number, a dictionary by column, or text such as "0.1,temp=0.5"."""
+) -> dict[str, Tolerance]:
+    """From one number, a dictionary by column, or text such as "0.1,temp=0.5,gas=50+3%"."""
     found = _by_column(given, features, categorical, "--tolerance", _tolerance)
     if missing := [name for name in features if name not in found and name not in categorical]:
         raise InputError(
@@ -78,10 +81,23 @@ def _split(text: str, option: str) -> tuple[str | None, list[tuple[str, str]]]:
     return bare, [(name, value) for name, _, value in (item.rpartition("=") for item in items)]
 
 
-def _tolerance(value: Any, what: str) -> float:
+def _tolerance(value: Any, what: str) -> Tolerance:
+    if isinstance(value, str) and "%" in value:
+        return _with_percent(value, what)
     if not 0 <= (number := _number(value)) < math.inf:
         raise InputError(f"{what} must be a finite number, 0 or more, not {quoted(str(value))}.")
     return number
+
+
+def _with_percent(text: str, what: str) -> Tolerance:
+    if found := WITH_PERCENT.fullmatch(text.strip()):
+        fixed, percent = _number(found[1] or 0), _number(found[2])
+        if 0 <= fixed < math.inf and 0 <= percent < 100:
+            return tolerance_of(fixed, percent)
+    raise InputError(
+        f"{what} must be like 3% or 50+3%, with nothing negative and a percent below 100, not "
+        f"{quoted(text)}."
+    )
 
 
 def _range(value: Any, what: str) -> Range:

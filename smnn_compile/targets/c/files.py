@@ -82,7 +82,7 @@ def _header(program: Program, metadata: Metadata) -> str:
         features=features,
         classes=classes,
         categories=metadata.get("categories", {}),
-        units="multiples of the tolerance" if "tolerance" in metadata else "the radius's units",
+        units=promise.margin_units(metadata),
         gap=GAP_CELL,
         bad=BAD_CELL,
     )
