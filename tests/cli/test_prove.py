@@ -111,7 +111,7 @@ def test_metadata_that_states_no_promise_gets_one_line(run, key, value):
 
 def test_names_stay_inert_and_short(run):
     name = "\x1b[2J\nProved" * 1000
-    restated(features=[name, "b", "c", "d"], classes=[name + c for c in "abcd"])
+    restated(features=[name, "b", "c", "d"], classes=[*(name + c for c in "abc"), "unknown"])
     code, out, _ = run("prove m.onnx --tolerance 0.3")
     assert (code, "\x1b" in out, "\nProved" in out, len(out) < 3000) == (1, False, False, True)
 
