@@ -49,7 +49,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the report
 
 columns = _together(
     click.option("--label", metavar="COL", help="The label's column, by name or number from 1."),
-    click.option("--features", metavar="A,B", help="Use only these columns."),
+    click.option("--features", metavar="A,B", help="Use only these columns. A * is any text."),
     click.option("--drop", metavar="C,D", help="Leave these columns out."),
     click.option("--drop-missing", is_flag=True, help="Skip rows with gaps or stray words."),
     click.option("--encoding", metavar="NAME", help="The text's encoding, if it is not UTF-8."),

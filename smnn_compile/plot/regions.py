@@ -114,7 +114,7 @@ def _plane(model: Subject, X: np.ndarray, axes: Sequence[str | int]) -> tuple[Pl
     answers, k = model.run(X)["label"], len(model.metadata["classes"]) - 1
     counted = answers < k if (answers < k).any() else answers == k
     X, answers = X[counted], answers[counted]
-    columns = [data.feature_number(features, str(key), "--axes") for key in axes]
+    columns = [j for key in axes for j in data.feature_numbers(features, str(key), "--axes")]
     if axes and not len(set(columns)) == len(columns) == min(2, len(features)):
         raise InputError("--axes takes two different features, such as --axes 1,2.")
     if axes or len(features) <= 2:

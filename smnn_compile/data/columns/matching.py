@@ -20,7 +20,7 @@ def match_features(
 ) -> list[Column]:
     """The columns that hold the features, in the model's order."""
     finder = Finder(table.columns)
-    listed = finder.all_chosen(selection.features, "--features")
+    listed = finder.listed(selection)
     if table.named:
         found = {name: finder.named(name) for name in names}
         columns = [column for column in found.values() if column]
@@ -47,7 +47,7 @@ def _by_position(
     finder: Finder,
     listed: list[Column],
 ) -> list[Column]:
-    unwanted = set(finder.all_chosen(selection.drop, "--drop"))
+    unwanted = set(finder.dropped(selection))
     if selection.label is not None and not table.label:
         unwanted.add(finder.chosen(selection.label, "--label"))
     if table.named:

@@ -38,8 +38,8 @@ def default_names(count: int) -> tuple[str, ...]:
 
 def make_plan(table: Table, selection: Selection) -> Plan:
     finder = Finder(table.columns)
-    listed = finder.all_chosen(selection.features, "--features")
-    dropped = finder.all_chosen(selection.drop, "--drop")
+    listed = finder.listed(selection)
+    dropped = finder.dropped(selection)
     given = _given_label(table, selection, finder)
     _refuse_contradictions(given, listed, dropped)
 

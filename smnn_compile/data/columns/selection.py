@@ -1,9 +1,10 @@
-"""The user's choice of columns, and finding a column by its name or number."""
+"""The user's choice of columns, and finding a column by its name, its number or a pattern."""
 
 import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from fnmatch import fnmatchcase
 from typing import Any
 
 from smnn_compile.data.cells import fold, text_of
@@ -14,7 +15,10 @@ from smnn_compile.errors import InputError
 
 @dataclass(frozen=True)
 class Selection:
-    """Columns are given by name, in any letter case, or by 1-based number."""
+    """Columns are given by name, in any letter case, or by 1-based number.
+
+    In a list, a * stands for any text, unless a column has that very name.
+    """
 
     label: str | None = None
     features: tuple[str, ...] = ()
@@ -40,7 +44,7 @@ class Selection:
     def names(self) -> list[str]:
         """The words by which a header could be recognised."""
         given = map(text_of, (self.label, *self.features, *self.drop))
-        return [name for name in given if name and not name.isdecimal()]
+        return [name for name in given if name and not name.isdecimal() and "*" not in name]
 
 
 DEFAULTS = Selection()
@@ -79,31 +83,66 @@ class Finder:
     def chosen(self, key: str, option: str) -> Column:
         """The column that the user gave to an option."""
         key = text_of(key)
-        if column := self.named(key):
+        if column := self._meant(key):
             return column
-        if key.isdecimal() and 1 <= int(key) <= len(self._columns):
-            return self._columns[int(key) - 1]
         names = listing((quoted(c.heading) for c in self._columns if c.heading), 20)
         raise InputError(
             f"{option}: there is no column {quoted(key)}. Give a number from 1 to "
             f"{len(self._columns)}" + (f", or one of {names}." if names else ".")
         )
 
-    def all_chosen(self, keys: Sequence[str], option: str) -> list[Column]:
+    def listed(self, selection: Selection) -> list[Column]:
+        return self._all_chosen(selection.features, "--features", selection.label, *selection.drop)
+
+    def dropped(self, selection: Selection) -> list[Column]:
+        return self._all_chosen(selection.drop, "--drop", selection.label, *selection.features)
+
+    def _meant(self, key: str) -> Column | None:
+        is_place = key.isdecimal() and 1 <= int(key) <= len(self._columns)
+        return self.named(key) or (self._columns[int(key) - 1] if is_place else None)
+
+    def _all_chosen(self, keys: Sequence[str], option: str, *others: str | None) -> list[Column]:
+        """A pattern passes over the columns that the other options name."""
         if list(keys) == [str(column.position + 1) for column in self._columns]:
             return list(self._columns)  # every column, even if they are named 0, 1, 2
-        return list(dict.fromkeys(self.chosen(key, option) for key in keys))
+        names, found = [column.name for column in self._columns], []
+        for key in keys:
+            if not is_pattern(key, names):
+                found.append(self.chosen(key, option))
+                continue
+            taken = {self._meant(other) for other in others if other}
+            alike = [self._columns[j] for j in _matching(names, key, option)]
+            if taken.issuperset(alike):
+                raise InputError(f"{option}: {quoted(key)} matches only what other options name.")
+            found += [column for column in alike if column not in taken]
+        return list(dict.fromkeys(found))
 
 
-def feature_number(features: Sequence[str], key: str, option: str) -> int:
-    """Which of a model's features the user means, by name or by number from 1."""
+def is_pattern(key: str, names: Sequence[str]) -> bool:
+    return "*" in key and fold(key) not in map(fold, names)
+
+
+def _matching(names: Sequence[str], pattern: str, option: str) -> list[int]:
+    # Headings often hold brackets and question marks, so only the * is special.
+    escaped = re.sub(r"[\[?]", r"[\g<0>]", fold(pattern))
+    if found := [j for j, name in enumerate(names) if fnmatchcase(fold(name), escaped)]:
+        return found
+    raise InputError(
+        f"{option}: {quoted(pattern)} matches none of {listing(map(quoted, names), 20)}."
+    )
+
+
+def feature_numbers(features: Sequence[str], key: str, option: str) -> list[int]:
+    """Which of a model's features the user means, by name, by number from 1, or by a pattern."""
+    if is_pattern(key, features):
+        return _matching(features, key, option)
     names = [fold(name) for name in features]
     if key in features or fold(key) in names:
-        return features.index(key) if key in features else names.index(fold(key))
+        return [features.index(key) if key in features else names.index(fold(key))]
     # Where the names are numbers, another number is more likely a dropped column than a place.
     places = 0 if all(map(str.isdecimal, features)) else len(features)
     if key.isdecimal() and 1 <= int(key) <= places:
-        return int(key) - 1
+        return [int(key) - 1]
     numbers = f"a number from 1 to {places}, or " if places else ""
     raise InputError(
         f"{option}: the model has no feature {quoted(key)}. Give {numbers}one of "

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from smnn_compile.contract.promise import Range, Tolerance, range_text, tolerance_of
-from smnn_compile.data.columns.selection import feature_number
+from smnn_compile.data.columns.selection import feature_numbers, is_pattern
 from smnn_compile.data.display import listing, quoted
 from smnn_compile.errors import InputError
 
@@ -21,7 +21,7 @@ WITH_PERCENT = re.compile(r"(?:(.+)(?<![eE])\+)?(.+)%")
 def tolerances(
     given: Any, features: Sequence[str], categorical: Collection[str] = ()
 ) -> dict[str, Tolerance]:
-    """From one number, a dictionary by column, or text such as "0.1,temp=0.5,gas=50+3%"."""
+    """From one number, a dictionary by column, or text such as "0.1,temp=0.5,gas*=50+3%"."""
     found = _by_column(given, features, categorical, "--tolerance", _tolerance)
     if missing := [name for name in features if name not in found and name not in categorical]:
         raise InputError(
@@ -53,9 +53,20 @@ def _by_column(
         bare, named = _split(given, option)
     else:
         bare, named = (None, list(given.items())) if hasattr(given, "items") else (given, [])
-    rest, found = None if bare is None else read(bare, option), {}
+    rest = None if bare is None else read(bare, option)
+    found: dict[str, Any] = {}
+    matched: dict[str, list[tuple[str, Any]]] = {}  # each column's patterns, with their values
     for key, value in named:
-        name = features[feature_number(features, str(key).strip(), option)]
+        key = str(key).strip()
+        names = [features[j] for j in feature_numbers(features, key, option)]
+        if is_pattern(key, features):
+            if all(name in categorical for name in names):
+                raise InputError(f"{option}: {quoted(key)} matches only columns of categories.")
+            pattern = key, read(value, f"{option} for {quoted(key)}")
+            for name in names:
+                matched.setdefault(name, []).append(pattern)
+            continue
+        name = names[0]
         if name in categorical:
             raise InputError(
                 f"{option} names {quoted(name)}, which holds categories, not numbers. Leave it "
@@ -64,8 +75,22 @@ def _by_column(
         if name in found:
             raise InputError(f"{option} names {quoted(name)} twice. Give it once.")
         found[name] = read(value, f"{option} for {quoted(name)}")
-    numeric = (name for name in features if name not in categorical)
+    numeric = [name for name in features if name not in categorical]
+    for name in numeric:
+        if name in matched and name not in found:
+            found[name] = _agreed(name, matched[name], option)
     return {name: found.get(name, rest) for name in numeric if name in found or rest is not None}
+
+
+def _agreed(name: str, patterns: Sequence[tuple[str, Any]], option: str) -> Any:
+    first, value = patterns[0]
+    for key, other in patterns:
+        if other != value:
+            raise InputError(
+                f"{option}: {quoted(first)} and {quoted(key)} disagree about {quoted(name)}. "
+                "Narrow one, or give that column by name."
+            )
+    return value
 
 
 def _split(text: str, option: str) -> tuple[str | None, list[tuple[str, str]]]:
