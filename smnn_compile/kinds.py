@@ -14,16 +14,21 @@ from smnn_compile.construct.simplicial import construction as simplicial
 from smnn_compile.geometry.ruler import covering_margins
 from smnn_compile.ir import equations
 from smnn_compile.ir.graph import Graph
+from smnn_compile.nets.curved import rivals as curved_rivals
+from smnn_compile.nets.curved.net import CurvedNet
 from smnn_compile.nets.lines import rivals as lines_rivals
 from smnn_compile.nets.lines.net import LineNet
 from smnn_compile.nets.net import Net, RivalFinder, Skeleton
 from smnn_compile.nets.simplicial import rivals as simplicial_rivals
 from smnn_compile.nets.simplicial.net import SimplicialNet, skeleton
+from smnn_compile.verify.exact import curved as curved_exact
 from smnn_compile.verify.exact import lines as lines_exact
 from smnn_compile.verify.exact import simplicial as simplicial_exact
 from smnn_compile.verify.exact.rational import Tested
+from smnn_compile.verify.intervals import curved as curved_intervals
 from smnn_compile.verify.intervals import lines as lines_intervals
 from smnn_compile.verify.intervals import simplicial as simplicial_intervals
+from smnn_compile.verify.landmarks import curved as curved_marks
 from smnn_compile.verify.landmarks import lines as lines_marks
 from smnn_compile.verify.landmarks import simplicial as simplicial_marks
 from smnn_compile.verify.oracle import Expectation, Oracle
@@ -70,6 +75,18 @@ _SIMPLICIAL = Kind(
     landmarks=simplicial_marks.landmarks,
     crossings=simplicial_marks.crossings,
 )
+# The simplicial construction gives one of these where held-out rows prefer it.
+_CURVED = _SIMPLICIAL._replace(
+    name="curved",
+    definition=CurvedNet,
+    to_ir=equations.of_curved,
+    rivals=curved_rivals.rivals,
+    skeleton=lambda net: None,
+    expectations=curved_intervals.expectations,
+    prove=curved_exact.prove,
+    landmarks=curved_marks.landmarks,
+    crossings=curved_marks.crossings,
+)
 _LINES = Kind(
     name="lines",
     definition=LineNet,
@@ -84,7 +101,7 @@ _LINES = Kind(
     landmarks=lines_marks.landmarks,
     crossings=lines_marks.crossings,
 )
-KINDS = {kind.name: kind for kind in (_SIMPLICIAL, _LINES)}
+KINDS = {kind.name: kind for kind in (_SIMPLICIAL, _CURVED, _LINES)}
 
 
 def kind_of(net: Net) -> Kind:

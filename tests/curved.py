@@ -8,6 +8,16 @@ from smnn_compile.geometry.space import Box, Space
 from smnn_compile.nets.curved.net import CurvedNet
 from smnn_compile.rounding.floats import to_grid
 
+FORMS = {
+    "two planes": {"n": 2, "k": 2},
+    "every pair": {"n": 9, "d": 6, "percent": 2, "explains": True},
+    "norm 2": {"norm": 2, "dtype": "float64", "explains": True},
+    "cheap test": {"n": 40, "retested": 0, "norm": 1, "explains": True},
+    "retested": {"n": 40, "d": 5, "retested": 4, "percent": 1},
+    "wide": {"d": 130, "n": 4, "explains": True},
+    "wide, retested": {"d": 130, "n": 12, "retested": 8},
+}
+
 
 def random_net(seed=0, d=3, n=6, k=3, norm=np.inf, percent=0, dtype="float32", **fields):
     """The net, and 200 rows of about its range, which is −2 to 10."""

@@ -46,14 +46,13 @@ def of_simplicial(net: SimplicialNet, explained: bool) -> Graph:
 def of_curved(net: CurvedNet, explained: bool) -> Graph:
     x = ops.ReadColumns(net.space)
     box = ops.Bend(x, net.curves, net.explains)
-    scores = ops.PlaneScores(box, net.planes, net.biases, net.labels, net.k)
+    scores = ops.PlaneScores(box, net.planes, net.biases, net.labels, net.k, net.retested is None)
     label = ops.WinsBox(scores, net.retested, 2 * net.space.errors.softmax(net.k))
     outputs = _answers(ops.CentreSoftmax(scores), label, net.k)
     if not explained:
         return Graph(outputs)
-    return Graph(
-        outputs | _explanation(net, x, label, ops.BestPlane(scores), ops.PlaneMargin(scores))
-    )
+    margin = ops.PlaneMargin(scores) if can_move(net.space) else None
+    return Graph(outputs | _explanation(net, x, label, ops.BestPlane(scores), margin))
 
 
 def of_lines(net: LineNet, explained: bool) -> Graph:

@@ -93,10 +93,8 @@ def _wins_box(op: ops.WinsBox, scores: Scored) -> Rows:
     # With few vertices any of the class may win. With many, only the best at the centre is tried.
     for p in range(len(W)) if op.retested is None else np.unique(best):
         rivals = labels != labels[p]
-        v, leads = (
-            W[p] - W[rivals],
-            scores.at_centre[:, [p]] - scores.at_centre[:, rivals] - op.lead,
-        )
+        v = W[p] - W[rivals]
+        leads = scores.at_centre[:, [p]] - scores.at_centre[:, rivals] - op.lead
         passes = (leads > half @ np.abs(v).T).all(axis=1)
         if op.retested is not None:
             failed = leads <= np.outer(norms.length(half, 2), norms.length(v, 2))

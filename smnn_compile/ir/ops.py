@@ -86,6 +86,7 @@ class PlaneScores(Op):
     biases: np.ndarray  # [n]
     labels: np.ndarray  # [n] ascending, with every class
     k: int
+    few: bool = True  # allows one product over all the ramps, which rounds more
     value = "scores"
 
 

@@ -4,6 +4,7 @@ from dataclasses import fields
 
 import numpy as np
 
+from smnn_compile.geometry.curves import Curves
 from smnn_compile.geometry.meshes.mesh import Mesh
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import ops
@@ -48,6 +49,8 @@ def _constant(name: str, value: object) -> str:
     match value:
         case Space():
             return f"features={value.d}, radius={value.radius:g}, norm={value.norm:g}"
+        case Curves():
+            return f"ramps={len(value.feature)}"
         case Mesh():
             return f"points={len(value.points)}, simplices={len(value.simplices)}"
         case LineNet():

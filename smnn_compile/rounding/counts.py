@@ -17,6 +17,7 @@ SPAN = 2  # beyond those of a square: a span's stored weights, and its width
 NARROWED_TERM = 12  # beyond its sum, a narrowed span
 ENCLOSURE_TEST = 4
 CHART = 5  # beyond its sum, a barycentric coordinate as one affine map of z
+RAMP = 6  # beyond placing z: a ramp's stored slope and bias, its product and sum, and two to spare
 EXP = 32  # ONNX fixes no accuracy for exp. Runtimes keep within a few last places.
 OWN_STEPS = 12  # around a sum that is found in float64
 RATIO = 16  # a quotient of sums, and the steps around it
@@ -119,6 +120,15 @@ class Errors(NamedTuple):
     def ratio(self) -> float:
         """Of a margin, which is a lead over a span."""
         return self._of(RATIO)
+
+    @property
+    def ramp(self) -> float:
+        """Of a ramp's input, as a share of the distance from the centre to its farther knot."""
+        return self._of(PLACING + RAMP)
+
+    def curved_score(self, ramps: int) -> float:
+        """Of a plane's score, where each sum has this many ramps from either end of the box."""
+        return self._of(2 * ramps + self.d + 2 * BAND_TEST)
 
     def softmax(self, k: int) -> float:
         return self._of(k + EXP)

@@ -85,7 +85,7 @@ def test_no_bit_of_the_metadata_escapes_the_seal(built):
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [(b"format\x12\x013", b"format\x12\x011"), (b"sha256", b"sha257")]
+    ("old", "new"), [(b"format\x12\x014", b"format\x12\x011"), (b"sha256", b"sha257")]
 )
 def test_a_sealed_file_cannot_pass_as_format_1(built, run, old, new):
     Path("m.smnn.npz").unlink()

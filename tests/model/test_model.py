@@ -66,7 +66,7 @@ def test_truncated_files(saved, kept):
 
 @pytest.mark.parametrize(
     ("metadata", "words"),
-    [({}, "not built by"), ({"format": "4", seal.KEY: f'"{seal.BLANK}"'}, "newer")],
+    [({}, "not built by"), ({"format": "5", seal.KEY: f'"{seal.BLANK}"'}, "newer")],
 )
 def test_a_foreign_or_newer_model(saved, metadata, words):
     file = onnx.load(saved)
@@ -78,7 +78,7 @@ def test_a_foreign_or_newer_model(saved, metadata, words):
 
 @pytest.mark.parametrize(
     ("arrays", "words"),
-    [({"X": [1]}, "not a definition"), ({"format": 4}, "newer"), ({"format": [{}]}, "damaged")],
+    [({"X": [1]}, "not a definition"), ({"format": 5}, "newer"), ({"format": [{}]}, "damaged")],
 )
 def test_a_foreign_newer_or_pickled_definition(saved, arrays, words):
     np.savez(saved.with_name("m.smnn.npz"), **arrays)

@@ -9,6 +9,7 @@ from typing import Any
 from smnn_compile.ir import ops
 from smnn_compile.ir.graph import Graph, Op, Rules
 from smnn_compile.targets.onnx.schedule import answers, columns
+from smnn_compile.targets.onnx.schedule.curved import box, planes, ramps
 from smnn_compile.targets.onnx.schedule.lines import bound, scores
 from smnn_compile.targets.onnx.schedule.mesh import maps
 from smnn_compile.targets.onnx.schedule.vertices import band, margin, shares, squares
@@ -17,6 +18,12 @@ from smnn_compile.targets.onnx.tensors import Node, Schedule, optimize, scope
 RULES: Rules = {
     ops.ReadColumns: columns.read_columns,
     ops.SquaredDistances: squares.squared_distances,
+    ops.Bend: ramps.Ramps,
+    ops.PlaneScores: planes.Planes,
+    ops.CentreSoftmax: planes.centre_softmax,
+    ops.WinsBox: box.wins_box,
+    ops.BestPlane: planes.best_plane,
+    ops.PlaneMargin: planes.plane_margin,
     ops.Softmin: shares.softmin,
     ops.WitnessShares: shares.witness_shares,
     ops.SimplicialMap: maps.simplicial_map,

@@ -4,10 +4,11 @@ import numpy as np
 
 from smnn_compile.bounds.margins import Tie
 from smnn_compile.ir import ops as ir
+from smnn_compile.targets.onnx.schedule import retests
 from smnn_compile.targets.onnx.schedule.answers import Label
 from smnn_compile.targets.onnx.schedule.vertices import narrowing
 from smnn_compile.targets.onnx.schedule.vertices.margin import untied
-from smnn_compile.targets.onnx.schedule.vertices.spans import OWN_CLASS_OFFSET, Terms, terms_of
+from smnn_compile.targets.onnx.schedule.vertices.spans import Terms, terms_of
 from smnn_compile.targets.onnx.schedule.vertices.squares import NO_CLASS, Listed, Squares
 from smnn_compile.targets.onnx.tensors import Node, constant, ops
 
@@ -35,32 +36,15 @@ def _retested(op: ir.ClearsBand, squares: Squares, terms: Terms, tiles: list[Nod
     few to fail.
     """
     assert terms.columns is not None
-    # Each vertex is taken once, or its repeats would use up the second tests.
-    places = np.unique(squares.blocks.items[terms.columns], return_index=True)[1]
-    n, grid = len(places), narrowing.padded(len(places))
-    if op.retested < n:
-        places = np.resize(places, grid[0] * grid[1])
-    columns = constant(terms.columns[places], np.int32, "columns")
-    plain = ops.gather(ops.concat(*tiles, axis=1), constant(places, np.int32, "places"), axis=1)
-    plain = ops.add(plain, _exemptions(op, squares, terms.columns[places], n))
+    clearances = ops.concat(*tiles, axis=1)
+    first = retests.once_each(clearances, terms.columns, squares.blocks, squares.label, op.retested)
     values = narrowing.lowered_values(squares, terms)
-    if op.retested >= n:
-        q = constant([terms.columns[places]], np.int32, "columns")
-        narrowed = narrowing.narrowed_spans(squares, q)
-        return ops.maximum(plain, ops.sub(ops.gather(values, columns, axis=1), narrowed))
+    if first.retested == first.vertices:
+        every = ops.gather(values, constant(first.columns, np.int32, "columns"), axis=1)
+        spans = narrowing.narrowed_spans(squares, constant([first.columns], np.int32, "columns"))
+        return ops.maximum(first.clearances, ops.sub(every, spans))
 
-    failed = ops.cast(ops.at_most(plain, terms.nearest), dtype=plain.dtype.name).named("failed")
-    chosen = narrowing.first_flagged(ops.reshape(failed, shape=grid), op.retested)
-    q = ops.gather(columns, chosen).named("retested")
-    narrowed = narrowing.narrowed_spans(squares, q)
-    second = ops.sub(ops.pick(values, q, axis=1), narrowed)
-    return ops.put(plain, chosen, ops.maximum(ops.pick(plain, chosen, axis=1), second), axis=1)
+    def narrowed_test(q: Node) -> Node:
+        return ops.sub(ops.pick(values, q, axis=1), narrowing.narrowed_spans(squares, q))
 
-
-def _exemptions(op: ir.ClearsBand, squares: Squares, columns: np.ndarray, n: int) -> Node:
-    """[N, columns]: a large offset for p's own class, and for the repeats after the first n."""
-    dtype, classes = squares.space.dtype, np.arange(op.squares.classes, dtype=np.int32)
-    labels = constant(squares.labels[columns], np.int32, "labels")
-    own = ops.equality_mask(constant(classes[:, None], name="classes"), labels, dtype=dtype)
-    exempt = ops.add(own, 1.0 * (np.arange(len(columns)) >= n))
-    return ops.gather(ops.mul(exempt, OWN_CLASS_OFFSET), ops.reshape(squares.label, shape=()))
+    return retests.with_second_tests(first, terms.nearest, narrowed_test)

@@ -1,7 +1,5 @@
 """Give the rivals that fail the band a second test, with spans that the ranges narrow."""
 
-import math
-
 import numpy as np
 
 from smnn_compile.bounds.band import span_blur, square_loss
@@ -71,37 +69,3 @@ def _rooms(space: Space, x: Node) -> tuple[Node, Node]:
     rooms = ops.sub(ops.concat(x, ops.mul(x, -1.0), axis=1), np.where(within, ends, 0))
     near = ops.greater(np.where(within, np.minimum(limits / weights, largest), -largest), rooms)
     return near, ops.where(near, rooms, 0.0).named("rooms")
-
-
-def padded(n: int) -> tuple[int, int]:
-    """A nearly square grid with room for n flags."""
-    size = math.isqrt(n - 1) + 1
-    return -(-n // size), size
-
-
-def first_flagged(flags: Node, count: int) -> Node:
-    """The positions of the first few 1s in a grid of flags, [N, count].
-
-    The i-th is where the running total first exceeds i: find its row of the grid, and then its
-    place in that row. All values are small whole numbers, so nothing rounds.
-    """
-    (rows, size), dtype = flags.shape[1:], flags.dtype.name
-    ranks = np.arange(float(count))[:, None]
-
-    def running(x: Node) -> Node:
-        steps = np.arange(float(x.shape[2]))
-        upper = ops.at_most(constant(steps[:, None], dtype), steps)
-        return ops.matmul(x, ops.cast(upper, dtype=dtype))
-
-    def passed(totals: Node) -> Node:
-        return ops.cast(ops.at_most(totals, ranks), dtype=dtype)
-
-    counts = ops.reshape(ops.reduce_sum(flags, axis=2), shape=(1, rows))
-    after = running(counts)
-    before, earlier = ops.sub(after, counts), passed(after)
-    totals = ops.add(running(flags), ops.reshape(before, shape=(rows, 1)))
-    in_row = ops.matmul(ops.sub(passed(before), earlier), totals)
-    row, place = (ops.reduce_sum(part, axis=2) for part in (earlier, passed(in_row)))
-    # Where the 1s have run out, the last position stands in.
-    position = ops.clip(ops.add(ops.mul(row, float(size)), place), limit=rows * size - 1.0)
-    return ops.cast(position, dtype="int32")

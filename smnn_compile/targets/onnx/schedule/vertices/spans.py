@@ -10,12 +10,11 @@ from smnn_compile.bounds.band import span_blur, square_loss
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.space import Space
 from smnn_compile.rounding.floats import tiny, underflow
+from smnn_compile.targets.onnx.schedule.retests import OWN_CLASS_OFFSET, without_own_class
 from smnn_compile.targets.onnx.schedule.vertices import differences
 from smnn_compile.targets.onnx.schedule.vertices.squares import Listed, Squares
 from smnn_compile.targets.onnx.tensors import Node, constant, ops
 
-# Added to the clearances of p's own class, so that none of them is the least.
-OWN_CLASS_OFFSET = 2.0**60
 # Without a table, the band takes tiles of this many vertices, which is kinder to the cache.
 TILE_COLUMNS = 2048
 # In norms 1 and inf no product gives ‖p − q‖∗, so only a table of n² of them is fast.
@@ -88,11 +87,6 @@ def terms_of(squares: Squares | Listed, space: Space, lead: float = 0.0) -> Term
     ]
     rivals = _by_blocks(squares, np.concatenate(labels_of_runs))
     return Terms(squares.label, tiles, nearest, rivals, np.concatenate([columns[r] for r in runs]))
-
-
-def without_own_class(values: Node, labels: Node, label: Node) -> Node:
-    own = ops.equality_mask(labels, label, dtype=values.dtype.name)
-    return ops.add(values, ops.mul(own, OWN_CLASS_OFFSET))
 
 
 def _vertex_count(squares: Squares) -> int:

@@ -1,0 +1,79 @@
+"""The test that a vertex wins on the whole box: every pair at once, or one vertex's rivals."""
+
+import numpy as np
+
+from smnn_compile.bounds.curves import centred_biases
+from smnn_compile.ir import ops as ir
+from smnn_compile.ir.graph import NoRuleError
+from smnn_compile.rounding.floats import tiny
+from smnn_compile.targets.onnx.schedule import retests
+from smnn_compile.targets.onnx.schedule.answers import Label
+from smnn_compile.targets.onnx.schedule.curved.planes import Planes, through
+from smnn_compile.targets.onnx.tensors import Node, constant, ops
+
+
+def wins_box(op: ir.WinsBox, scores: Planes) -> Label:
+    if op.scores.few != (op.retested is None):
+        raise NoRuleError("Few vertices are all tested exactly, and many are retested.")
+    label, wins = (_every_pair if op.scores.few else _best_vertex)(op, scores)
+    return Label.of(label, ops.both(scores.box.row.inside, wins.named("wins")), op.scores.k)
+
+
+def _every_pair(op: ir.WinsBox, scores: Planes) -> tuple[Node, Node]:
+    """A vertex wins if its shortfalls against its rivals add up to 0."""
+    planes, labels, box = op.scores.planes, op.scores.labels, scores.box
+    p, q = np.nonzero(labels[:, None] != labels)
+    biases, v = centred_biases(op.scores), (planes[p] - planes[q]).T
+    needed = biases[q] - biases[p] + scores.slack[p] + scores.slack[q] + op.lead
+    if box.dense:
+        # p's least lead takes each curve's lower end where v is above 0, and else its upper one.
+        heights = np.kron(np.eye(2), box.heights)
+        shortfalls = through(box.ends, heights, -np.vstack([v * (v > 0), v * (v < 0)]), needed)
+    else:
+        both = ops.concat(*box.centre_and_half, axis=1)
+        shortfalls = ops.affine(both, np.vstack([-v, np.abs(v)]), needed)
+    of_vertex = 1.0 * (p[:, None] == np.arange(len(labels)))
+    totals = ops.relu(shortfalls.named("shortfalls"))
+    totals = totals if len(p) == len(labels) else ops.matmul(totals, of_vertex).named("totals")
+    winner = ops.argmin(totals, axis=1, keep=True).named("p")
+    label = ops.gather(constant(labels, np.int64, "labels"), winner)
+    return label, ops.at_most(ops.pick(totals, winner, axis=1), [[0.0]])
+
+
+def _best_vertex(op: ir.WinsBox, scores: Planes) -> tuple[Node, Node]:
+    """|v|·h ≤ ‖v‖₂·‖h‖₂ settles most rivals, and the first few that fail it get the exact test."""
+    space, blocks, values = scores.space, scores.blocks, scores.values
+    _, half = scores.box.centre_and_half
+    column = blocks.position(values)
+    p, label = ops.reshape(column, shape=()).named("p"), scores.class_of(column)
+    # Undo the lowering of p's value, and raise it as far.
+    own_slack = constant(2 * scores.slack[blocks.items, None] + op.lead, space.dtype, "own_slack")
+    nearest = ops.add(ops.pick(values, column, axis=1), ops.gather(own_slack, p))
+    square = ops.affine(ops.mul(half, half), np.ones((space.d, 1)), [tiny(space.dtype)])
+    spans = ops.mul(ops.gather(_distances(scores), p), ops.sqrt(square))
+    clearances = ops.sub(values, spans).named("clearances")
+
+    def exact_test(q: Node) -> Node:
+        slopes = scores.differences(p, ops.gather(scores.planes, q))
+        needed = ops.matmul(slopes, ops.reshape(half, shape=(space.d, 1)))
+        return ops.sub(ops.pick(values, q, axis=1), ops.reshape(needed, shape=q.shape[1:]))
+
+    if op.retested:
+        columns = np.arange(len(scores.labels))
+        plain = retests.once_each(clearances, columns, blocks, label, op.retested)
+        rivals = retests.with_second_tests(plain, nearest, exact_test)
+    else:
+        of_blocks = constant(blocks.labels, name="block_labels")
+        rivals = retests.without_own_class(blocks.minima(clearances), of_blocks, label)
+    return label, ops.greater(ops.reduce_min(rivals, axis=1, keep=True), nearest)
+
+
+def _distances(scores: Planes) -> Node:
+    """At least ‖planes[p] − planes[q]‖₂, through the test. Runtimes find the table at load."""
+    space, planes = scores.space, scores.planes
+    g, ones = space.errors.product, np.ones(planes.shape[0])
+    squares = np.square(scores.W).sum(axis=1)
+    raised = (1 + 2 * g) * squares + space.underflow * (1 + squares**0.5)
+    left = ops.concat(ops.mul(planes, -2.0), np.column_stack([ones, raised]), axis=1)
+    right = ops.concat(ops.transpose(planes), np.vstack([raised, ones]), axis=0)
+    return ops.mul(ops.sqrt(ops.matmul(left, right)), 1 + g).named("distances")
