@@ -191,7 +191,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         elif model.categories:
             # The cells are the categories themselves, as in `fit`, and never their indices.
             X = dict(zip(model.features, X.T, strict=True))
-        return data.as_rows(X, model.features, model.categories)
+        return data.as_rows(X, model.features, model.categories, model.unused)
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """A frame, or an array with text, stays as it is."""

@@ -84,7 +84,7 @@ def compile_and_check(dataset: data.Dataset, options: Options) -> report.Compila
                 f"The file would take {graph.constant_bytes / 1e9:.1f} GB, past the limit of "
                 f"{MAX_FILE_BYTES / 1e9} GB. Use --vertices fit."
             )
-        values = _metadata(dataset, options, sheet, built, graph)
+        values = _metadata(dataset, problem, sheet, built, graph)
         model = _model(built.net, graph, values)
 
     order = np.random.default_rng(0).permutation(len(X))
@@ -113,7 +113,7 @@ def compile_and_check(dataset: data.Dataset, options: Options) -> report.Compila
     if built.keeps_labels and tally.right < tally.rows:
         lost = int(rows[(labels != y[rows]).argmax()])
         raise _too_coarse(space, f"keep the label of {dataset.place(lost)} with this promise")
-    _require_cheap_rounding(built.net, encoded, rows[labels == k], len(rows))
+    _require_cheap_rounding(built.net, dataset, rows[labels == k], len(rows))
     return report.Compilation(model, dataset, problem, built, labels, y[rows], notes, proof)
 
 
@@ -157,7 +157,7 @@ def _require_cheap_rounding(net: Net, dataset: data.Dataset, unknown: np.ndarray
     if (2 * space.input_error <= NEGLIGIBLE_WIDENING * space.allowed).all() or not len(unknown):
         return
     some = unknown[:: len(unknown) // 300 + 1]
-    Z, y = space.place(dataset.X[some]), dataset.y[some]
+    Z, y = space.place(space.encode(dataset.X[some])), dataset.y[some]
     bare = on_exact_inputs(net, space.radius)
     right = kinds.oracle_of(bare).expect(Z).probabilities.argmax(axis=1) == y
     still = kinds.oracle_of(net).expect(Z).probabilities.argmax(axis=1) == y
@@ -186,12 +186,13 @@ def _require_sensible_radius(space: Space, X: np.ndarray, k: int, options: Optio
 
 
 def _metadata(
-    dataset: data.Dataset, options: Options, sheet: Datasheet, built: Construction, graph: Schedule
+    dataset: data.Dataset, problem: Problem, sheet: Datasheet, built: Construction, graph: Schedule
 ) -> dict[str, Any]:
-    space = built.net.space
+    space, options = built.net.space, problem.options
     gaps = list(compress(dataset.features, space.columns.gaps)) if space.columns else []
     by_column = vars(sheet) | {"categories": dataset.categories, "gaps": gaps}
-    by_column["whole"] = _whole_columns(dataset)
+    by_column["whole"] = _whole_columns(dataset, space.used)
+    by_column["unused"] = list(compress(dataset.features, ~space.used))
     return {
         "classes": metadata.with_unknown(dataset.classes),
         "features": dataset.features,
@@ -199,7 +200,7 @@ def _metadata(
         "norm": "inf" if space.norm == math.inf else int(space.norm),
         "scale": options.scale,
         **{key: stated for key, stated in by_column.items() if stated},
-        **_units(space, options),
+        **_units(problem.space, options),
         "dtype": space.dtype,
         "net": options.net,
         **built.facts,
@@ -218,9 +219,9 @@ def _units(space: Space, options: Options) -> dict[str, list[float]]:
     return {"units": units.tolist()}
 
 
-def _whole_columns(dataset: data.Dataset) -> list[str]:
+def _whole_columns(dataset: data.Dataset, used: np.ndarray) -> list[str]:
     """The numeric columns that integer code can take as they are."""
-    whole = np.ones(len(dataset.features), bool)
+    whole = used.copy()
     for rows in row_blocks(*dataset.X.shape):
         X = dataset.X[rows]
         whole &= (np.isnan(X) | ((np.rint(X) == X) & (np.abs(X) < 2**15 - 1))).all(axis=0)

@@ -1,6 +1,6 @@
 """What constructing any kind of net takes and gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -35,6 +35,14 @@ class Problem:
     examples: Examples
     k: int
     options: Options
+
+    def keeping(self, used: np.ndarray) -> "Problem":
+        """The problem for a net that uses only the columns marked here."""
+        if used.all():
+            return self
+        X = self.examples.X
+        examples = self.examples._replace(X=X.compress(used[self.space.source], axis=1))
+        return replace(self, space=self.space.keeping(used, X), examples=examples)
 
     @cached_property
     def separation(self) -> Separation | None:

@@ -1,7 +1,7 @@
 """Rows for a model to answer: streamed from a file, or taken from memory."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -36,8 +36,9 @@ def read_rows(
     *,
     labelled: bool = False,
     categories: Mapping[str, Sequence[str]] | None = None,
+    unused: Collection[str] = (),
 ) -> Iterator[Rows]:
-    """Stream a file in blocks. `features`, `layout` and `categories` are the model's.
+    """Stream a file in blocks. `features`, `layout`, `categories` and `unused` are the model's.
 
     Without labels, every row comes out. With them, `drop_missing` skips the incomplete ones.
     """
@@ -48,7 +49,8 @@ def read_rows(
         columns = match_features(table, features, layout, selection)
         label = match_label(table, columns, layout, selection) if labelled else None
         coders = _coders(table, columns, features, categories)
-        request = Request(columns, label, selection.drop_missing, not labelled, coders)
+        idle = _named(columns, features, unused)
+        request = Request(columns, label, selection.drop_missing, not labelled, coders, idle)
         for block in table.blocks(request):
             if label is None:
                 yield Rows(block.X, None)
@@ -66,7 +68,10 @@ def read_rows(
 
 @np.errstate(all="ignore")
 def as_rows(
-    X: Any, features: Sequence[str], categories: Mapping[str, Sequence[str]] | None = None
+    X: Any,
+    features: Sequence[str],
+    categories: Mapping[str, Sequence[str]] | None = None,
+    unused: Collection[str] = (),
 ) -> np.ndarray:
     """Floats of shape [m, d]. A frame's columns are matched by name; a flat list is one row.
 
@@ -90,7 +95,9 @@ def as_rows(
     table = arrays.array_table(X)
     columns = match_features(table, features, {}, DEFAULTS)
     coders = _coders(table, columns, features, categories)
-    request = Request(columns, None, lenient=False, coders=coders)
+    request = Request(
+        columns, None, lenient=False, coders=coders, unused=_named(columns, features, unused)
+    )
     return np.concatenate([np.empty((0, d)), *(block.X for block in table.blocks(request))])
 
 
@@ -105,6 +112,12 @@ def as_labels(y: Any, X: Any = None) -> np.ndarray:
         request = Request([], Finder(table.columns).chosen(y, "y"), lenient=False)
         return label_texts([label for block in table.blocks(request) for label in block.labels])
     return label_texts(arrays.texts(arrays.as_vector(y)))
+
+
+def _named(
+    columns: Sequence[Column], features: Sequence[str], names: Collection[str]
+) -> set[Column]:
+    return {column for column, name in zip(columns, features, strict=True) if name in names}
 
 
 def _coders(

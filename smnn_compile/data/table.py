@@ -1,7 +1,7 @@
 """The one shape that every source is brought to: described columns, then blocks of rows."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -78,13 +78,14 @@ class Request:
     lenient: bool  # stray words and ragged rows become gaps, not errors
     keep_empty: bool = False  # a row of empty cells between other rows is a row of gaps
     coders: Mapping[Column, Coder] = field(default_factory=dict)  # for the features with words
+    unused: Collection[Column] = ()  # in these features a stray word is always a gap
 
     def read(
         self, column: Column, texts: Sequence[str], places: np.ndarray, unit: str
     ) -> np.ndarray:
         if column in self.coders:
             return self.coders[column](texts, places)
-        return read_numbers(texts, column, places, unit, self.lenient)
+        return read_numbers(texts, column, places, unit, self.lenient or column in self.unused)
 
 
 @dataclass(frozen=True)

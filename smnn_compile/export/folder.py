@@ -44,6 +44,7 @@ def contents(
         **{key: metadata.get(key) for key in promise.BY_COLUMN},
         "categories": metadata.get("categories", {}),
         "gaps": metadata.get("gaps", []),
+        "unused": metadata.get("unused", []),
         "batch": batch,
         "promise": promise.describe(metadata),
         "holds_training_rows": holds_rows(metadata),

@@ -21,12 +21,27 @@ def nearly_empty(X: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
+class Limits:
+    """The stated ranges of unused columns. The ends are finite, and exact in the file's type."""
+
+    columns: np.ndarray  # [r]
+    low: np.ndarray  # [r]
+    high: np.ndarray  # [r]
+
+
+@dataclass(frozen=True, eq=False)
 class Columns:
     """A *raw row* holds numbers, indices of categories, and NaN for gaps."""
 
     sizes: np.ndarray  # [c] how many categories a column lists; 0 for a numeric one
     gaps: np.ndarray  # [c] whether it accepts NaN
     fill: np.ndarray  # [c] a numeric column's value in a gap, exact in the file's type
+    unused: np.ndarray | None = None  # [c] whether it has no feature; `decode` gives it its fill
+    limits: Limits | None = None
+
+    @classmethod
+    def plain(cls, count: int) -> "Columns":
+        return cls(np.zeros(count, np.int64), np.zeros(count, bool), np.zeros(count))
 
     @classmethod
     def of(cls, X: np.ndarray, sizes: Sequence[int], dtype: str) -> "Columns | None":
@@ -39,6 +54,10 @@ class Columns:
             fill[j] = np.median(present) if len(present) else 0
         return cls(np.array(sizes, np.int64), gaps, to_grid(fill, dtype))
 
+    @property
+    def used(self) -> np.ndarray:
+        return np.ones(len(self.sizes), bool) if self.unused is None else ~self.unused
+
     def levels(self, column: int) -> list[int]:
         """A categorical column's indices. A gap is one more category."""
         return [*range(self.sizes[column]), *[GAP] * int(self.gaps[column])]
@@ -46,7 +65,8 @@ class Columns:
     @cached_property
     def _features(self) -> np.ndarray:
         features = []
-        for j, size in enumerate(self.sizes):
+        for j in np.flatnonzero(self.used).tolist():
+            size = self.sizes[j]
             codes = self.levels(j) if size else [VALUE, *[GAP] * int(self.gaps[j])]
             # Of two categories, the second's indicator says all.
             features += [(j, code) for code in codes[int(size > 0 and len(codes) == 2) :]]
@@ -71,21 +91,30 @@ class Columns:
         listed = (X >= 0) & (self.sizes > X) & (np.floor(X) == X)
         return np.where(np.isnan(X), self.gaps, np.where(self.sizes > 0, listed, np.isfinite(X)))
 
+    def off_limits(self, X: np.ndarray) -> np.ndarray:
+        """[N, c]: whether each raw cell is unused, and yet outside a stated range."""
+        outside = np.zeros(X.shape, bool)
+        if limits := self.limits:
+            cells = X[:, limits.columns]
+            outside[:, limits.columns] = (cells < limits.low) | (cells > limits.high)
+        return outside
+
     def encode(self, X: np.ndarray) -> np.ndarray:
-        """Raw rows → features. Those of a bad cell are NaN."""
+        """Raw rows → features. Those of a bad cell are NaN, and all of a row that is off limits."""
         features, codes = np.asarray(X, np.float64).take(self.source, axis=1), self.codes
         absent = np.isnan(features)
         hits = np.where(codes == GAP, absent, features == codes)
         np.copyto(features, self.fill[self.source], where=absent)
         np.copyto(features, hits, where=self.indicators)
         features[~self.accepts(X)[:, self.source]] = np.nan
+        features[self.off_limits(X).any(axis=1)] = np.nan
         return features
 
     def decode(self, features: np.ndarray) -> np.ndarray:
         """Any points among the features → the raw rows with the nearest indicators."""
-        X = np.empty((len(features), len(self.sizes)))
+        X = np.tile(self.fill, (len(features), 1))
         parts = np.split(features, np.flatnonzero(np.diff(self.source)) + 1, axis=1)
-        for j, part in enumerate(parts):
+        for j, part in zip(np.flatnonzero(self.used).tolist(), parts, strict=True):
             if not self.sizes[j]:
                 X[:, j] = np.where(self.gaps[j] & (part[:, -1] > 0.5), np.nan, part[:, 0])
                 continue

@@ -8,7 +8,7 @@ import numpy as np
 
 from smnn_compile.errors import InputError
 from smnn_compile.geometry import norms
-from smnn_compile.geometry.columns import Columns
+from smnn_compile.geometry.columns import Columns, Limits
 from smnn_compile.geometry.moves import Moves, enclosing_ball
 from smnn_compile.geometry.neighbours import row_blocks
 from smnn_compile.rounding import floats
@@ -58,7 +58,7 @@ class Space:
     moves: Moves
     domain: Domain
     number_format: NumberFormat
-    columns: Columns | None = None  # None if every column is a plain number, and so a feature
+    columns: Columns | None = None  # None if every column is a plain number, and is used
 
     @classmethod
     def around(cls, X: np.ndarray, scaling: str, radius: float, norm: float, dtype: str) -> "Space":
@@ -92,6 +92,32 @@ class Space:
         metric, enclosure = _metric(X, spread, self.dtype)
         return replace(self, metric=metric, domain=replace(self.domain, enclosure=enclosure))
 
+    def keeping(self, used: np.ndarray, X: np.ndarray) -> "Space":
+        """The same promise and metric, with the features of these columns alone.
+
+        `used` marks the columns, and X has this space's features. None may be unused yet.
+        """
+        kept = used[self.source]
+        columns = self.columns or Columns.plain(self.d)
+        assert columns.unused is None
+        ends = np.stack(self.column_ends)
+        ranged = np.flatnonzero(~used & np.isfinite(ends).any(axis=0))
+        limits = None
+        if len(ranged):
+            largest = float(np.finfo(self.dtype).max)
+            limits = Limits(ranged, *np.clip(ends[:, ranged], -largest, largest))
+        typical = self.by_column(self.confine(self.centre), 0) * (columns.sizes == 0)
+        fill = np.where(used, columns.fill, typical)
+        low, high = (end[kept] for end in self.ends)
+        fewer = Space(
+            self.metric,
+            self.moves.take(np.flatnonzero(kept), kept[kept]),
+            replace(self.domain, box=Box(low, high) if np.isfinite([low, high]).any() else None),
+            NumberFormat(self.dtype),
+            replace(columns, fill=fill, unused=~used, limits=limits),
+        )
+        return fewer.measured_in(1 / self.metric.scale[kept], X[:, kept])
+
     def covering_inputs(self, sizes: np.ndarray) -> "Space":
         """The same, with a band that also covers the rounding of inputs of these sizes."""
         error = np.minimum(floats.input_error(sizes, self.dtype), self.half_steps)
@@ -115,7 +141,26 @@ class Space:
     @property
     def inputs(self) -> int:
         """The number of the user's columns."""
-        return int(self.source[-1]) + 1
+        return len(self.used)
+
+    @property
+    def used(self) -> np.ndarray:
+        """[inputs]: whether each column has a feature."""
+        return self.columns.used if self.columns else np.ones(self.d, bool)
+
+    def by_column(self, values: np.ndarray, otherwise: float | np.ndarray) -> np.ndarray:
+        """Of a value for each feature, that of each column's first, which is a number's own."""
+        found = np.full(self.inputs, otherwise, float)
+        found[self.used] = values[np.unique(self.source, return_index=True)[1]]
+        return found
+
+    @property
+    def column_ends(self) -> tuple[np.ndarray, np.ndarray]:
+        """[inputs] each: the stated ranges, those of unused columns too."""
+        low, high = self.by_column(self.ends[0], -np.inf), self.by_column(self.ends[1], np.inf)
+        if limits := self.columns and self.columns.limits:
+            low[limits.columns], high[limits.columns] = limits.low, limits.high
+        return low, high
 
     def encode(self, X: np.ndarray) -> np.ndarray:
         """Rows as the file takes them → features. Those of a bad cell are not finite."""

@@ -56,6 +56,7 @@ class Model(ModelFile):
             name: tuple(words) for name, words in self.metadata.get("categories", {}).items()
         }
         self.gaps: tuple[str, ...] = tuple(self.metadata.get("gaps", ()))  # these accept NaN
+        self.unused: tuple[str, ...] = tuple(self.metadata.get("unused", ()))  # these have no say
         # What `build` found out about the data. It is not stored.
         self.report: dict[str, Any] = {}
 
@@ -93,7 +94,13 @@ class Model(ModelFile):
         """Stream a file's rows, with their columns matched to the model's features."""
         layout = self.metadata["layout"]
         blocks = default_errstate(data.read_rows)(
-            path, self.features, layout, selection, labelled=labelled, categories=self.categories
+            path,
+            self.features,
+            layout,
+            selection,
+            labelled=labelled,
+            categories=self.categories,
+            unused=self.unused,
         )
         return iter(default_errstate(lambda: next(blocks, None)), None)
 
@@ -177,7 +184,7 @@ class Model(ModelFile):
         )
 
     def _rows(self, X: Any) -> np.ndarray:
-        return data.as_rows(X, self.features, self.categories)
+        return data.as_rows(X, self.features, self.categories, self.unused)
 
     def _labels(self, X: Any, y: Any, rows: np.ndarray | None) -> np.ndarray:
         labels = data.as_labels(y, X)

@@ -111,4 +111,8 @@ def _faults(space: Space, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     cell = X[rows, column]
     cases = [cases[0] & np.isnan(cell), cases[0] & np.isinf(cell), *cases[:2]]
     reasons = ["a gap", "an infinity", "an unseen category", "outside its range"]
-    return np.select(cases, reasons, OUTSIDE).astype(object), column
+    reason = np.select(cases, reasons, OUTSIDE).astype(object)
+    if space.columns:
+        off, unused = np.nonzero(space.columns.off_limits(X))
+        reason[off], column[off] = reasons[-1], unused
+    return reason, column

@@ -33,16 +33,11 @@ class Plane:
         if self.columns:
             return rows
         # A tilted plane soon leaves some column's range, and would be unknown all over.
-        return np.asarray(np.clip(rows, *(by_column(space, end) for end in space.ends)))
+        return np.asarray(np.clip(rows, *space.column_ends))
 
 
 def categorical(space: Space) -> np.ndarray:
     return space.columns.sizes > 0 if space.columns else np.zeros(space.d, bool)
-
-
-def by_column(space: Space, values: np.ndarray) -> np.ndarray:
-    """Of a value for each feature, those of each column's first, which is a number's own."""
-    return np.asarray(values[np.unique(space.source, return_index=True)[1]])
 
 
 def typical_row(space: Space, X: np.ndarray) -> np.ndarray:
@@ -68,12 +63,12 @@ def candidates(space: Space, X: np.ndarray, y: np.ndarray) -> list[Plane]:
     """A slice along the two most telling columns, then planes tilted through the numeric ones."""
     through = typical_row(space, X)
     filled = np.where(np.isnan(X), np.nan_to_num(through), X)
-    mean, varies = filled.mean(axis=0), np.ptp(filled, axis=0) > 0
+    mean, varies = filled.mean(axis=0), (np.ptp(filled, axis=0) > 0) & space.used
     spread = np.where(varies, filled.std(axis=0), 1)
     Z = (filled - mean) / spread
     # Each class counts alike, so that a rare one is in the picture too.
     means = np.array([Z[y == c].mean(axis=0) for c in np.unique(y)])
-    telling = np.argsort(-(means.var(axis=0) + varies), kind="stable")[:2]
+    telling = np.argsort(-(means.var(axis=0) + varies) * space.used, kind="stable")[:2]
     planes = [sliced(through, sorted(telling.tolist()))]
 
     free = np.flatnonzero(varies & ~categorical(space) & ~np.isnan(through))
@@ -97,7 +92,7 @@ def with_other_categories(
 
     A class may never occur with the categories that are commonest overall.
     """
-    found, held = list(planes), categorical(space)
+    found, held = list(planes), categorical(space) & space.used
     for c in np.unique(y)[: MOST_SETTINGS * held.any()]:
         usual = typical_row(space, X[y == c])
         for plane in planes:

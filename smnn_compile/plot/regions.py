@@ -15,7 +15,7 @@ from smnn_compile.geometry import norms
 from smnn_compile.geometry.space import Space
 from smnn_compile.nets.net import Skeleton
 from smnn_compile.plot import figures, planes
-from smnn_compile.plot.planes import Plane, by_column
+from smnn_compile.plot.planes import Plane
 from smnn_compile.targets.running import Runner
 
 MOST_POINTS = 4000
@@ -50,6 +50,7 @@ def draw(
     usable = np.flatnonzero(np.isfinite(space.encode(X)).all(axis=1))
     shown = np.random.default_rng(0).permutation(usable)[:MOST_POINTS]
     X, y = X[shown].astype(float), y[shown]
+    X[np.isinf(X)] = np.nan  # in an unused column
 
     guides = X if len(X) else _stand_ins(model)
     plane, shows = _plane(model, guides, axes)
@@ -68,8 +69,13 @@ def draw(
             extent=extent.ravel(),
             aspect="auto",
         )
-        if net and space.d == 2 and not space.columns:
-            _draw_complex(plot, net, list(plane.columns), palette, fitted=facts["fitted"])
+        if (
+            net
+            and space.d == len(plane.columns) == 2
+            and sorted(plane.columns) == space.source[~space.indicators].tolist()
+        ):
+            features = space.source.searchsorted(plane.columns).tolist()
+            _draw_complex(plot, net, features, palette, fitted=facts["fitted"])
         palette[k] = 0.4
         places = _spread_out(space, plane, plane.places(X))
         placed = ~np.isnan(places).any(axis=1)
@@ -140,7 +146,7 @@ def _ball(model: Subject, plane: Plane) -> np.ndarray:
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
     # A tolerance's box holds the readings of one input, so it reaches half the radius.
     radius = space.radius / (2 if "tolerance" in model.metadata else 1)
-    units = by_column(space, space.moves.units)
+    units = space.by_column(space.moves.units, 0)
     if plane.columns:
         half = np.append(radius * units[list(plane.columns)], 0.08 * (radius > 0))[:2]
         return np.asarray(half * circle / norms.length(circle, space.norm)[:, None])
@@ -166,9 +172,8 @@ def _extent(
         if words := _categories(model).get(model.metadata["features"][j]):
             ends[axis] = -0.5, len(words) - 0.5
             continue
-        middle, weight, *bounds = (
-            by_column(space, values)[j] for values in (space.centre, space.weights, *space.ends)
-        )
+        middle = space.by_column(space.centre, space.columns.fill if space.columns else 0)[j]
+        weight, bounds = space.by_column(space.weights, 1)[j], [end[j] for end in space.column_ends]
         half, values = space.reach / 2 / weight, X[~np.isnan(X[:, j]), j]
         if framed and len(values):
             middle, half = (values.min() + values.max()) / 2, 0.6 * np.ptp(values) or half
@@ -229,7 +234,7 @@ def _draw_ranges(plot: Any, space: Space, plane: Plane, extent: np.ndarray) -> l
     return [
         line(end, color="black", ls="--", lw=1, zorder=2)
         for line, j, (low, high) in lines
-        for end in (by_column(space, ends)[j] for ends in space.ends)
+        for end in (ends[j] for ends in space.column_ends)
         if low <= end <= high
     ]
 
@@ -248,9 +253,9 @@ def _label_axes(plot: Any, model: Subject, plane: Plane, extent: np.ndarray) -> 
             axis.set_ticks(ticks, [_short(words[i]) for i in ticks], **tilt)
     if len(columns) == 1:
         plot.set_yticks([])
-    elif not planes.categorical(space)[columns].any():
-        units = by_column(space, space.moves.units)[columns]
-        scale = 1 / units if units.all() else by_column(space, space.weights)[columns]
+    elif (space.used & ~planes.categorical(space))[columns].all():
+        units = space.by_column(space.moves.units, 0)[columns]
+        scale = 1 / units if units.all() else space.by_column(space.weights, 1)[columns]
         # Where the two axes are of a like size, show distances truly.
         width, height = np.ptp(extent, axis=1) * scale
         if 1 / 4 < width / height < 4:
@@ -267,7 +272,7 @@ def _caption(model: Subject, plane: Plane, shows: float | None) -> str:
     held = [
         f"{_short(name)}={'a gap' if np.isnan(cell) else _short(words[name][int(cell)])}"
         for j, (name, cell) in enumerate(zip(model.metadata["features"], plane.origin, strict=True))
-        if name in words and j not in plane.columns
+        if name in words and j not in plane.columns and model.space.used[j]
     ]
     text += f" It is drawn for {listing(held, 4)}." if held else ""
     if shows is not None:

@@ -92,7 +92,7 @@ def row_of(conditions: Sequence[Node], known: Known, promise: Promise) -> Row:
     growth = np.where(source == STILL, 0.0, promise.growth[source])
     moves = allowed / 2, growth, _largest_move(allowed, growth, low, high, arithmetic)
     row = Row(features, sane, z, square, source, *moves, centre, weights, low, high, reach, flushed)
-    _require_ranges(row, promise, arithmetic.dtype)
+    _require_ranges(row, conditions, promise, known)
     return row
 
 
@@ -237,12 +237,32 @@ def _tests_for_gaps(node: Node, known: Known) -> bool:
     return np.array_equal(known.exact(c), known.exact(above.inputs[0]))
 
 
-def _require_ranges(row: Row, promise: Promise, dtype: np.dtype) -> None:
-    """Each column with a stated range is a feature, whose guard is no wider."""
+def _require_ranges(row: Row, conditions: Sequence[Node], promise: Promise, known: Known) -> None:
+    """Each column with a stated range has a guard or a limit that is no wider."""
+    dtype = known.arithmetic.dtype
     low, high = np.full((2, len(promise.low)), [[-np.inf], [np.inf]])
     copied = row.source != STILL
     low[row.source[copied]], high[row.source[copied]] = row.low[copied], row.high[copied]
+    for test in conditions:
+        if test.op == "Greater" and [x.op for x in test.inputs[1].inputs[:1]] == ["Abs"]:
+            columns, least, most = _limits(test, known)
+            low[columns], high[columns] = least, most
     with np.errstate(over="ignore"):
         wider = (low < promise.low.astype(dtype)) | (high > promise.high.astype(dtype))
     if wider.any():
         raise unlike(row.sane, "a test of the ranges that the metadata states")
+
+
+def _limits(test: Node, known: Known) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Some columns and their ends, from ½ > Σ|[low ≤ x] − [x ≤ high]|."""
+    half, count = operands(test, "Greater", 2, "")
+    strays, ones = operands(count, "Affine", 2, "a count of the cells outside their ranges")
+    flags = operands(strays.inputs[0], "Sub", 2, "the difference of two tests")
+    tests = [operands(flag, "Cast", 1, "a test, as a number")[0] for flag in flags]
+    (least, cells), (same, most) = (operands(x, "LessOrEqual", 2, "a test") for x in tests)
+    (X,) = operands(cells, "Take", 1, "some columns")
+    low, high = known.exact(least, cells.shape), known.exact(most, cells.shape)
+    counts = (known.exact(ones) == 1).all() and (known.exact(half) == 0.5).all()
+    if not (counts and same is cells and X.op == "Input" and (low <= high).all()):
+        raise unlike(test, "a test of the ranges of unused columns")
+    return moved(cells, [np.arange(X.size)[None]]).ravel(), low, high

@@ -28,9 +28,12 @@ def _agreement(metadata: Mapping[str, Any], space: Space, k: int) -> dict[str, b
     units = space.moves.units[numeric]
     sizes = [len(metadata.get("categories", {}).get(name, ())) for name in features]
     gaps = [name in metadata.get("gaps", ()) for name in features]
-    ranges = [metadata.get("range", {}).get(name, (None, None)) for name in names]
+    ranges = [metadata.get("range", {}).get(name, (None, None)) for name in features]
     ends = np.array(ranges, float).reshape(-1, 2)
     ends = to_grid(np.where(np.isnan(ends), [-np.inf, np.inf], ends), space.dtype)
+    # An unused column's range has no open end.
+    largest = np.finfo(space.dtype).max
+    ends, own_ends = np.clip([ends.T, space.column_ends], -largest, largest)
     agreed = {
         "features": len(features) == space.inputs,
         "classes": len(metadata["classes"]) == k + 1,
@@ -39,11 +42,13 @@ def _agreement(metadata: Mapping[str, Any], space: Space, k: int) -> dict[str, b
         "norm": float(metadata["norm"]) == space.norm,
         "categories": sizes == columns.sizes.tolist() if columns else not any(sizes),
         "gaps": gaps == columns.gaps.tolist() if columns else not any(gaps),
-        "range": np.array_equal(ends.T, np.array(space.ends)[:, numeric]),
+        "range": np.array_equal(ends, own_ends),
+        "unused": [name not in metadata.get("unused", ()) for name in features] == list(space.used),
     }
     if "tolerance" in metadata:
         stated = [metadata["tolerance"][name] for name in names]
-        agreed["tolerance"] = _has_tolerances(space, stated)
+        radius = 2 if any(metadata["tolerance"].values()) else 0
+        agreed["tolerance"] = space.radius == radius and _has_tolerances(space, stated)
     elif metadata["scale"] == "none":
         agreed["scale"] = bool((units == 1).all())
     elif "units" in metadata:
@@ -61,7 +66,6 @@ def _has_tolerances(space: Space, stated: list[Tolerance]) -> bool:
     held = moves.percent or Percent(moves.units, np.zeros(space.d))
     return (
         moves.norm == np.inf
-        and moves.radius == (2 if parts.any() else 0)
         and np.array_equal([percent.fixed, percent.share], [held.fixed, held.share])
         and bool((moves.units >= percent.largest(*space.ends, space.dtype)).all())
     )

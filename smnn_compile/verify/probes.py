@@ -33,14 +33,15 @@ def probes(oracle: Oracle, rows: np.ndarray, count: int, rng: np.random.Generato
     cells = np.arange(len(spoilt)), rng.integers(space.inputs, size=len(spoilt))
     spoilt[cells] = np.resize([np.nan, np.inf, -np.inf, largest, -largest], len(spoilt))
     odd = odd_cells(space, np.vstack([rows, finite[:16]]), count // 8, rng)
-    return rng.permutation(np.vstack([finite, spoilt, rows, odd]))
+    limited = at_limits(space, np.vstack([rows, finite[:16]]), count // 16, rng)
+    return rng.permutation(np.vstack([finite, spoilt, rows, odd, limited]))
 
 
 def odd_cells(space: Space, rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Raw rows with one cell changed: to a gap, to some category, or to nearly an index."""
     if space.columns is None or not len(rows):
         return rows[:0]
-    special = np.flatnonzero(space.columns.gaps | (space.columns.sizes > 0))
+    special = np.flatnonzero(space.columns.gaps | (space.columns.sizes > 0) | ~space.used)
     changed, which = rows[rng.integers(len(rows), size=count)], rng.choice(special, count)
     sizes = space.columns.sizes[which]
     index = rng.integers(np.maximum(sizes, 1))
@@ -50,11 +51,24 @@ def odd_cells(space: Space, rows: np.ndarray, count: int, rng: np.random.Generat
     return to_grid(changed, space.dtype)
 
 
+def at_limits(space: Space, rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Raw rows with an unused cell at an end of its range, or just beyond it."""
+    if not (space.columns and space.columns.limits and len(rows)):
+        return rows[:0]
+    ends = np.where(space.used, np.inf, space.column_ends)
+    return np.vstack(_at_ends(space, ends, rows[rng.integers(len(rows), size=count)], rng))
+
+
 def at_bounds(
     space: Space, rows: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows with one cell moved to an end of its range, and to the first float beyond it."""
-    ends = np.stack(space.ends)
+    """The rows with one feature moved to an end of its range, and to the first float beyond it."""
+    return _at_ends(space, np.stack(space.ends), rows, rng)
+
+
+def _at_ends(
+    space: Space, ends: np.ndarray, rows: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     sides, columns = np.nonzero(np.abs(ends) < np.finfo(space.dtype).max)
     if not len(sides):
         return rows[:0], rows[:0]
@@ -64,5 +78,5 @@ def at_bounds(
     # Some runtimes read a subnormal number as 0.
     least = underflow(space.dtype)
     beyond = np.where(np.abs(beyond) < least, outwards * least, beyond)
-    moved = np.arange(space.d) == columns[which, None]
+    moved = np.arange(rows.shape[1]) == columns[which, None]
     return np.where(moved, end[:, None], rows), np.where(moved, beyond[:, None], rows)

@@ -177,4 +177,6 @@ def _fault(result: Report, classes: Sequence[str]) -> str:
 def _described(report: Report, most: int | None = MOST_NAMES) -> Iterator[str]:
     *classes, unknown = report["classes"]
     yield f"Features    {names(report['features'], most)}"
+    if unused := report.get("unused"):
+        yield f"Unused      {names(unused, most)}"
     yield f"Classes     {names(classes, most)}; {unknown} for no answer"

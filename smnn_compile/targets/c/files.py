@@ -37,12 +37,13 @@ def cells(program: Program, metadata: Metadata, X: np.ndarray) -> np.ndarray:
     """Raw rows, as the C functions take them."""
     if program.steps is None:
         return to_grid(X, "float32").astype(np.float32)
-    offset, step, whole, low, high = program.steps
+    offset, step, whole, low, high, used = program.steps
     with np.errstate(over="ignore", invalid="ignore"):
         codes = np.rint((np.asarray(X, float) - offset) / step)
         stored = to_grid(X, metadata["dtype"])
     good = (np.abs(codes) < BAD_CELL) & ((codes == X) | ~whole) & (low <= stored) & (stored <= high)
-    return np.where(np.isnan(X), GAP_CELL, np.where(good, codes, BAD_CELL)).astype(np.int16)
+    ignored = np.isnan(X) | (~used & (low <= stored) & (stored <= high))
+    return np.where(ignored, GAP_CELL, np.where(good, codes, BAD_CELL)).astype(np.int16)
 
 
 def _encodings(program: Program, metadata: Metadata, X: np.ndarray) -> list[tuple[int, float, int]]:
@@ -90,10 +91,10 @@ def _header(program: Program, metadata: Metadata) -> str:
 
 def _column(program: Program, metadata: Metadata, j: int) -> str:
     column = metadata["features"][j]
-    facts = []
+    facts = ["unused"] if column in metadata.get("unused", ()) else []
     if words := metadata.get("categories", {}).get(column):
         facts.append(", ".join(f"{i} = {word}" for i, word in enumerate(words)))
-    elif program.steps is not None:
+    elif program.steps is not None and program.steps.used[j]:
         offset, step, whole = (part[j].item() for part in program.steps[:3])
         facts.append("whole: offset 0, step 1" if whole else f"offset {offset!r}, step {step!r}")
     if column in metadata.get("tolerance", ()):

@@ -21,6 +21,7 @@ class Steps(NamedTuple):
     whole: np.ndarray  # the cell is the value itself, and a fraction is a bad cell
     low: np.ndarray  # a value outside these ends is a bad cell
     high: np.ndarray
+    used: np.ndarray  # any other column's cell is a gap, unless it is outside its range
 
 
 class Program(NamedTuple):

@@ -84,13 +84,15 @@ def _features(lattice: Lattice) -> np.ndarray:
 def _encoder(source: Source, steps: Steps, dtype: str) -> str:
     """The header's own conversion of a reading to the x that the code takes."""
     # A reading this far out is bad anyway, so an open end needs no infinity.
-    reach = BAD_CELL * steps.step
+    reach = np.where(steps.used, BAD_CELL * steps.step, np.finfo(dtype).max)
     # The band covers a reading's rounding to the file's type. Single precision then errs by less
     # than 1/32 of a step, unless it underflows or overflows (docs/integers.md).
     single_suffices = dtype == "float32" and (np.abs(np.log2(steps.step)) < 100).all()
     return source.render(
         "integer/encoder.h",
         steps=steps,
+        # 0: used. 1: unused. 2: unused, but with a range.
+        unused=~steps.used * (1 + np.isfinite(steps.low)),
         low=np.maximum(steps.offset - reach, steps.low),
         high=np.minimum(steps.offset + reach, steps.high),
         stored="float" if dtype == "float32" else "double",

@@ -53,16 +53,26 @@ class Lattice:
     @cached_property
     def inputs(self) -> Steps:
         space, columns = self.space, self.space.columns
-        first = np.unique(space.source, return_index=True)[1]
-        sizes = columns.sizes if columns else np.zeros(space.d, int)
-        whole, (low, high) = self.whole | (sizes > 0), space.ends
+        sizes = columns.sizes * space.used if columns else np.zeros(space.d, int)
+        whole, (low, high) = self.whole & space.used | (sizes > 0), space.column_ends
         return Steps(
-            np.where(whole, 0.0, space.centre[first]),
-            np.where(whole, 1.0, 1 / (self.scale * space.weights[first])),
+            np.where(whole, 0.0, space.by_column(space.centre, 0)),
+            np.where(whole, 1.0, space.by_column(1 / (self.scale * space.weights), 1)),
             whole,
-            np.where(sizes > 0, 0, low[first]),
-            np.where(sizes > 0, sizes - 1, high[first]),
+            np.where(sizes > 0, 0, low),
+            np.where(sizes > 0, sizes - 1, high),
+            space.used,
         )
+
+    @property
+    def limits(self) -> list[tuple[int, int, int]]:
+        """Each unused column that has a range, and the codes that its ends round to."""
+        limits = self.space.columns and self.space.columns.limits
+        if not limits:
+            return []
+        ends = np.ceil(limits.low - ROUNDING), np.floor(limits.high + ROUNDING)
+        least, most = np.clip(ends, GAP_CELL + 1, BAD_CELL - 1).astype(int).tolist()
+        return list(zip(limits.columns.tolist(), least, most, strict=True))
 
     @cached_property
     def _maps(self) -> list[tuple[Feature, float]]:

@@ -2,13 +2,36 @@
 
 import numpy as np
 
-from smnn_compile.geometry.columns import GAP, VALUE, Columns
+from smnn_compile.geometry.columns import GAP, VALUE, Columns, Limits
 from smnn_compile.targets.onnx.tensors import Node, constant, ops
 
 
 def encoded(X: Node, columns: Columns) -> tuple[Node, Node | None]:
-    """The features, [N, d], and whether each row's categories are all listed ones, [N, 1]."""
-    dtype, categorical = X.dtype.name, columns.sizes > 0
+    """The features, [N, d], and whether each row's other cells are acceptable, [N, 1]."""
+    if columns.indicators.any():
+        features, listed = _with_indicators(X, columns)
+    else:
+        features, listed = ops.gather(X, constant(columns.source, np.int32, "used"), axis=1), None
+    if columns.limits is None:
+        return features, listed
+    within = _within(X, columns.limits)
+    return features, within if listed is None else ops.both(listed, within)
+
+
+def _within(X: Node, limits: Limits) -> Node:
+    """A number in its range passes both tests, and a gap neither. Any other passes just one."""
+    dtype = X.dtype.name
+    cells = ops.gather(X, constant(limits.columns, np.int32, "limited"), axis=1)
+    above = ops.cast(ops.at_most(constant(limits.low, dtype, "least"), cells), dtype=dtype)
+    below = ops.cast(ops.at_most(cells, constant(limits.high, dtype, "most")), dtype=dtype)
+    strays = ops.matmul(ops.absolute(ops.sub(above, below)), np.ones((len(limits.columns), 1)))
+    return ops.greater(0.5, strays).named("within")
+
+
+def _with_indicators(X: Node, columns: Columns) -> tuple[Node, Node | None]:
+    """The features, and whether each row's categories are all listed ones."""
+    sizes = columns.sizes * columns.used
+    dtype, categorical = X.dtype.name, sizes > 0
     c, zeros = len(categorical), np.zeros(len(categorical))
     # Only NaN fails both tests. No other comparison treats it alike on every runtime.
     present = ops.either(ops.at_most(X, zeros), ops.at_most(zeros, X)).named("present")
@@ -17,8 +40,8 @@ def encoded(X: Node, columns: Columns) -> tuple[Node, Node | None]:
     cells = ops.where(present, X, constant(fill, dtype, "fill")).named("cells")
     flags = ops.sub(1.0, ops.cast(present, dtype=dtype)).named("gaps")
 
-    owner = np.repeat(np.arange(c), columns.sizes)
-    first = np.cumsum(columns.sizes) - columns.sizes
+    owner = np.repeat(np.arange(c), sizes)
+    first = np.cumsum(sizes) - sizes
     listed = None
     if categorical.any():
         indices = constant(np.arange(len(owner)) - first[owner], dtype, "indices")
