@@ -60,6 +60,11 @@ def require_a_class(labels: np.ndarray, k: int) -> None:
         raise InputError("The model never gives a class. Build it from rows that differ.")
 
 
+def require_ascending(labels: np.ndarray, k: int) -> None:
+    require(np.array_equal(np.unique(labels), np.arange(k)), "a class with no plane")
+    require((np.diff(labels) >= 0).all(), "planes that are not in the order of their classes")
+
+
 def require_nearest_leads(op: ops.Softmin | ops.WitnessShares) -> None:
     """C computes no shares. It gives the nearest vertex's class for their leader."""
     falling = op.sharpness > 0 if isinstance(op, ops.Softmin) else op.tau > 1

@@ -12,18 +12,24 @@ from smnn_compile.ir.interpreter import interpret
 from smnn_compile.kinds import explaining, to_ir
 from smnn_compile.targets.c import floating, integer, runtime
 from smnn_compile.targets.c.files import files
+from tests.curved import random_net
 from tests.ir.changes import changed_graphs, net_of, rows_of
 
 TARGETS = {"floats": floating, "integers": integer}
 WITNESS = ["witness, fitted", "witness, radius 0", "gaps", "narrowed"]
-NETS = {"floats": [*WITNESS, "delaunay", "lines"], "integers": WITNESS}
+CURVED = {
+    "curved": {"explains": True},
+    "curved, many vertices": {"n": 37, "retested": 37, "norm": 2},
+}
+NETS = {"floats": [*WITNESS, *CURVED, "delaunay", "lines"], "integers": WITNESS}
 # What slack may cost: of 200 rows, and of a margin. A change that is felt does far more.
 MOST_WITHHELD = 3
 MOST_LOST = 2e-3
+MOST_LOST_CURVED = 0.05  # these margins are in tolerances of 1/240 of the range
 
 
 def graph_of(name, target):
-    net = net_of(name, "float32")
+    net = random_net(**CURVED[name])[0] if name in CURVED else net_of(name, "float32")
     if name == "witness, radius 0":
         net = replace(net, sharpness=50.0)  # only with no band does the label need a softmin
     if target == "integers" and not net.explains:
@@ -45,7 +51,7 @@ def answers(program, rows):
     return runtime.Compiled(program, metadata, sources, runtime.compiler())(rows)
 
 
-def assert_same_but_for_slack(expected, found, unknown, what):
+def assert_same_but_for_slack(expected, found, unknown, what, most_lost):
     """Slack may only withhold an answer, or understate a margin."""
     for output in ("label", "guess"):
         withheld = found[output] != expected[output]
@@ -53,18 +59,21 @@ def assert_same_but_for_slack(expected, found, unknown, what):
         assert withheld.sum() <= MOST_WITHHELD, f"{what}: {output}"
     lost = expected["margin"] - found["margin"]
     assert lost.min() >= -1e-8, what  # a floor is stored as the nearest float
-    assert lost[found["label"] == expected["label"]].max() < MOST_LOST, what
+    assert lost[found["label"] == expected["label"]].max() < most_lost, what
 
 
 @pytest.mark.parametrize(("target", "name"), [(t, name) for t in TARGETS for name in NETS[t]])
 def test_a_change_to_any_equation_changes_the_code_as_it_does_the_interpreter(target, name):
-    graph, rows = graph_of(name, target), rows_of(name)
+    graph, rows = graph_of(name, target), random_net()[1] if name in CURVED else rows_of(name)
     if name == "narrowed":
         rows = np.clip(3 * rows - 1, 0, 1)  # only a row near an end has a narrower band
+    most_lost = MOST_LOST_CURVED if name in CURVED else MOST_LOST
     before = interpret(graph, rows)
     found = {}  # by source, since some changes rightly leave it as it was
     felt = set()
     for what, change in [("unchanged", lambda: graph), *changed_graphs(graph)]:
+        if name in CURVED and what == "label.retested":
+            continue  # C retests every rival that needs it
         try:
             changed = change()
             program = TARGETS[target].program(changed, "m")
@@ -74,8 +83,8 @@ def test_a_change_to_any_equation_changes_the_code_as_it_does_the_interpreter(ta
         if program.body not in found:
             found[program.body] = answers(program, rows)
         after = interpret(changed, rows)
-        assert_same_but_for_slack(after, found[program.body], program.k, what)
-        moved = np.abs(after["margin"] - before["margin"]) > MOST_LOST
+        assert_same_but_for_slack(after, found[program.body], program.k, what, most_lost)
+        moved = np.abs(after["margin"] - before["margin"]) > most_lost
         if (moved | (after["label"] != before["label"])).sum() > MOST_WITHHELD:
             felt.add(what.partition(".")[2])
     assert len(felt) >= 3

@@ -4,7 +4,7 @@ from functools import partial
 
 from smnn_compile.ir import ops
 from smnn_compile.ir.graph import Graph, Rules
-from smnn_compile.targets.c.floating import answers, columns, lines, mesh, vertices
+from smnn_compile.targets.c.floating import answers, columns, curves, lines, mesh, vertices
 from smnn_compile.targets.c.floating.code import Code
 from smnn_compile.targets.c.program import Program
 
@@ -22,6 +22,11 @@ RULES: Rules = {
     ops.ClearsBand: vertices.clears_band,
     ops.NearestClass: vertices.nearest_class,
     ops.BisectorMargin: vertices.bisector_margin,
+    ops.Bend: curves.bend,
+    ops.PlaneScores: curves.plane_scores,
+    ops.WinsBox: curves.wins_box,
+    ops.BestPlane: curves.best_plane,
+    ops.PlaneMargin: curves.plane_margin,
     ops.SimplicialMap: mesh.simplicial_map,
     ops.DenseMap: mesh.simplicial_map,
     ops.LineScores: lines.line_scores,

@@ -19,6 +19,7 @@ class Label(NamedTuple):
     function: str
     k: int
     vertices: int = 0  # how many are searched; none for scores
+    finder: str = ""  # the C function that finds the best plane, in a curved net
 
 
 class Margin(NamedTuple):

@@ -45,9 +45,14 @@ def search(code: Code, vertices: np.ndarray, labels: np.ndarray, k: int) -> Labe
     return Label("nearest_class", k, len(rows))
 
 
+def lanes_for(n: int) -> int:
+    """The width of the fewest blocks that hold n vertices."""
+    return VECTOR * math.ceil(n / math.ceil(n / MOST_LANES) / VECTOR)
+
+
 def _store(code: Code, vertices: np.ndarray, labels: np.ndarray, k: int) -> None:
     n = len(vertices)
-    lanes = VECTOR * math.ceil(n / math.ceil(n / MOST_LANES) / VECTOR)
+    lanes = lanes_for(n)
     blocks = [vertices[start : start + lanes].T.ravel() for start in range(0, n, lanes)]
     # The last block's spare lanes read on into its next feature, and at the end into these zeros.
     spare = -n % lanes
