@@ -10,10 +10,12 @@ import numpy as np
 
 from smnn_compile.prover import graph, promise
 from smnn_compile.prover.answer import NO_BAND, answer_of, has_one_class
-from smnn_compile.prover.band import Band, is_band
+from smnn_compile.prover.band import Band
+from smnn_compile.prover.boxes import curved_proof
 from smnn_compile.prover.graph import BadFileError, Node, NotProvedError
 from smnn_compile.prover.known import Arithmetic
 from smnn_compile.prover.lines import Lead, is_lead
+from smnn_compile.prover.rivals import is_band
 from smnn_compile.prover.rows import STILL, row_of
 
 __all__ = ["BadFileError", "Proof", "metadata_of", "prove"]
@@ -59,8 +61,11 @@ def _prove(label: Node, promised: promise.Promise) -> Proof:
         raise NotProvedError("the input is neither float32 nor float64")
     answer = answer_of(label, promised.unknown, Arithmetic(X.dtype))
     row = row_of(answer.conditions, answer.known, promised)
-    for test in filter(is_band, answer.conditions):
-        multiple, points = Band(test, row, answer, promised).weakest()
+    found = curved_proof(row, answer, promised.unknown)
+    if found is None and (test := next(filter(is_band, answer.conditions), None)):
+        found = Band(test, row, answer, promised).weakest()
+    if found is not None:
+        multiple, points = found
         weakest = np.full((2, X.size), np.nan)
         weakest[:, row.source[row.source != STILL]] = points[:, row.source != STILL]
         return Proof(multiple, weakest=weakest)

@@ -147,7 +147,7 @@ class Known:
             return _whole(node, balls)
         if node.dtype != self.arithmetic.dtype:
             raise unlike(node, "of the input's type")
-        return self._rounded(node, balls)
+        return self.rounded(node, balls)
 
     def _constant(self, node: Node) -> Ball:
         middle = node.value.astype(float)
@@ -156,7 +156,7 @@ class Known:
         subnormal = np.abs(middle) < self.arithmetic.eta
         return Ball(middle, np.where(subnormal, np.abs(middle), 0.0))
 
-    def _rounded(self, node: Node, balls: list[Ball]) -> Ball:
+    def rounded(self, node: Node, balls: list[Ball]) -> Ball:
         u, eta, gamma = self.arithmetic.u, self.arithmetic.eta, self.arithmetic.gamma
         match node.op, balls:
             case "Neg", [a]:
@@ -186,12 +186,14 @@ class Known:
                 sizes = self._sizes_of_sum(node, a.sizes.sum(node.axis, keepdims=keep))
                 middle, radius = (part.sum(node.axis, keepdims=keep) for part in a)
                 return Ball(middle, radius + gamma(terms) * sizes + 2 * terms * eta)
-            case "Affine", [a, b] if not node.inputs[1].has_rows:
-                terms = a.middle.shape[-1]
-                sizes = self._sizes_of_sum(node, a.sizes @ b.sizes)
-                radius = a.radius @ b.sizes + gamma(terms) * sizes + 3 * terms * eta
+            case "Affine", [a, b, *added] if not node.inputs[1].has_rows:
+                c = added[0] if added else Ball(np.zeros(()), np.zeros(()))
+                # A term that is exactly 0 adds no error.
+                terms = int(np.count_nonzero(b.sizes, axis=-2).max()) + len(added)
+                sizes = self._sizes_of_sum(node, a.sizes @ b.sizes + c.sizes)
+                radius = a.radius @ b.sizes + c.radius + gamma(terms) * sizes + 3 * terms * eta
                 radius += np.abs(a.middle) @ b.radius if b.radius.any() else 0
-                return Ball(a.middle @ b.middle, radius)
+                return Ball(a.middle @ b.middle + c.middle, radius)
         raise unlike(node, "an op that the prover can bound")
 
     def _sizes_of_sum(self, node: Node, sizes: np.ndarray) -> np.ndarray:

@@ -33,7 +33,7 @@ def narrowed(node: Node, scores: Planes | Differences, known: Known) -> Narrowed
     row, eta = scores.row, known.arithmetic.eta
     cramped, rest = operands(node, "Add", 2, "a narrowed span")
     rest, width = operands(rest, "Mul", 2, "the span of the free columns")
-    slopes, weighted = _dot(cramped)
+    slopes, weighted = dot(cramped)
     free, power = _free_columns(rest, slopes)
     rivals, gains = _slopes(slopes, scores, known)
     rooms, worths = operands(weighted, "Mul", 2, "the rooms, weighted")
@@ -58,7 +58,7 @@ def narrowed(node: Node, scores: Planes | Differences, known: Known) -> Narrowed
     return Narrowed(rivals, float(of_rooms), float(factor), float(lost))
 
 
-def _dot(node: Node) -> tuple[Node, Node]:
+def dot(node: Node) -> tuple[Node, Node]:
     """[N, m], from [N, m, c] and [N, c]."""
     (product,) = operands(node, "Reshape", 1, "a sum for each rival")
     terms, column = operands(product, "Affine", 2, "a sum for each rival")
@@ -74,7 +74,7 @@ def _dot(node: Node) -> tuple[Node, Node]:
 def _free_columns(rest: Node, slopes: Node) -> tuple[Node, float]:
     """Their shares, and the power of the norm."""
     if rest.op == "Sqrt":
-        squares, free = _dot(rest.inputs[0])
+        squares, free = dot(rest.inputs[0])
         if squares.op == "Mul" and squares.inputs == (slopes, slopes):
             return free, 2.0
     elif rest.op == "ReduceMax" and rest.axis == 2 and rest.shape == slopes.shape[:2]:
@@ -82,8 +82,8 @@ def _free_columns(rest: Node, slopes: Node) -> tuple[Node, float]:
         (free,) = operands(spread, "Reshape", 1, "a weight for each column")
         if terms is slopes and spread.shape == (ROWS, 1, *free.shape[1:]):
             return free, math.inf
-    elif _dot(rest)[0] is slopes:
-        return _dot(rest)[1], 1.0
+    elif dot(rest)[0] is slopes:
+        return dot(rest)[1], 1.0
     raise unlike(rest, "a norm of the slopes")
 
 

@@ -1,0 +1,135 @@
+"""A curved net's ramps, and tensors that are affine in them.
+
+The first half of the ramps are *lower* ones, and the rest *upper*. If two rows are within the
+promise, each lower ramp at one is at most its upper ramp at the other, as they round. So some
+value of each ramp lies between its two ends for both rows.
+"""
+
+import numpy as np
+
+from smnn_compile.prover.graph import ROWS, Node, moved, operands, unlike
+from smnn_compile.prover.known import OWN_UNIT, PASSES, STEP_PASSES, Ball, Known, own_error
+from smnn_compile.prover.rows import Row
+
+LIMIT = 0.5  # a ramp runs from minus this to this
+MOST_WEIGHT = 2.0**45  # so that no product overflows
+_MOVES = ("Reshape", "Take", "Concat")
+
+
+def source_of(node: Node) -> Node:
+    """The first operand that varies by row, again and again, while the op is an affine one."""
+    while node.op in (*_MOVES, "Add", "Sub", "Mul", "Neg", "Affine", "ReduceSum") and node.has_rows:
+        node = next(x for x in node.inputs if x.has_rows)
+    return node
+
+
+def affine_form(node: Node, base: Node, known: Known, found: dict[Node, Ball]) -> Ball:
+    """[len(base) + 1, ...]: a weight for each element of the base, and then for a 1.
+
+    The tensor as computed is that sum for some weights in the ball.
+    """
+    if node not in found:
+        if node.shape[:1] != (ROWS,) or node.dtype != known.arithmetic.dtype:
+            raise unlike(node, "a value for each row")
+        terms = node.inputs[0].shape[-1] if node.op == "Affine" else 0
+        known.arithmetic.hold(node.size * base.size)
+        known.arithmetic.spend(node.size * base.size * (PASSES + terms / 10) + STEP_PASSES)
+        middle, radius = _affine_rule(node, base, known, found)
+        found[node] = ball = Ball(middle, np.broadcast_to(radius, middle.shape))
+        if middle.shape != (base.size + 1, *node.shape[1:]) or not ball.sizes.max() < MOST_WEIGHT:
+            raise unlike(node, "an affine map with weights of a fair size")
+    return found[node]
+
+
+def _affine_rule(node: Node, base: Node, known: Known, found: dict[Node, Ball]) -> Ball:
+    if node is base:
+        return Ball(np.eye(base.size + 1, base.size), np.zeros(()))
+    if node.op in _MOVES:
+        balls = [affine_form(x, base, known, found) for x in node.inputs]
+        return Ball(*(moved(node, list(parts)) for parts in zip(*balls, strict=True)))
+    scales = node.op in ("Mul", "Affine")
+    if not (scales or node.op in ("Add", "Sub", "Neg", "ReduceSum")):
+        raise unlike(node, "an affine map")
+    balls = []
+    for i, x in enumerate(operands(node, node.op, len(node.inputs), "")):
+        if scales and i < 2:
+            # A product has one factor that varies, and then a constant.
+            balls.append(known.ball(x) if i else affine_form(x, base, known, found))
+        elif x.has_rows:
+            balls.append(affine_form(x, base, known, found))
+        else:
+            of_one = np.arange(base.size + 1).reshape(-1, *[1] * (len(node.shape) - 1)) == base.size
+            balls.append(Ball(*(of_one * part for part in known.ball(x))))
+        if not balls[-1].sizes.max() < MOST_WEIGHT:
+            raise unlike(x, "of a fair size")
+    return known.rounded(node, balls)
+
+
+def errors_of(form: Ball) -> np.ndarray:
+    """Of a form in the ramps: how far rounding can take it from the one with the middle weights."""
+    return np.asarray(
+        (LIMIT * form.radius[:-1].sum(axis=0) + form.radius[-1]) * own_error(len(form.radius))
+    )
+
+
+class Ramps:
+    def __init__(self, clip: Node, row: Row, known: Known) -> None:
+        rising, low, high = operands(clip, "Clip", 3, "the ramps")
+        limits = [known.exact(x).item() for x in (low, high)]
+        if limits != [-LIMIT, LIMIT] or len(clip.shape) != 2 or clip.size % 2:
+            raise unlike(clip, "pairs of ramps")
+        lifted = rising
+        while not row.is_lifted(lifted, known):
+            if not any(x.has_rows for x in lifted.inputs):
+                raise unlike(rising, "made from the scaled features")
+            lifted = next(x for x in lifted.inputs if x.has_rows)
+        middle, radius = affine_form(rising, lifted, known, {})
+        feature, each = middle[: row.d].argmax(axis=0), np.arange(clip.size)
+        slopes, biases = middle[feature, each], middle[row.d :].sum(axis=0)
+        self.node, self.row, self.count = clip, row, clip.size // 2
+        self.feature = feature[: self.count]
+        paired = np.array_equal(self.feature, feature[self.count :])
+        if not (paired and np.count_nonzero(middle[: row.d]) == clip.size and slopes.min() > 0):
+            raise unlike(clip, "pairs of rising ramps, each of one feature")
+
+        # A ramp as it rounds is the exact one, at an input a little way from the real one.
+        arithmetic, weights = known.arithmetic, row.weights[feature]
+        z = (np.array([[-LIMIT], [LIMIT]]) - biases) / slopes
+        self.knots = z / weights + row.centre[feature]
+        own = radius[feature, each] / slopes
+        share = own + arithmetic.gamma(2) * (1 + own) + 8 * OWN_UNIT
+        is_other = np.arange(row.d)[:, None] != feature
+        fixed = 2 * row.reach * (radius[: row.d] * is_other).sum(axis=0) + radius[row.d :].sum(
+            axis=0
+        )
+        fixed += 4 * OWN_UNIT * (np.abs(middle[row.d :]).sum(axis=0) + LIMIT)
+        errors = (share * np.abs(z) + fixed / slopes + 2 * row.flushed) / weights
+        errors += arithmetic.input_u * np.abs(self.knots) + arithmetic.eta
+        # The errors are those at the real input, and not at the knot, which is this near to it.
+        errors = errors / (1 - 2 * np.minimum(share + arithmetic.input_u, 0.5)) * own_error(row.d)
+        self._gaps = (z[:, : self.count] - z[:, self.count :]) / row.weights[self.feature]
+        self._errors = errors[:, : self.count] + errors[:, self.count :]
+
+    def multiple(self) -> float:
+        """The multiple of the tolerances t for which the ramps are in order.
+
+        x − t is concave and x + t is convex, so it is enough to compare the ramps at their knots.
+        """
+        fixed, growth = self.row.fixed[self.feature], self.row.growth[self.feature]
+        sizes = np.abs(self.knots) + 4 * OWN_UNIT * np.abs(
+            self.row.centre[np.tile(self.feature, 2)]
+        )
+        sizes = sizes[:, : self.count] + sizes[:, self.count :] + self._errors
+        room = self._gaps / own_error(0) - self._errors
+        if not room.min() > 0:
+            return 0.0
+        # Beyond a multiple of 1/growth, x − t would no longer rise.
+        most = np.minimum(room / (2 * fixed + growth * sizes), 1 / growth)
+        return float(most.min() / own_error(0))
+
+    def corners(self, weights: np.ndarray) -> np.ndarray:
+        """[2, d]: raw features at which this weighted sum of the ramps is least and greatest."""
+        ends = np.array([self.row.centre, self.row.centre])
+        np.minimum.at(ends[0], self.feature, self.knots[0, self.count :])
+        np.maximum.at(ends[1], self.feature, self.knots[1, : self.count])
+        return np.where(np.bincount(self.feature, weights, self.row.d) >= 0, ends, ends[::-1])
