@@ -1,10 +1,8 @@
 """Repeated points, and how close the classes come to each other."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial import cKDTree
-from scipy.spatial.distance import cdist
 
 from smnn_compile.geometry import norms
 
@@ -40,7 +38,7 @@ class RivalSearch:
 
     def __init__(self, Z: np.ndarray, y: np.ndarray, norm: float = 2) -> None:
         self.Z, self.y, self.norm = Z, y, norm
-        self._trees: dict[tuple[int, int], tuple[np.ndarray, cKDTree]] = {}
+        self._trees: dict[tuple[int, int], tuple[np.ndarray, Any]] = {}
 
     def of(self, rows: np.ndarray | None = None, closest_only: bool = False) -> Rivals:
         """With `closest_only`, a row may be given no rival unless it is in the closest pair."""
@@ -54,6 +52,8 @@ class RivalSearch:
         return Rivals(np.where(y[rows] == y[index], np.inf, distance), index)
 
     def _by_trees(self, rows: np.ndarray, closest_only: bool) -> np.ndarray:
+        from scipy.spatial import cKDTree
+
         # Two classes differ in some bit, so log k splits in two cover every pair.
         best, index = np.full(len(rows), np.inf), rows.copy()
         for bit in range(int(self.y.max()).bit_length()):
@@ -96,6 +96,8 @@ def row_blocks(rows: int, columns: int) -> list[slice]:
 
 
 def _by_all_pairs(Z: np.ndarray, y: np.ndarray, norm: float, rows: np.ndarray) -> np.ndarray:
+    from scipy.spatial.distance import cdist
+
     order = np.argsort(y, kind="stable")
     # About the median, one outlier does not cost the others their digits.
     middle = np.median(Z[:: len(Z) // 1000 + 1], axis=0)

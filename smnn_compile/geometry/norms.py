@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 DUAL = {1.0: math.inf, 2.0: 2.0, math.inf: 1.0}
 SCIPY_METRIC = {1.0: "cityblock", 2.0: "euclidean", math.inf: "chebyshev"}
@@ -15,6 +14,8 @@ def length(vectors: np.ndarray, norm: float) -> np.ndarray:
 
 def between(A: np.ndarray, B: np.ndarray, norm: float) -> np.ndarray:
     """The distance from each row of A to each of B."""
+    from scipy.spatial.distance import cdist  # late, as `evaluate` needs a space but no SciPy
+
     return np.asarray(cdist(A, B, SCIPY_METRIC[norm]))
 
 

@@ -1,6 +1,7 @@
 """A compiled model: one ONNX file, and what can be done with it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ from smnn_compile.errors import InputError
 from smnn_compile.model import evaluation
 from smnn_compile.model.file import ModelFile
 from smnn_compile.model.outputs import Outputs
+from smnn_compile.model.reasons import Reasons
 from smnn_compile.rounding.errstate import default_errstate
 from smnn_compile.storage import metadata, pair
 from smnn_compile.targets.onnx.tensors import to_text
@@ -79,14 +81,21 @@ class Model(ModelFile):
 
     @default_errstate
     def evaluate(self, X: Any, y: Any) -> evaluation.Evaluation:
-        """Count right, unknown and wrong. `y` is the labels, or the name of their column."""
+        """Count right, wrong and unknown, and why. `y` is the labels, or their column's name."""
         rows = self._rows(X)
         return self.evaluate_blocks([data.Rows(rows, self._labels(X, y, rows))])
 
     @default_errstate
     def evaluate_blocks(self, blocks: Iterable[data.Rows]) -> evaluation.Evaluation:
-        answers = ((self._run(rows.X)["label"], np.asarray(rows.labels)) for rows in blocks)
-        return evaluation.evaluate(self.classes, answers)
+        reasons = Reasons(self.metadata, lambda: self.space_if_known)
+
+        def answers(rows: data.Rows) -> tuple[np.ndarray, np.ndarray]:
+            labels = self._run(rows.X)["label"]
+            reasons.add(rows.X[labels == len(self.classes) - 1])
+            return labels, np.asarray(rows.labels)
+
+        counts = evaluation.evaluate(self.classes, map(answers, blocks))
+        return replace(counts, reasons=reasons.as_dict())
 
     def read(
         self, path: str | Path, selection: data.Selection, *, labelled: bool = False

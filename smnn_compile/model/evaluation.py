@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,8 @@ class Evaluation(Tally):
 
     by_class: tuple[tuple[str, Tally], ...] = ()
     unseen: tuple[str, ...] = ()  # true classes that the model does not have
+    # Why rows were unknown: for each reason, its `rows`, and how many each of its `columns` caused.
+    reasons: dict[str, dict[str, Any]] = field(default_factory=dict, hash=False)
 
     @property
     def mean_recall(self) -> float:
@@ -58,7 +60,8 @@ class Evaluation(Tally):
 
     def as_dict(self) -> dict[str, Any]:
         by_class = {name: tally.as_dict() for name, tally in self.by_class}
-        return super().as_dict() | {"by_class": by_class, "unseen": list(self.unseen)}
+        more = {"by_class": by_class, "unseen": list(self.unseen), "reasons": self.reasons}
+        return super().as_dict() | more
 
 
 def evaluate(classes: Sequence[str], blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> Evaluation:

@@ -7,6 +7,7 @@ import numpy as np
 
 from smnn_compile.geometry.neighbours import row_blocks
 from smnn_compile.geometry.space import Space
+from smnn_compile.model.reasons import NEAR, OF_A_CELL, OUTSIDE, farthest_column
 from smnn_compile.nets.net import RivalFinder
 from smnn_compile.rounding.floats import to_grid
 from smnn_compile.targets.running import Runner
@@ -14,7 +15,6 @@ from smnn_compile.targets.running import Runner
 MOST_COLUMNS = 3
 # A column is named if it moves the row at least this share as fast as the best one does.
 LEAST_SHARE = 0.2
-NEAR, OUTSIDE = "near a boundary", "outside the training data"
 
 
 class Explanation(NamedTuple):
@@ -100,19 +100,13 @@ def _faults(space: Space, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rows, features, (low, high) = np.arange(len(X)), space.encode(X), space.ends
     bad, beyond = ~np.isfinite(features), (features < low) | (features > high)
     with np.errstate(over="ignore"):
-        squares = np.where(bad, 0, space.place(features)) ** 2
-        worst = squares.argmax(axis=1)
-        squares[rows, worst] = 0
-        alone = squares.sum(axis=1) < (space.reach / 2) ** 2
-    cases = [bad.any(axis=1), beyond.any(axis=1), alone]
-    column = np.select(
-        cases, [space.source[j] for j in (bad.argmax(1), beyond.argmax(1), worst)], -1
-    )
+        farthest = farthest_column(space, np.where(bad, 0, space.place(features)) ** 2)
+    cases = [bad.any(axis=1), beyond.any(axis=1)]
+    column = np.select(cases, [space.source[cells.argmax(1)] for cells in (bad, beyond)], farthest)
     cell = X[rows, column]
-    cases = [cases[0] & np.isnan(cell), cases[0] & np.isinf(cell), *cases[:2]]
-    reasons = ["a gap", "an infinity", "an unseen category", "outside its range"]
-    reason = np.select(cases, reasons, OUTSIDE).astype(object)
+    cases = [cases[0] & np.isnan(cell), cases[0] & np.isinf(cell), *cases]
+    reason = np.select(cases, OF_A_CELL, OUTSIDE).astype(object)
     if space.columns:
         off, unused = np.nonzero(space.columns.off_limits(X))
-        reason[off], column[off] = reasons[-1], unused
+        reason[off], column[off] = OF_A_CELL[-1], unused
     return reason, column

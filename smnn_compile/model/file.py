@@ -15,6 +15,7 @@ from smnn_compile.targets.onnx.tensors import Schedule
 # These wait until they are needed, so that `load` and `predict` import neither SciPy nor onnx.
 if TYPE_CHECKING:
     from smnn_compile.export.firmware import Firmware
+    from smnn_compile.geometry.space import Space
     from smnn_compile.model.definition import Definition
     from smnn_compile.nets.net import Net
     from smnn_compile.verify.oracle import Oracle
@@ -68,6 +69,17 @@ class ModelFile:
         if not isinstance(source := self._source, pair.Origin):
             return source
         return decode(source.definition_bytes(), str(pair.definition_path(source.path)))
+
+    @cached_property
+    def space_if_known(self) -> "Space | None":
+        """The net's space, which is much quicker to open than the net. None if that is lost."""
+        from smnn_compile.model.definition import stored_space
+
+        if not isinstance(source := self._source, pair.Origin):
+            return source.net.space
+        if not isinstance(source.definition, bytes):
+            return None
+        return stored_space(source.definition, self.metadata.get("definition"))
 
     @cached_property
     @default_errstate

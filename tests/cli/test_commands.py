@@ -230,10 +230,11 @@ def test_a_closed_pipe_changes_no_exit_code(built, line, code):
         assert python("-m", "smnn_compile", *line.split(), stdout=pipe, stderr=pipe) == code
 
 
-def test_predicting_imports_neither_onnx_nor_scipy(built):
+def test_predicting_and_evaluating_import_neither_onnx_nor_scipy(built):
     program = (
         "import sys, smnn_compile\n"
         "for path in sys.argv[1:]: smnn_compile.load(path).predict([[1, 2, 3, 4]])\n"
+        "assert smnn_compile.load('m.onnx').evaluate([[99, 2, 3, 4]], ['setosa']).reasons\n"
         "sys.exit('onnx' in sys.modules or 'scipy' in sys.modules)"
     )
     assert python("-c", program, "m.onnx", RELEASED[0]) == 0

@@ -25,6 +25,7 @@ FACTS = {
     "points": "outputs at the points",
     "parallels": "parallel families",
 }
+MOST_BLAMED = 3
 SIZES = {"bytes": "ONNX", "c_bytes": "C", "c_integer_bytes": "integer C"}
 
 
@@ -67,9 +68,17 @@ def inspected(report: Report) -> Iterator[str]:
 
 
 def evaluated(report: Report) -> Iterator[str]:
+    from smnn_compile.data.display import shortened
+
     tallies = [*report["by_class"].items(), ("(all)", report)]
     rows = [[name, f"{tally['rows']:,}", *shares(tally)] for name, tally in tallies]
     yield from table([["class", "rows", *OUTCOMES], *rows])
+    if report["reasons"]:
+        yield ""
+    for reason, found in report["reasons"].items():
+        columns = [f"{shortened(name)} ({rows:,})" for name, rows in found["columns"].items()]
+        blamed = f", in {names(columns, MOST_BLAMED)}" if columns else ""
+        yield f"{found['rows']:,} unknown: {reason}{blamed}"
     if report["unseen"]:
         yield (
             f"The model has no class {names(report['unseen'], MOST_NAMES)}, so those rows cannot "
