@@ -11,6 +11,7 @@ import numpy as np
 from smnn_compile.construct.lines import construction as lines
 from smnn_compile.construct.problem import Construction, Problem
 from smnn_compile.construct.simplicial import construction as simplicial
+from smnn_compile.geometry.curves import Curves
 from smnn_compile.geometry.ruler import covering_margins
 from smnn_compile.ir import equations
 from smnn_compile.ir.graph import Graph
@@ -48,6 +49,7 @@ class Kind(NamedTuple):
     to_ir: Callable[[Any, bool], Graph]
     rivals: Callable[[Any], RivalFinder]
     skeleton: Callable[[Any], Skeleton | None]
+    curves: Callable[[Any], Curves | None]
     expectations: Callable[[Any], Callable[[np.ndarray], Expectation]]
     prove: Callable[..., Tested]
     landmarks: Callable[..., np.ndarray]
@@ -70,6 +72,7 @@ _SIMPLICIAL = Kind(
     to_ir=equations.of_simplicial,
     rivals=simplicial_rivals.rivals,
     skeleton=skeleton,
+    curves=lambda net: None,
     expectations=simplicial_intervals.expectations,
     prove=simplicial_exact.prove,
     landmarks=simplicial_marks.landmarks,
@@ -82,6 +85,7 @@ _CURVED = _SIMPLICIAL._replace(
     to_ir=equations.of_curved,
     rivals=curved_rivals.rivals,
     skeleton=lambda net: None,
+    curves=lambda net: net.curves,
     expectations=curved_intervals.expectations,
     prove=curved_exact.prove,
     landmarks=curved_marks.landmarks,
@@ -96,6 +100,7 @@ _LINES = Kind(
     to_ir=equations.of_lines,
     rivals=lines_rivals.rivals,
     skeleton=lambda net: None,
+    curves=lambda net: None,
     expectations=lines_intervals.expectations,
     prove=lines_exact.prove,
     landmarks=lines_marks.landmarks,

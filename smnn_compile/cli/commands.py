@@ -168,15 +168,18 @@ def sweep(data_path: str, output: Path | None, as_json: bool, **given: Any) -> N
 @flags.optional_data
 @flags.output("FILE.png", "The picture to write: .png, .svg or .pdf.")
 @click.option("--axes", metavar="A,B", default="", help="The two features of the slice.")
+@click.option("--curves", is_flag=True, help="Draw each column's curve instead.")
 @flags.columns
-def plot(model_path: Path, data_path: str | None, output: Path, axes: str, **given: Any) -> None:
+def plot(
+    model_path: Path, data_path: str | None, output: Path, axes: str, curves: bool, **given: Any
+) -> None:
     """Draw the class regions, the band, the complex and DATA."""
     from smnn_compile.cli.sampling import sample_rows
 
     files.check_outputs([output], [model_path, *filter(None, [data_path])])
     model = smnn_compile.load(model_path)
     X, y = sample_rows(model, data_path, _selection(given)) if data_path else (None, None)
-    model.plot(output, X, y, axes=[key.strip() for key in axes.split(",") if key])
+    model.plot(output, X, y, axes=[key.strip() for key in axes.split(",") if key], curves=curves)
     _show({"files": [str(output)]}, reports.written, as_json=False)
 
 

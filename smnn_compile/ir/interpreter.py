@@ -81,8 +81,8 @@ def _plane_scores(op: ops.PlaneScores, box: Bent) -> Scored:
 
 
 def _centre_softmax(op: ops.CentreSoftmax, scores: Scored) -> Rows:
-    firsts = np.searchsorted(op.scores.labels, np.arange(op.scores.k))
-    greatest = np.maximum.reduceat(scores.at_centre, firsts, axis=1)
+    by_class = (scores.at_centre[:, op.scores.labels == c] for c in range(op.scores.k))
+    greatest = np.column_stack([values.max(axis=1) for values in by_class])
     return Rows(softmax(greatest, axis=1), scores.box.x.valid)
 
 

@@ -84,7 +84,7 @@ class PlaneScores(Op):
     box: Bend
     planes: np.ndarray  # [n, d]
     biases: np.ndarray  # [n]
-    labels: np.ndarray  # [n] ascending, with every class
+    labels: np.ndarray  # [n], with every class
     k: int
     few: bool = True  # allows one product over all the ramps, which rounds more
     value = "scores"

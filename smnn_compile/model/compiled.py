@@ -170,15 +170,30 @@ class Model(ModelFile):
 
     @default_errstate
     def plot(
-        self, path: str | Path, X: Any = None, y: Any = None, *, axes: Sequence[str | int] = ()
+        self,
+        path: str | Path,
+        X: Any = None,
+        y: Any = None,
+        *,
+        axes: Sequence[str | int] = (),
+        curves: bool = False,
     ) -> None:
-        """Draw the regions, with any rows. Beyond two features, a slice along these two."""
+        """Draw the regions, with any rows. Beyond two features, a slice along the two `axes`.
+
+        With `curves`, draw each column's curve instead.
+        """
         from smnn_compile.kinds import kind_of
-        from smnn_compile.plot import figures, regions
+        from smnn_compile.plot import columns, figures, regions
 
         figures.check_can_draw(Path(path))
         net = self.own_net()
         rows = None if X is None else self._rows(X)
+        if curves:
+            found = kind_of(net).curves(net)
+            if found is None or net.space.indicators.all():
+                raise InputError("This model has no curves: its columns are straight.")
+            columns.draw(found, net.space, self.features, Path(path), rows)
+            return
         if y is not None:
             number = evaluation.class_numbers(self.classes)
             y = np.array(

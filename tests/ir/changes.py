@@ -8,10 +8,12 @@ import numpy as np
 from smnn_compile.compiler.pipeline import compile_dataset
 from smnn_compile.contract.options import Options
 from smnn_compile.data import as_dataset
+from smnn_compile.geometry.curves import Curves
 from smnn_compile.geometry.meshes.mesh import Mesh
 from smnn_compile.geometry.space import Box, Space
 from smnn_compile.ir.graph import Graph
 from smnn_compile.nets.lines.net import LineNet
+from tests.curved import random_net
 from tests.support import stripes
 
 LINES = {"net": "lines", "epochs": 60, "vertices": "auto"}
@@ -30,10 +32,13 @@ NETS = {
     "lines": (100, 5, LINES | {"parallels": True}),
     "lines, explained": (60, 3, LINES | {"explain": True}),
 }
+CURVED = {"curved": {"n": 9, "explains": True}, "curved, retested": {"n": 40, "retested": 1}}
 
 
 @cache
 def net_of(name, dtype="float64"):
+    if name in CURVED:
+        return random_net(dtype=dtype, **CURVED[name])[0]
     n, d, options = NETS[name]
     options = {"radius": 0.02, "vertices": "all", "dtype": dtype} | options
     dataset = as_dataset(*stripes(n, d))
@@ -47,6 +52,8 @@ def net_of(name, dtype="float64"):
 
 
 def rows_of(name):
+    if name in CURVED:
+        return np.vstack([random_net()[1], np.full(3, 99), np.full(3, np.nan)])
     d = NETS[name][1]
     return np.vstack([stripes(200, d, seed=1)[0], np.full(d, 9), np.full(d, np.nan)])
 
@@ -72,6 +79,8 @@ def _another(name, value):
     match value:
         case Space():
             return replace(value, moves=replace(value.moves, units=3 * value.moves.units))
+        case Curves():
+            return replace(value, start=value.start - 0.5, stop=value.stop - 0.5)
         case Mesh():
             return replace(value, labels=np.where(value.labels < 2, 1 - value.labels, value.labels))
         case LineNet():

@@ -13,7 +13,7 @@ from smnn_compile.ir.graph import Graph, NoRuleError
 from smnn_compile.ir.interpreter import interpret
 from smnn_compile.kinds import to_ir
 from smnn_compile.targets.onnx.schedule import RULES, schedule
-from tests.ir.changes import NETS, changed_graphs, net_of, rows_of
+from tests.ir.changes import CURVED, NETS, changed_graphs, net_of, rows_of
 from tests.support import MODELS, RELEASED, run_graph, stripes
 
 
@@ -25,7 +25,7 @@ def assert_same_outputs(graph, rows, what):
     return expected
 
 
-@pytest.mark.parametrize("name", NETS)
+@pytest.mark.parametrize("name", [*NETS, *CURVED])
 def test_a_change_to_any_equation_changes_the_file_as_it_does_the_interpreter(name):
     graph, rows = to_ir(net_of(name)), rows_of(name)
     before = assert_same_outputs(graph, rows, "unchanged")
@@ -41,7 +41,7 @@ def test_a_change_to_any_equation_changes_the_file_as_it_does_the_interpreter(na
 
 
 def test_these_nets_reach_every_rule():
-    assert {type(op) for name in NETS for op in to_ir(net_of(name)).ops} == set(RULES)
+    assert {type(op) for name in [*NETS, *CURVED] for op in to_ir(net_of(name)).ops} == set(RULES)
 
 
 def test_an_op_with_no_rule_or_of_the_wrong_type_is_refused():
