@@ -1,5 +1,6 @@
 """Each column's tolerance and range, and the space that they give."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, Context
 
@@ -11,7 +12,7 @@ from smnn_compile.contract.promise import Range, Tolerance, range_text, toleranc
 from smnn_compile.data.columns.stated import OPEN, ranges, tolerances
 from smnn_compile.data.display import listing, quoted
 from smnn_compile.errors import InputError
-from smnn_compile.geometry.columns import GAP, Columns
+from smnn_compile.geometry.columns import GAP, Columns, Limits
 from smnn_compile.geometry.moves import Moves, Percent
 from smnn_compile.geometry.neighbours import row_blocks
 from smnn_compile.geometry.space import Box, Space, radius_units
@@ -31,15 +32,20 @@ class Datasheet:
     implied_range: list[str]  # those with a percent, for which the user left an end open
 
     @classmethod
-    def of(cls, dataset: data.Dataset, options: Options) -> "Datasheet":
+    def of(
+        cls, dataset: data.Dataset, options: Options, unused: Collection[str] = ()
+    ) -> "Datasheet":
         columns = dataset.features, dataset.categories
         tolerance = None if options.tolerance is None else tolerances(options.tolerance, *columns)
         stated = {} if options.range is None else ranges(options.range, *columns)
         # A percent has a largest value only between two ends.
+        growing = {name for name, t in (tolerance or {}).items() if isinstance(t, str)} - set(
+            unused
+        )
         implied = {
             name: _closed(stated.get(name, OPEN), column)
             for name, column in zip(dataset.features, dataset.X.T, strict=True)
-            if tolerance and isinstance(tolerance.get(name), str) and None in stated.get(name, OPEN)
+            if name in growing and None in stated.get(name, OPEN)
         }
         return cls(tolerance, stated | implied or None, list(implied))
 
@@ -69,6 +75,18 @@ class Datasheet:
         moves = moves.take(columns.source, ~columns.indicators)
         return Space.of(columns.encode(X), moves, dtype, box, columns)
 
+    def limiting(self, space: Space, dataset: data.Dataset) -> Space:
+        """The space, with these ranges for the columns that it does not use."""
+        if space.columns is None:
+            return space
+        limits = Limits.of(space.used, self._ends(dataset, space.dtype), space.dtype)
+        return replace(space, columns=replace(space.columns, limits=limits))
+
+    def _ends(self, dataset: data.Dataset, dtype: str) -> np.ndarray:
+        """[2, c], in the file's type. An open end is infinite."""
+        ends = np.array([(self.range or {}).get(name, OPEN) for name in dataset.features], float)
+        return to_grid(np.where(np.isnan(ends), [-np.inf, np.inf], ends), dtype).T.copy()
+
     def _moves(
         self, dataset: data.Dataset, options: Options, columns: Columns | None, box: Box | None
     ) -> Moves:
@@ -80,7 +98,14 @@ class Datasheet:
             if box is None or not percents.any():
                 return Moves.within(fixed)
             percent = Percent(fixed, percents / 100)
-            return Moves.within(percent.largest(box.low, box.high, options.dtype), percent)
+            largest = percent.largest(box.low, box.high, options.dtype)
+            if np.isinf(largest).any():
+                name = quoted(dataset.features[largest.argmax()])
+                raise InputError(
+                    f"The range of {name} is beyond {options.dtype}, so its percent has no largest "
+                    "value. Give a narrower --range."
+                )
+            return Moves.within(largest, percent)
         if options.radius is None:
             raise InputError("Give --tolerance or --radius, to say what the promise covers.")
         tables = [dataset.X] if columns is None else map(_present, dataset.X.T)
@@ -91,8 +116,7 @@ class Datasheet:
         """The ranges in the file's type. They must hold every row."""
         if self.range is None:
             return None
-        ends = np.array([self.range.get(name, OPEN) for name in dataset.features], float)
-        low, high = to_grid(np.where(np.isnan(ends), [-np.inf, np.inf], ends), dtype).T.copy()
+        low, high = self._ends(dataset, dtype)
         for block in row_blocks(*dataset.X.shape):
             # Rounding keeps order, so a row in its range is in the box as the file sees it.
             X = to_grid(dataset.X[block], dtype)

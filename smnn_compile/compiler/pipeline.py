@@ -22,7 +22,7 @@ from smnn_compile.geometry.resolution import merged_by_rounding
 from smnn_compile.geometry.space import Space
 from smnn_compile.model import Model, definition
 from smnn_compile.model.evaluation import Tally, never_answered
-from smnn_compile.nets.net import Net, on_exact_inputs
+from smnn_compile.nets.net import Net, in_space, on_exact_inputs
 from smnn_compile.progress import step
 from smnn_compile.rounding.errstate import default_errstate
 from smnn_compile.storage import metadata
@@ -70,13 +70,18 @@ def compile_and_check(dataset: data.Dataset, options: Options) -> report.Compila
         raise InputError(
             "--subdivisions needs a radius or a tolerance above 0: at 0 the net is the plain one."
         )
-    notes = sheet.notes + _check_resolution(encoded, space)
+    notes = _check_resolution(encoded, space)
     _require_sensible_radius(space, X, k, options)
     examples = Examples(X, y, _weights(dataset, options.balance), *group_rows(dataset, FOLDS))
     problem = Problem(space, examples, k, options)
     built = kinds.KINDS[options.net].construct(problem)
     if options.explain:
         built = built._replace(net=kinds.explaining(built.net))
+    if sheet.implied_range:
+        # A column that the net does not use needs no range for its percent.
+        sheet = Datasheet.of(dataset, options, [*compress(dataset.features, ~built.net.space.used)])
+        built = built._replace(net=in_space(built.net, sheet.limiting(built.net.space, dataset)))
+        notes += sheet.notes
     with step("building the graph"):
         graph = schedule(kinds.to_ir(built.net))
         if graph.constant_bytes > MAX_FILE_BYTES:

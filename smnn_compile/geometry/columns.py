@@ -28,6 +28,13 @@ class Limits:
     low: np.ndarray  # [r]
     high: np.ndarray  # [r]
 
+    @classmethod
+    def of(cls, used: np.ndarray, ends: np.ndarray, dtype: str) -> "Limits | None":
+        """From every column's ends [2, c], which are infinite where they are open."""
+        ranged = np.flatnonzero(~used & np.isfinite(ends).any(axis=0))
+        largest = float(np.finfo(dtype).max)
+        return cls(ranged, *np.clip(ends[:, ranged], -largest, largest)) if len(ranged) else None
+
 
 @dataclass(frozen=True, eq=False)
 class Columns:

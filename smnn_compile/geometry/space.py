@@ -100,12 +100,7 @@ class Space:
         kept = used[self.source]
         columns = self.columns or Columns.plain(self.d)
         assert columns.unused is None
-        ends = np.stack(self.column_ends)
-        ranged = np.flatnonzero(~used & np.isfinite(ends).any(axis=0))
-        limits = None
-        if len(ranged):
-            largest = float(np.finfo(self.dtype).max)
-            limits = Limits(ranged, *np.clip(ends[:, ranged], -largest, largest))
+        limits = Limits.of(used, np.stack(self.column_ends), self.dtype)
         typical = self.by_column(self.confine(self.centre), 0) * (columns.sizes == 0)
         fill = np.where(used, columns.fill, typical)
         low, high = (end[kept] for end in self.ends)

@@ -43,4 +43,8 @@ class Skeleton(NamedTuple):
 def on_exact_inputs(net: Net, radius: float) -> Net:
     """The same net at this radius, with a band that leaves the inputs' rounding out."""
     moves, exact = replace(net.space.moves, radius=radius), NumberFormat(net.space.dtype)
-    return replace(net, space=replace(net.space, moves=moves, number_format=exact))  # type: ignore[type-var]
+    return in_space(net, replace(net.space, moves=moves, number_format=exact))
+
+
+def in_space(net: Net, space: Space) -> Net:
+    return replace(net, space=space)  # type: ignore[type-var]

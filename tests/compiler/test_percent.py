@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import smnn_compile
+from smnn_compile import InputError
 from smnn_compile.verify.claims import misstated
 
 GAS = np.r_[np.linspace(400, 100, 20), np.linspace(700, 987, 20)]
@@ -51,6 +52,11 @@ def test_only_an_open_end_is_implied_beside_categories_and_gaps():
     assert model.verify().holds
     found = smnn_compile.prove(model.content, tolerance="60%").counterexample
     assert found["words"]["site"] in (["a", "a"], ["b", "b"])
+
+
+def test_a_range_that_leaves_a_percent_no_largest_value_is_refused():
+    with pytest.raises(InputError, match="The range of 'gas' is beyond float32"):
+        smnn_compile.build(ROWS, LABELS, tolerance="3%", range={"gas": (0, 1e300)})
 
 
 def test_a_larger_percent_is_refuted_by_the_true_rule(model):

@@ -49,6 +49,21 @@ def model(request):
     return using(names, **options)
 
 
+def test_a_percent_implies_no_range_for_an_unused_column():
+    model = using(["x", "y"], tolerance="0.01+1%", range=RANGES)
+    assert model.metadata["implied_range"] == ["y"]
+    assert model.range == RANGES | {"y": model.range["y"]}
+    X = rows_of(model)
+    before = model.predict(X)
+    X[:, [0, 5, 6]] = 1e9
+    assert (model.predict(X) == before).all()
+    assert model.report["proved"]
+    assert model.verify().holds
+    X[:, 0], X[:, 4] = np.nan, 11
+    reasons = model.evaluate(X, table()[1]).reasons
+    assert reasons == {"outside its range": {"rows": 120, "columns": {"dial": 120}}}
+
+
 def rows_of(model):
     return data.as_rows(table()[0], model.features, model.categories)
 
