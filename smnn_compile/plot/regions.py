@@ -88,7 +88,8 @@ def draw(
         names = [_short(facts["classes"][c]) for c in named]
         if ball.any():
             handles.append(_draw_ball(plot, ball, extent, places))
-            names.append("tolerance" if "tolerance" in facts else f"radius {space.radius:g}")
+            tolerance = "largest tolerance" if space.moves.percent else "tolerance"
+            names.append(tolerance if "tolerance" in facts else f"radius {space.radius:g}")
         if ends := _draw_ranges(plot, space, plane, extent):
             handles.append(ends[0])
             names.append("end of a range")
