@@ -8,6 +8,7 @@ import numpy as np
 from smnn_compile.construct.problem import Construction, Examples, HeldOut, Problem
 from smnn_compile.construct.simplicial import vertices
 from smnn_compile.construct.simplicial.complexes import net_on
+from smnn_compile.construct.simplicial.curved import curved_net
 from smnn_compile.construct.simplicial.fit import search
 from smnn_compile.construct.simplicial.fit.fitter import FitRequest
 from smnn_compile.construct.simplicial.fit.margins import LabelledVertices
@@ -55,6 +56,10 @@ def _fitted(problem: Problem, sizes: Sizes) -> Construction:
     space, examples, k = problem.space, problem.examples, problem.k
     X, y = examples.X, examples.y
     found = _fit(sizes, examples)
+    if found.curves is not None:
+        curved = curved_net(found, space, examples, k, problem.options.seed)
+        facts = {"vertices": curved.vertices, "fitted": True, "complex": "witness"}
+        return Construction(curved, facts | {"curves": len(found.curves.start)}, [], found.held_out)
     points, labels = found.vertices
     points = off_the_rows(points, X, found.space.metric.scale, space.metric.scale)
     chosen = vertices.with_majority_labels(to_grid(points, space.dtype), labels, k)

@@ -168,9 +168,15 @@ class Batches:
         return float(np.median(gaps)) if len(gaps) else 1.0
 
     def draw(self, count: int, jitter: float) -> tuple[np.ndarray, np.ndarray]:
-        """In order of class, so that every n-th row makes a batch too."""
-        rng, dtype = self.rng, self.Z.dtype
-        rows = self.drawable[self._ends.searchsorted(np.sort(rng.random(count)) * self._ends[-1])]
+        return self.jittered(self.pick(count), jitter)
+
+    def pick(self, count: int) -> np.ndarray:
+        """Positions in order of class, so that every n-th row makes a batch too."""
+        chances = np.sort(self.rng.random(count)) * self._ends[-1]
+        return np.asarray(self.drawable[self._ends.searchsorted(chances)])
+
+    def jittered(self, rows: np.ndarray, jitter: float) -> tuple[np.ndarray, np.ndarray]:
+        rng, dtype, count = self.rng, self.Z.dtype, len(rows)
         if not jitter:
             return self.Z[rows], self.y[rows]
         picks = rng.integers(self.neighbours.shape[1], size=(count, 1 + 2 * self.differences))

@@ -78,15 +78,16 @@ def descend(
     optimizer = Adam([vertices.points], rate, steps, by_row=True)
     for step in track(range(steps), doing):
         if step % AT_ONCE == 0:
-            Z, y = batches.draw(AT_ONCE * BATCH, jitter)
+            rows = batches.pick(AT_ONCE * BATCH)
+            Z, y = batches.jittered(rows, jitter)
             Z = Z if band.box is None else np.clip(Z, band.box.low, band.box.high)
-            drawn = iter([(Z[i::AT_ONCE], y[i::AT_ONCE]) for i in range(AT_ONCE)])
             progress = stage.start + (1 - stage.start) * step / steps
             temperature = scale * HOT * (COLD / HOT) ** progress
-            growing = band.times(min(1.0, (progress + 0.01) / RAMP))
+            growing = band.at(rows).times(min(1.0, (progress + 0.01) / RAMP))
             bounded = min(1.0, progress / RAMP)
-            objective = Objective(growing, temperature, SOFTNESS * temperature, bounded)
-        optimizer.step([objective.gradient(vertices, *next(drawn))[0]])
+        batch = slice(step % AT_ONCE, None, AT_ONCE)
+        objective = Objective(growing.at(batch), temperature, SOFTNESS * temperature, bounded)
+        optimizer.step([objective.gradient(vertices, Z[batch], y[batch])[0]])
 
 
 def without_idle(

@@ -11,14 +11,11 @@ from scipy.special import expit
 from smnn_compile.construct.problem import Examples, outcomes, worth
 from smnn_compile.construct.simplicial.fit import agreement, descend
 from smnn_compile.construct.simplicial.fit.budget import TRIAL_SHARE, Budget
-from smnn_compile.construct.simplicial.fit.margins import (
-    MOST_RETESTED,
-    LabelledVertices,
-    TrainingBand,
-    margins,
-)
+from smnn_compile.construct.simplicial.fit.curves import box_of
+from smnn_compile.construct.simplicial.fit.margins import LabelledVertices, TrainingBand, margins
 from smnn_compile.construct.training.rows import MOST_SIZE, Batches, folds_needed, rows_to_train_on
 from smnn_compile.geometry import norms
+from smnn_compile.geometry.curves import Curves
 from smnn_compile.geometry.neighbours import distance_keys, row_blocks
 from smnn_compile.geometry.space import Box, Domain, Space
 
@@ -32,7 +29,7 @@ BOUNDED_CELLS = 0.02
 class FitRequest:
     count: int | None  # the number of vertices, or None to choose it
     most: int  # the most that may be chosen
-    witness: bool  # the complex will be the witness complex, whose band the ranges can narrow
+    witness: bool  # the complex will be the witness complex, which can use ranges and curves
     triangulated: bool  # the scores of a Delaunay complex are fitted too
     seed: int
     effort: float
@@ -48,18 +45,24 @@ class Trial(NamedTuple):
 
 class Fitter:
     def __init__(
-        self, space: Space, examples: Examples, fold: np.ndarray, request: FitRequest
+        self,
+        space: Space,
+        examples: Examples,
+        fold: np.ndarray,
+        request: FitRequest,
+        curves: Curves | None = None,
     ) -> None:
-        """Each fold from 0 up is held out in turn."""
-        self.space, self.request = space, request
+        """Each fold from 0 up is held out in turn. With curves, a row is the centre of its box."""
+        self.space, self.request, self.curves = space, request, curves
         self.rng = np.random.default_rng(request.seed)
         X, y, weights, _, states = examples
+        X, half = (X, None) if curves is None else box_of(curves, space, X)
         Z, self.rows, self.similarity = rows_to_train_on(X, y, 1 / space.metric.scale)
         self.full = Z if _float32_resolves(Z) else Z.astype(float)
         self.y, self.weights, self.fold = y[self.rows], weights[self.rows], fold[self.rows]
         self.states = states[self.rows]
         self.k = int(y.max()) + 1
-        self.full_band = self._band(self.full)
+        self.full_band = self._band(self.full) if half is None else self._boxes(half)
         # Z and band are what the descent sees: the same, or their projections on a subspace.
         self.basis = _basis(Z, self.y) if self.full_band.is_round else None
         self.Z, self.band = self.full, self.full_band
@@ -123,18 +126,18 @@ class Fitter:
         wins = []
         for (vertices, _, _), (_, held) in zip(trials, self.splits, strict=True):
             Z, y = self.Z[held], self.y[held]
-            margin = margins(vertices, Z, y, self.band, MOST_RETESTED)[0]
+            margin = margins(vertices, Z, y, self.band.at(held), self.band.retests[-1])[0]
             wins.append(expit(margin / self._blur) * self._agrees(vertices, Z, y))
         return np.concatenate(wins)
 
     def worths(self, vertices: LabelledVertices, rows: np.ndarray) -> np.ndarray:
         """What the answer to each of these rows is worth."""
-        labels = self.answers(self.lifted(vertices), rows, MOST_RETESTED)
+        labels = self.answers(self.lifted(vertices), rows, self.full_band.retests[-1])
         return worth(*outcomes(labels, self.y[rows], self.k))
 
     def answers(self, vertices: LabelledVertices, rows: np.ndarray, retested: int) -> np.ndarray:
         """The label of each of these rows, with k for unknown. The vertices are lifted."""
-        Z, band = self.full[rows], self.full_band
+        Z, band = self.full[rows], self.full_band.at(rows)
         blocks = row_blocks(len(Z) or 1, len(vertices.labels))
         nearest = np.concatenate(
             [distance_keys(Z[b], vertices.points).argmin(axis=1) for b in blocks]
@@ -190,12 +193,18 @@ class Fitter:
         far = float(np.float32(min(self.space.domain.enclosure / self.similarity.size, 30 * near)))
         return replace(own, domain=Domain(far)) if far > 1.5 * near else own
 
+    def _boxes(self, half: np.ndarray) -> TrainingBand:
+        half *= self.similarity.factors
+        half = np.minimum(half, MOST_SIZE, out=half).astype(np.float32)[self.rows]
+        return TrainingBand.of_boxes(half.astype(self.full.dtype, copy=False))
+
     def _band(self, Z: np.ndarray) -> TrainingBand:
         moves, box = self.space.moves, self.space.domain.box
         axes = np.minimum(moves.radius / 2 * moves.units * self.similarity.factors, MOST_SIZE)
         # Rounded, like the rows, so that other units give the same numbers.
         band = TrainingBand(axes.astype(np.float32).astype(Z.dtype), moves.norm)
-        if box is None or not self.request.witness:
+        # In norm inf a range is a curve that is flat beyond it.
+        if box is None or not self.request.witness or moves.norm == np.inf:
             return band
         low, high = (
             self.similarity.apply(end).clip(-1e30, 1e30).astype(np.float32)

@@ -21,7 +21,8 @@ from smnn_compile.geometry.space import Box
 FAR = 1e27  # a squared distance that rules a vertex out, and still fits in float32
 # Even a hopeless row pulls this much, or a rare class would lose all bearing on its vertices.
 PERSISTENCE = 0.05
-MOST_RETESTED = 16  # each costs the file a pass over the features
+# The numbers of second tests to choose from. Each test costs the file a pass over the features.
+RETESTS_OF_RANGES, RETESTS_OF_BOXES = (0, 8, 16), (0, 8, 16, 32, 64, 128)
 MOST_RIVALS = 4  # for each row of a batch, on average
 
 
@@ -35,11 +36,30 @@ class LabelledVertices(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TrainingBand:
-    """A row must withstand every move in a ball, which is half that of the allowed moves."""
+    """A row must withstand every move in a ball, which is half that of the allowed moves.
+
+    Behind curves, each row has a box of its own instead, and the axes are only typical of those.
+    """
 
     axes: np.ndarray  # [d] the ball's semi-axes
     norm: float
-    box: Box | None = None  # ranges that narrow the band
+    box: Box | None = None  # ranges that narrow the band, in norms 1 and 2
+    half: np.ndarray | None = None  # [N, d] the half-widths of each row's own box
+
+    @classmethod
+    def of_boxes(cls, half: np.ndarray) -> "TrainingBand":
+        axes = np.sqrt(np.einsum("ij,ij->j", half, half) / len(half))
+        return cls(axes, np.inf, half=half if axes.any() else None)
+
+    def at(self, rows: np.ndarray | slice) -> "TrainingBand":
+        """For these of its rows."""
+        return self if self.half is None else replace(self, half=self.half[rows])
+
+    @property
+    def retests(self) -> tuple[int, ...]:
+        if self.half is not None:
+            return RETESTS_OF_BOXES
+        return (0,) if self.box is None else RETESTS_OF_RANGES
 
     @cached_property
     def is_round(self) -> bool:
@@ -63,16 +83,17 @@ class TrainingBand:
         return norms.inscribed_box(self.axes, self.norm)
 
     def times(self, share: float) -> "TrainingBand":
-        return replace(self, axes=self.axes * share)
+        if share == 1:
+            return self
+        half = None if self.half is None else self.half * share
+        return replace(self, axes=self.axes * share, half=half)
 
     def worst_move(self, v: np.ndarray, Z: np.ndarray | None = None) -> np.ndarray:
         """The move δ that makes v·δ greatest, where the rows Z go to Z − δ."""
+        if self.half is not None:
+            return np.asarray(np.copysign(self.half, v))
         if self.box is None or Z is None:
             return np.asarray(norms.steepest(v * self.axes, self.norm) * self.axes)
-        if self.norm == np.inf:
-            moved = Z - np.copysign(self.axes, v)
-            np.minimum(np.maximum(moved, self.box.low, out=moved), self.box.high, out=moved)
-            return np.subtract(Z, moved, out=moved)
         to_bound = Z - np.where(v > 0, self.box.low, self.box.high)
         pinned = np.abs(to_bound) < self.little_room
         return np.where(pinned, to_bound, self.worst_move(v * ~pinned))
@@ -83,16 +104,19 @@ def margins(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's least margin, and its p.
 
-    A row that fails against at most `retested` rivals is tested again, with the narrowed band.
+    A row that fails against at most `retested` rivals is tested again, with the narrowed band or
+    its own box. The first test of a box is that of the ball around it.
     """
     P = vertices.points
     least, own = np.empty(len(Z), P.dtype), np.empty(len(Z), np.int64)
     # Half the span of each pair of vertices. A row of it is filled when its p is first met.
-    table = None if band.is_round else np.empty((len(P), len(P)), P.dtype)
+    table = None if band.is_round or band.half is not None else np.empty((len(P), len(P)), P.dtype)
     filled = np.zeros(len(P), bool)
     sizes = np.einsum("ij,ij->i", P, P)
     order = np.argsort(y)
-    for block in (order[b] for b in row_blocks(len(Z), 4 * len(P) + retested * Z.shape[1])):
+    for block in (
+        order[b] for b in row_blocks(len(Z), 4 * len(P) + min(retested, len(P), 16) * Z.shape[1])
+    ):
         p, nearest, found = _squares(vertices, Z[block], y[block])
         lengths = distance_keys(P[p], P)
         # Raised by its rounding bound, so that no square comes out negative.
@@ -100,7 +124,9 @@ def margins(
         np.sqrt(lengths, out=lengths)
         found -= nearest[:, None]
         found /= 2 * lengths
-        if table is None:
+        if band.half is not None:
+            found -= norms.length(band.half[block], 2)[:, None]
+        elif table is None:
             found -= band.axes[0]
         else:
             new = np.unique(p[~filled[p]])
@@ -108,11 +134,11 @@ def margins(
             table[new] = cdist(P[new] * band.axes, P * band.axes, metric)
             filled[new] = True
             found -= table[p] / lengths
-        if retested and band.box is not None:
+        if retested:
             failing = found <= 0
             failing &= (np.count_nonzero(failing, axis=1) <= retested)[:, None]
             row, q = np.nonzero(failing)
-            narrowed = _pair_margins(P[p[row]], P[q], Z[block[row]], band)[0]
+            narrowed = _pair_margins(P[p[row]], P[q], Z[block[row]], band.at(block[row]))[0]
             found[row, q] = np.maximum(found[row, q], narrowed)
         own[block], least[block] = p, found.min(axis=1)
     return least, own
@@ -138,7 +164,8 @@ class Objective(NamedTuple):
         own, nearest, squares = _squares(vertices, Z, y)
         row, q = self._near_rivals(P, own, nearest, squares)
         p = own[row]
-        margin, feet, length = _pair_margins(P.take(p, 0), P.take(q, 0), Z.take(row, 0), self.band)
+        band = self.band.at(row)
+        margin, feet, length = _pair_margins(P.take(p, 0), P.take(q, 0), Z.take(row, 0), band)
 
         starts = np.searchsorted(row, np.arange(len(Z)))
         least = np.minimum.reduceat(margin, starts)

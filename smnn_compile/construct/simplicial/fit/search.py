@@ -1,4 +1,4 @@
-"""Choose the metric and the number of vertices on held-out rows, and fit them."""
+"""Choose the metric, the curves and the number of vertices on held-out rows, and fit them."""
 
 from typing import NamedTuple
 
@@ -12,11 +12,13 @@ from smnn_compile.construct.problem import (
     standard_error,
 )
 from smnn_compile.construct.simplicial.fit.budget import TRIAL_SHARE
+from smnn_compile.construct.simplicial.fit.curves import candidate_curves
 from smnn_compile.construct.simplicial.fit.descend import CENTRED, WHOLE_BAND
 from smnn_compile.construct.simplicial.fit.fitter import FitRequest, Fitter, Trial
-from smnn_compile.construct.simplicial.fit.margins import MOST_RETESTED, LabelledVertices
+from smnn_compile.construct.simplicial.fit.margins import LabelledVertices
 from smnn_compile.construct.training.metrics import candidate_spaces
 from smnn_compile.construct.training.rows import MOST_ROWS, held_out_folds, sample_by_class
+from smnn_compile.geometry.curves import Curves
 from smnn_compile.geometry.space import Space
 
 GROWTH = 3  # each size tried has about this many times the vertices of the last
@@ -33,10 +35,11 @@ BEFORE_TEST, AFTER_TEST = 0.35, 0.8
 
 class Fit(NamedTuple):
     space: Space
-    vertices: LabelledVertices  # raw
+    vertices: LabelledVertices  # raw, or among the curved features
     retested: int
     held_out: HeldOut | None
     rows_do_better: bool  # as vertices, on the held-out rows
+    curves: Curves | None = None
 
 
 class _Ladder:
@@ -48,6 +51,20 @@ class _Ladder:
         self.states = fitter.states[fitter.held]
         self.trials: list[list[Trial]] = []
         self.wins: list[np.ndarray] = []
+        self._tried: dict[int, tuple[list[Trial], np.ndarray]] = {}
+
+    def tried(self, count: int) -> tuple[list[Trial], np.ndarray]:
+        """The trials of this size, and their wins."""
+        if count not in self._tried:
+            trials = self.fitter.trials(count, WHOLE_BAND)
+            self._tried[count] = trials, self.fitter.wins(trials)
+        return self._tried[count]
+
+    def right(self, count: int, rows: int) -> np.ndarray:
+        """[rows]: 1 for each example that is held out, and right in the trials of this size."""
+        fitter, right = self.fitter, np.zeros(rows)
+        right[fitter.rows[fitter.held]] = self._worths(self.tried(count)[0]) == 1
+        return right
 
     @property
     def scores(self) -> np.ndarray:
@@ -57,14 +74,15 @@ class _Ladder:
         for count in self.counts[len(self.trials) : most_rungs]:
             if self.trials and self._settled():
                 break
-            self.trials.append(self.fitter.trials(count, WHOLE_BAND))
-            self.wins.append(self.fitter.wins(self.trials[-1]))
+            trials, wins = self.tried(count)
+            self.trials.append(trials)
+            self.wins.append(wins)
         return self
 
     def best(self) -> list[Trial]:
         """The fewest vertices that do as well as any, unless another trial is clearly better."""
         leader = self.wins[self.scores.argmax()]
-        rung = next(i for i, wins in enumerate(self.wins) if not self._beats(leader, wins))
+        rung = next(i for i, wins in enumerate(self.wins) if not self.beats(leader, wins))
         trials = self.trials[rung]
         others = list(self.trials)
         if self.fitter.band.axes.any() and self._gives_up_a_class(trials):
@@ -83,7 +101,7 @@ class _Ladder:
         tests = zip(trials, self.fitter.splits, strict=True)
         return np.concatenate([self.fitter.worths(t.vertices, rows) for t, (_, rows) in tests])
 
-    def _beats(self, wins: np.ndarray, others: np.ndarray) -> bool:
+    def beats(self, wins: np.ndarray, others: np.ndarray) -> bool:
         gain = self.shares @ (wins - others)
         error = standard_error(self.shares * (wins - others - gain), self.states)
         return bool(gain > max(WORTHWHILE, LUCK * error))
@@ -117,9 +135,12 @@ def fit(space: Space, examples: Examples, request: FitRequest) -> Fit:
 
     # The first few rungs are cheap, and enough to tell the metrics apart.
     ladders = [_Ladder(fitter, counts).climb(3) for fitter in fitters]
-    ladder = max(ladders, key=lambda ladder: ladder.scores.max()).climb(len(counts))
+    ladder = max(ladders, key=lambda ladder: ladder.scores.max())
+    del ladders, fitters, fitter  # frees the other metric's copy of the rows
+    if request.witness:
+        ladder = _with_best_curves(ladder, examples, fold)
+    ladder.climb(len(counts))
     fitter, trials = ladder.fitter, ladder.best()
-    del ladders, fitters  # frees the other metric's copy of the rows
 
     rest = 1 - TRIAL_SHARE
     if len(trials) == 1:
@@ -134,7 +155,29 @@ def fit(space: Space, examples: Examples, request: FitRequest) -> Fit:
         final = fitter.lifted(best.vertices)
     better = _rows_do_better(fitter, labels == fitter.y[held])
     held_out = HeldOut(sample[tested.rows], labels)
-    return Fit(fitter.space, fitter.raw(final), retested, held_out, better)
+    return Fit(fitter.space, fitter.raw(final), retested, held_out, better, fitter.curves)
+
+
+def _with_best_curves(straight: _Ladder, examples: Examples, fold: np.ndarray) -> _Ladder:
+    """Each candidate gets one trial, of the best size so far. Curves cost time, so must gain.
+
+    Smoothed wins would not do here, as curves change the distances over which they are smoothed.
+    """
+    space, request = straight.fitter.space, straight.fitter.request
+    count = straight.counts[straight.scores.argmax()]
+    held = straight.fitter.rows[straight.fitter.held]
+    plain = straight.right(count, len(fold))[held]
+    best, lead = straight, 0.0
+    for curves in candidate_curves(space, examples.X):
+        fitter = Fitter(space, examples, fold, request, curves)
+        if not fitter.splits:  # every held-out row is wild behind these curves
+            continue
+        ladder = _Ladder(fitter, straight.counts)
+        right = ladder.right(count, len(fold))[held]
+        gain = straight.shares @ (right - plain)
+        if gain > lead and straight.beats(right, plain):
+            best, lead = ladder, gain
+    return best
 
 
 def _counts_to_try(k: int, most: int, examples: Examples) -> list[int]:
@@ -145,8 +188,8 @@ def _counts_to_try(k: int, most: int, examples: Examples) -> list[int]:
 
 
 def _worth_retesting(fitter: Fitter, trials: list[Trial]) -> tuple[int, np.ndarray]:
-    """The fewest second tests that give what the ranges can, and the held-out labels with them."""
-    counts = [0] if fitter.full_band.box is None else [0, MOST_RETESTED // 2, MOST_RETESTED]
+    """The fewest second tests that give nearly all they can, and the held-out labels with them."""
+    counts = fitter.full_band.retests
     tests = [
         (fitter.lifted(t.vertices), rows)
         for t, (_, rows) in zip(trials, fitter.splits, strict=True)
@@ -159,6 +202,9 @@ def _worth_retesting(fitter: Fitter, trials: list[Trial]) -> tuple[int, np.ndarr
 
 def _rows_do_better(fitter: Fitter, right: np.ndarray) -> bool:
     """Whether the rows, as vertices, clearly beat a fit that is right on these held-out rows."""
+    # Those vertices would have no curves, so this fitter cannot try them.
+    if fitter.curves is not None:
+        return False
     # A band that is not round needs the span of every pair of rows.
     if not fitter.band.is_round and fitter.full.size * len(fitter.Z) > COMPARED_WORK:
         return False
