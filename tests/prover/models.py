@@ -1,12 +1,14 @@
 """A small file of each form that the prover covers."""
 
 from functools import cache
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 
 import smnn_compile
 from smnn_compile import prover
+from smnn_compile.construct.simplicial.fit import search
 from tests.support import stripes
 
 QUICK = {"vertices": 6, "effort": 0.1}
@@ -57,7 +59,9 @@ FORMS = {
 @cache
 def built(form):
     rows, options = FORMS[form]
-    return smnn_compile.build(*rows(), **options)
+    # Curves would do better on the pixels, and leave the narrowed band untested.
+    with mock.patch.object(search, "candidate_curves", return_value=[]):
+        return smnn_compile.build(*rows(), **options)
 
 
 def proof_of(content):

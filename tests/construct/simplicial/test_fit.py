@@ -18,11 +18,12 @@ from smnn_compile.construct.simplicial.fit.margins import (
     TrainingBand,
     margins,
 )
-from smnn_compile.geometry.space import Box, Space
+from smnn_compile.geometry.space import Space
 from tests.support import assert_holds, datasets, iris, moons, stripes
 
 RNG = np.random.default_rng(0)
 AXES = np.array([0.1, 0.0, 0.3, 0.2])
+ROWS = RNG.normal(size=(9, 4))
 LABELS = np.array([0, 0, 1, 1, 1, 2])
 
 
@@ -34,15 +35,12 @@ LABELS = np.array([0, 0, 1, 1, 1, 2])
         (TrainingBand(AXES, 2), lambda v, z: anp.sqrt((v * AXES) @ (v * AXES))),
         (TrainingBand(AXES, np.inf), lambda v, z: anp.abs(v) @ AXES),
         (TrainingBand(AXES, 1), lambda v, z: anp.abs(v * AXES).max()),
-        (
-            TrainingBand(AXES, np.inf, Box(-np.ones(4), np.ones(4))),
-            lambda v, z: anp.abs(v) @ anp.minimum(AXES, 1 + anp.sign(v) * z),
-        ),
+        (TrainingBand.of_boxes(np.abs(ROWS) * AXES), lambda v, z: anp.abs(v * z) @ AXES),
     ],
 )
 def test_the_margins_gradient(band, half_span, bounded):
     # One rival, so that every norm ranks the bisectors alike.
-    P, Z = RNG.normal(size=(3, 4)), RNG.normal(size=(9, 4)).clip(-1, 1)
+    P, Z = RNG.normal(size=(3, 4)), ROWS
     vertices, y = LabelledVertices(P, np.array([0, 0, 1])), np.zeros(9, int)
 
     def margin(P, z):

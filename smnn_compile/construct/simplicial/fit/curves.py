@@ -136,7 +136,7 @@ def _compressed(column: Column) -> Ramps:
     quantiles = np.quantile(x, np.arange(1, SEGMENTS) / SEGMENTS)
     rough = np.unique(np.clip([low, *quantiles, high], low, high))
     gaps = np.diff(rough)
-    grain = _grain(np.minimum(gaps[:-1], gaps[1:]))
+    grain = _grain(np.minimum(gaps[:-1], gaps[1:]), x)
     knots = np.array([low, *(np.round(rough[1:-1] / grain) * grain), high])
     rows = np.histogram(np.clip(x, low, high), knots)[0] + 1
     heights = np.sqrt(rows * np.diff(knots))
@@ -147,16 +147,17 @@ def _compressed(column: Column) -> Ramps:
 
 
 def _ends(x: np.ndarray, least: float, most: float) -> tuple[float, float]:
-    """Round numbers around all but wild values, within the stated range."""
+    """Rough bounds on all but wild values, within the stated range."""
     low, high = np.quantile(x, [0.005, 0.995])
     span = high - low or np.ptp(x) or abs(x[0]) or 1.0
     low, high = max(x[0], low - 4 * span), min(x[-1], high + 4 * span)
-    grain = _grain(high - low or span)
+    grain = _grain(high - low or span, x)
     # A whole grain beyond, so that the ends never fall on the extreme rows.
     low, high = (np.floor(low / grain) - 1) * grain, (np.ceil(high / grain) + 1) * grain
     return (max(low, least), min(high, most)) if least < most else (low, high)
 
 
-def _grain(lengths: np.ndarray | float) -> np.ndarray:
-    """A power of two between an eighth and a quarter of each length."""
-    return np.asarray(2.0 ** np.floor(np.log2(lengths / 4)))
+def _grain(lengths: np.ndarray | float, x: np.ndarray) -> np.ndarray:
+    """Between an eighth and a quarter of each length. Knots at its multiples mark no row."""
+    unit = x.std() or 1.0
+    return np.asarray(unit * 2.0 ** np.floor(np.log2(lengths / unit / 4)))
