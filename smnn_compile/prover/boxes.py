@@ -30,7 +30,7 @@ def _every_pair(test: Node, row: Row, answer: Answer, unknown: int) -> tuple[flo
     known, classes = answer.known, answer.classes
     pick, zero = operands(test, "LessOrEqual", 2, "")
     totals, index = operands(pick, "GatherElements", 2, "")
-    known.arithmetic.hold(len(classes) ** 2)
+    known.arithmetic.hold(3 * len(classes) ** 2)
     p, q = np.nonzero(classes[:, None] != classes)
     is_own = known.is_case(index) and pick.axis == 1 and totals.shape == (ROWS, len(classes))
     if not is_own or known.exact(zero).any() or not len(p) or unknown in classes:
@@ -106,8 +106,10 @@ class _BestVertex(Rivals):
             errors = (arithmetic.gamma(d + 1) + arithmetic.gamma(d + 6)) * sizes + weights @ blur
             errors += 8 * arithmetic.eta * (d + 1 + most.sum() + weights.sum(axis=1))
             needed = 2 * errors * own_error(d) + 2 * arithmetic.u * np.abs(self.slack)
-            finite = max(sizes.max(), self.slack.max(), most.max()) < MOST_WEIGHT
-            self._sound[half] = bool(finite and (self.slack >= needed).all())
+            # A NaN in one test could hide another test from the minimum.
+            if not max(sizes.max(), self.slack.max(), most.max()) < MOST_WEIGHT:
+                raise unlike(half, "sure to be finite")
+            self._sound[half] = bool((self.slack >= needed).all())
         return self._sound[half]
 
     def _first_test(self, clearances: Node) -> Tests:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smnn_compile.prover.graph import ROWS, Node, operands, unlike
-from smnn_compile.prover.known import Known
+from smnn_compile.prover.known import STEP_PASSES, Known
 from smnn_compile.prover.rows import Row
 
 
@@ -62,7 +62,6 @@ def net_of(scores: Node, row: Row, known: Known) -> Net:
 
 def _sum(node: Node, known: Known) -> tuple[list[Layer], int]:
     """Layers whose blocks add up to this [pieces, N], and the depth of that sum."""
-    known.arithmetic.spend(1e6)
     if node.op == "Sub" and node.inputs[0].shape == node.inputs[1].shape:
         (added, first), (taken, second) = (_sum(x, known) for x in node.inputs)
         return added + [x._replace(weights=-x.weights) for x in taken], max(first, second) + 1
@@ -75,14 +74,18 @@ def _sum(node: Node, known: Known) -> tuple[list[Layer], int]:
 
 def _spread(tiles: Layer) -> np.ndarray:
     """[pieces, source]: the same weights, as one matrix."""
-    columns = np.hstack(list(tiles.weights))
-    used = columns.any(axis=0)
-    reads = tiles.reads.ravel()[used]
-    if len(np.unique(reads)) < len(reads):
-        raise unlike(tiles.source, "added at most once")
+    reads, columns = used(tiles.source, tiles.reads.ravel(), np.hstack(list(tiles.weights)))
     matrix = np.zeros((len(columns), tiles.source.size))
-    matrix[:, reads] = columns[:, used]
+    matrix[:, reads] = columns
     return matrix
+
+
+def used(source: Node, reads: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The reads that have a weight, and those weights. Two for one value could cancel."""
+    kept = weights.any(axis=0)
+    if len(np.unique(reads[kept])) < kept.sum():
+        raise unlike(source, "read at most once by each sum")
+    return reads[kept], weights[:, kept]
 
 
 def _heads(outers: dict[Node, np.ndarray], known: Known) -> tuple[list[Layer], list[np.ndarray]]:
@@ -91,7 +94,7 @@ def _heads(outers: dict[Node, np.ndarray], known: Known) -> tuple[list[Layer], l
     by_shape: dict[tuple[int, ...], list[Node]] = {}
     for folded, layer in steps.items():
         by_shape.setdefault(layer.weights.shape[1:], []).append(folded)
-    heads = [_joined([steps[x] for x in group]) for group in by_shape.values()]
+    heads = [_joined([steps[x] for x in group], known) for group in by_shape.values()]
     return heads, [np.hstack([outers[x] for x in group]) for group in by_shape.values()]
 
 
@@ -108,14 +111,15 @@ def _lines(values: Node, known: Known) -> tuple[Layer, np.ndarray, np.ndarray]:
         inner.append(_layer(units.inputs[0], known))
         floors.append(_for_each_unit(units.inputs[1], units, known))
         mixing.append(outer.weights)
-    return _joined(inner), np.concatenate(floors), np.concatenate(mixing)
+    return _joined(inner, known), np.concatenate(floors), np.concatenate(mixing)
 
 
 def _layer(node: Node, known: Known) -> Layer:
+    known.arithmetic.spend(50 * STEP_PASSES)
     if len(node.shape) not in (2, 3) or node.shape[-1] != ROWS:
         raise unlike(node, "an op that keeps the rows apart")
     if len(parts := _parts(node)) > 1:
-        return _joined([_layer(part, known) for part in parts])
+        return _joined([_layer(part, known) for part in parts], known)
     if node.op == "Add" and node.inputs[0].shape == node.shape:
         layer = _layer(node.inputs[0], known)
         if layer.bias.any():
@@ -136,11 +140,12 @@ def _parts(node: Node) -> tuple[Node, ...]:
     return node.inputs if is_stack else (node,)
 
 
-def _joined(layers: list[Layer]) -> Layer:
+def _joined(layers: list[Layer], known: Known) -> Layer:
     """Blocks with fewer inputs get more, of weight 0."""
     source, most = layers[0].source, max(layer.reads.shape[1] for layer in layers)
     if any(layer.source is not source for layer in layers):
         raise unlike(source, "what every net of its layer reads")
+    known.arithmetic.hold(sum(layer.bias.size * (most - layer.reads.shape[1]) for layer in layers))
     reads, weights = [], []
     for layer in layers:
         spare = (0, most - layer.reads.shape[1])
@@ -154,7 +159,7 @@ def _copied(node: Node, known: Known) -> tuple[Node, np.ndarray]:
     """The tensor whose elements this one only copies, and which of a row's each element is."""
     if node.shape[-1] != ROWS:
         raise unlike(node, "an op that keeps the rows apart")
-    known.arithmetic.spend(node.size)
+    known.arithmetic.spend(node.size + STEP_PASSES)
     if node.op not in ("Reshape", "Take"):
         return node, _elements(node)
     source, elements = _copied(node.inputs[0], known)

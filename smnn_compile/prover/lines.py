@@ -15,7 +15,7 @@ from smnn_compile.prover.answer import Answer
 from smnn_compile.prover.gains import bounding_form, lengths, spectral_norms
 from smnn_compile.prover.graph import ROWS, Node, operands, unlike
 from smnn_compile.prover.known import own_error
-from smnn_compile.prover.layers import Layer, net_of
+from smnn_compile.prover.layers import Layer, net_of, used
 from smnn_compile.prover.moves import Moves
 from smnn_compile.prover.promise import Promise
 from smnn_compile.prover.rows import Row
@@ -23,6 +23,7 @@ from smnn_compile.prover.rows import Row
 # Covers the prover's own sums and products of positive numbers, which are fewer than 2²⁸ deep.
 OWN_ERROR = own_error(2**28)
 EIGEN_PASSES = 0.3  # for each of the n³ steps of an eigendecomposition
+SEARCH_PASSES = 5  # the same, for all the eigenvalues that the search for λ takes
 _ONE = np.array([1.0, 0.0])
 
 
@@ -34,6 +35,7 @@ class Lead:
     def __init__(self, test: Node, row: Row, answer: Answer, promise: Promise) -> None:
         self.row, self.known, self.arithmetic = row, answer.known, answer.known.arithmetic
         self.reach = row.reach * (1 + self.arithmetic.gamma(4)) + row.flushed * row.d
+        self.arithmetic.hold(4 * self.known.count**2)
         own, needed = operands(test, "Greater", 2, "")
         self.scores, piece = operands(own, "GatherElements", 2, "")
         if not self.known.is_case(piece) or own.axis != 1:
@@ -113,6 +115,7 @@ class Lead:
             raise unlike(self.scores, "made of units that are each rectified or linear")
 
         self._spend(len(W), W.shape[2], mixing.shape[1])
+        self.arithmetic.spend(len(W) * SEARCH_PASSES * mixing.shape[1] ** 3)
         # relu(h) = h/2 + |h|/2
         halved, inner = mixing * np.where(folded, 0.5, 1)[:, None], W * folded[:, :, None]
         Q, residuals = bounding_form(
@@ -178,9 +181,10 @@ class Lead:
             self._spend(1, n, pieces)
             squares, L = np.zeros((1, n, n)), L[None]
             for head in heads:
-                self.arithmetic.spend(head.reads.size * head.reads.shape[1] * 100)
+                self.arithmetic.spend(len(head.reads) * (100 * head.reads.shape[1] ** 2 + 1e5))
                 for columns, block in zip(head.reads, head.weights, strict=True):
-                    np.add.at(squares[0], np.ix_(columns, columns), block.T @ block)
+                    columns, block = used(head.source, columns, block)
+                    squares[0][np.ix_(columns, columns)] += block.T @ block
         outer = outer.reshape(pieces, len(L), -1).swapaxes(0, 1)
         terms = sum(head.bias.size for head in heads) + max(head.reads.size for head in heads)
         shares = np.where(self.rivals & (room > 0), 1 / room**2, 0)

@@ -7,7 +7,7 @@ value of each ramp lies between its two ends for both rows.
 
 import numpy as np
 
-from smnn_compile.prover.graph import ROWS, Node, moved, operands, unlike
+from smnn_compile.prover.graph import MOST_ELEMENTS, ROWS, Node, moved, operands, unlike
 from smnn_compile.prover.known import OWN_UNIT, PASSES, STEP_PASSES, Ball, Known, own_error
 from smnn_compile.prover.rows import Row
 
@@ -32,10 +32,14 @@ def affine_form(node: Node, base: Node, known: Known, found: dict[Node, Ball]) -
         if node.shape[:1] != (ROWS,) or node.dtype != known.arithmetic.dtype:
             raise unlike(node, "a value for each row")
         terms = node.inputs[0].shape[-1] if node.op == "Affine" else 0
+        if node.size * base.size > MOST_ELEMENTS:
+            raise unlike(node, "a small enough affine map")
         known.arithmetic.hold(node.size * base.size)
         known.arithmetic.spend(node.size * base.size * (PASSES + terms / 10) + STEP_PASSES)
         middle, radius = _affine_rule(node, base, known, found)
-        found[node] = ball = Ball(middle, np.broadcast_to(radius, middle.shape))
+        found[node] = ball = Ball(middle, radius + np.zeros(middle.shape))
+        # What underflows does not shrink with the base, so it counts in the weight of the 1.
+        ball.radius[-1] += 2 * known.arithmetic.eta
         if middle.shape != (base.size + 1, *node.shape[1:]) or not ball.sizes.max() < MOST_WEIGHT:
             raise unlike(node, "an affine map with weights of a fair size")
     return found[node]
