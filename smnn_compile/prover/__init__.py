@@ -56,7 +56,7 @@ def _prove(label: Node, promised: promise.Promise) -> Proof:
         if np.isfinite([promised.low, promised.high]).any():
             raise NotProvedError("the prover does not cover the ranges of a net with one class")
         return Proof(np.inf)
-    X = graph.input_of(label)
+    X = graph.upstream(label, lambda node: node.op == "Input")
     if X.dtype.name not in ("float32", "float64"):
         raise NotProvedError("the input is neither float32 nor float64")
     answer = answer_of(label, promised.unknown, Arithmetic(X.dtype))

@@ -11,7 +11,7 @@ import numpy as np
 
 from smnn_compile.prover.answer import NO_BAND, Answer
 from smnn_compile.prover.differences import Differences, is_fold
-from smnn_compile.prover.graph import Node, NotProvedError, unlike
+from smnn_compile.prover.graph import Node, NotProvedError, require, unlike
 from smnn_compile.prover.known import PASSES, STEP_PASSES
 from smnn_compile.prover.narrowing import Narrowed, narrowed
 from smnn_compile.prover.planes import Planes
@@ -74,8 +74,7 @@ class Band(Rivals):
             same = np.array_equal(self.known.exact(found.rivals), [np.hstack([rising, -rising])])
         else:
             same = found.rivals is q
-        if not same:
-            raise unlike(span, "the span of the same rivals")
+        require(same, span, "the span of the same rivals")
         return self._clearances(values, columns, found)
 
     def _terms_of(self, node: Node) -> list[Term]:
@@ -89,8 +88,7 @@ class Band(Rivals):
         if span is not None:
             terms = rounded([t._replace(elements=t.elements[columns]) for t in terms], 1, known)
         rivals = [term for term in terms if term.node is self.values]
-        if len(rivals) != 1 or rivals[0].sign < 0:
-            raise unlike(node, "a rival's value less its span")
+        require(len(rivals) == 1 and rivals[0].sign > 0, node, "a rival's value less its span")
         rival, rest, factor = rivals[0], list(self.rest), None
         for term in signed([term for term in terms if term is not rivals[0]], -1):
             if term.node and isinstance(scores, Differences) and is_fold(term.node):
@@ -107,8 +105,7 @@ class Band(Rivals):
             rest.append(Term(None, rival.elements, high=2 * span.lost))
         least, known_peak = least_of(rest, known, cases, self._balls)
         peak += known_peak + (rival.peak + self.own.peak) * scores.most
-        if not peak < known.arithmetic.largest / 2:
-            raise unlike(node, "sure to be finite")
+        require(peak < known.arithmetic.largest / 2, node, "sure to be finite")
 
         leads, share = scores.leads(rival, self.own, self.square, least, cases)
         if span is not None:

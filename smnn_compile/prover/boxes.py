@@ -6,7 +6,7 @@ Two rows within the promise have a point in both boxes, where p and q cannot eac
 import numpy as np
 
 from smnn_compile.prover.answer import Answer
-from smnn_compile.prover.graph import ROWS, Node, operands, unlike
+from smnn_compile.prover.graph import ROWS, Node, operands, require, unlike
 from smnn_compile.prover.known import OWN_ETA, PASSES, own_error
 from smnn_compile.prover.narrowing import dot
 from smnn_compile.prover.ramps import LIMIT, MOST_WEIGHT, Ramps, affine_form, errors_of, source_of
@@ -124,11 +124,9 @@ class _BestVertex(Rivals):
         is_length &= 3 * (d + 1) * known.arithmetic.eta <= known.exact(floor).item() <= 1
         if values is not self.values or not is_length or table.shape != values.shape:
             raise unlike(clearances, "a rival's value less its span")
-        if not known.covers(table):
-            raise unlike(table, "the chosen vertex's distances")
+        require(known.covers(table), table, "the chosen vertex's distances")
         distances = known.at(table, cases, self._balls)
-        if not distances.sizes.max() < MOST_WEIGHT:
-            raise unlike(table, "of a fair size")
+        require(distances.sizes.max() < MOST_WEIGHT, table, "of a fair size")
         known.arithmetic.spend(distances.middle.size * (PASSES + d / 30))
         sizes = np.einsum("ij,ij->i", self.A, self.A)
         squares = (sizes[cases, None] + sizes) * own_error(2 * d) - 2 * self.A[cases] @ self.A.T
@@ -145,9 +143,7 @@ class _BestVertex(Rivals):
         planes, rivals = operands(others, "Gather", 2, "some rivals' planes")
         tables = self.known.table(of_p), self.known.exact(planes)
         aligned = own.shape == (ROWS, 1, self.A.shape[1]) and others.axis == 0 and rivals is q
-        if not (
-            aligned and values is self.values and all(np.array_equal(x, self.A) for x in tables)
-        ):
-            raise unlike(span, "the exact span of the same rivals")
+        same = values is self.values and all(np.array_equal(x, self.A) for x in tables)
+        require(aligned and same, span, "the exact span of the same rivals")
         sound = np.full((len(self._cases), len(columns), 1), 1.0 * self._covers_rounding(half))
         return Tests(np.arange(len(self.A))[columns][None, :, None], sound)

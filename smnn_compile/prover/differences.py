@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smnn_compile.prover.answer import Answer
-from smnn_compile.prover.graph import ROWS, Node, operands, origin, unlike, with_constant
+from smnn_compile.prover.graph import ROWS, Node, operands, origin, require, unlike, with_constant
 from smnn_compile.prover.known import Known, own_error
 from smnn_compile.prover.moves import Moves, contested
 from smnn_compile.prover.rows import MOST_COORDINATE, Row
@@ -40,8 +40,7 @@ def fold_of(node: Node, known: Known) -> Fold:
         if a.point is not b.point or a.power != b.power or len(a.table) != len(b.table):
             raise unlike(node, "a sum over the axes of one distance")
         known.arithmetic.spend(a.table.size + b.table.size)
-        if len(a.axes) + len(b.axes) > a.point.size:
-            raise unlike(node, "a sum that takes each axis once")
+        require(len(a.axes) + len(b.axes) <= a.point.size, node, "a sum that takes each axis once")
         return a._replace(
             axes=np.append(a.axes, b.axes),
             table=np.hstack([a.table, b.table]),
@@ -117,8 +116,7 @@ class Differences:
         flushed = 4 * self.arithmetic.eta * max(1.0, fold.weights.max())
         lost = d * flushed + rooted * math.sqrt(3 * d * self.arithmetic.eta)
         most = 2 * (np.ptp(self.table, axis=0) @ fold.weights) + 1
-        if not most < MOST_COORDINATE:
-            raise unlike(node, "sure to be finite")
+        require(most < MOST_COORDINATE, node, "sure to be finite")
         return factor, lost, float(most)
 
     def _takes_every_axis(self, fold: Fold) -> bool:

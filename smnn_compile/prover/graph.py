@@ -1,6 +1,7 @@
 """Read an ONNX file as a graph with one spelling for each meaning."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -51,13 +52,17 @@ class Node:
         if self.has_rows and self.op in ("Reshape", "Take"):
             source, elements = self.inputs[0]._origin
             return source, moved(self, [elements])
-        if self.shape[:1] != (ROWS,):
-            raise unlike(self, "a value for each row")
+        require(self.shape[:1] == (ROWS,), self, "a value for each row")
         return self, np.arange(self.size).reshape(1, *self.shape[1:])
 
 
 def unlike(node: Node, expected: str) -> NotProvedError:
     return NotProvedError(f"the node {node.name!r} is not {expected}")
+
+
+def require(holds: object, node: Node, expected: str) -> None:
+    if not holds:
+        raise unlike(node, expected)
 
 
 def properties(content: bytes) -> dict[str, str]:
@@ -77,11 +82,10 @@ def label_of(content: bytes) -> Node:
         raise BadFileError("it is not a valid ONNX model") from error
 
 
-def input_of(label: Node) -> Node:
-    node = label
-    while node.op != "Input":
-        if not any(x.has_rows for x in node.inputs):
-            raise unlike(node, "made from the input")
+def upstream(node: Node, stops: Callable[[Node], bool]) -> Node:
+    """Follow the first operand that varies by row, as far as a node that stops the walk."""
+    while not stops(node):
+        require(any(x.has_rows for x in node.inputs), node, "made from the input as a net's is")
         node = next(x for x in node.inputs if x.has_rows)
     return node
 
@@ -289,8 +293,7 @@ def with_constant(node: Node, op: str) -> tuple[Node, ...]:
 
 def operands(node: Node, op: str, count: int, expected: str) -> tuple[Node, ...]:
     """The operands of this op. Each that varies by row has its rows where the result has them."""
-    if node.op != op or len(node.inputs) != count:
-        raise unlike(node, expected)
+    require(node.op == op and len(node.inputs) == count, node, expected)
     if op not in ("Gather", "Reshape") and not op.startswith("Reduce"):
         for x in node.inputs:
             if x.has_rows and (len(x.shape), x.shape[0]) != (len(node.shape), node.shape[0]):

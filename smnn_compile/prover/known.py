@@ -4,7 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smnn_compile.prover.graph import ROWS, Node, NotProvedError, moved, operands, origin, unlike
+from smnn_compile.prover.graph import (
+    ROWS,
+    Node,
+    NotProvedError,
+    moved,
+    operands,
+    origin,
+    require,
+    unlike,
+)
 
 MOST_WORK, MOST_HELD = 3e10, 1.5e8  # in passes over one number, and in numbers
 CASES_AT_ONCE = 64
@@ -94,13 +103,11 @@ class Known:
         A runtime may still read a subnormal number as 0.
         """
         middle, radius = self.ball(node)
-        if radius.max() >= self.arithmetic.eta:
-            raise unlike(node, "an exact constant")
+        require(radius.max() < self.arithmetic.eta, node, "an exact constant")
         return middle if shape is None else np.broadcast_to(middle, (1, *shape[1:]))[0]
 
     def ball(self, node: Node) -> Ball:
-        if node.has_rows:
-            raise unlike(node, "a constant")
+        require(not node.has_rows, node, "a constant")
         return self.at(node, np.zeros(0, int), {})
 
     def at(self, node: Node, cases: np.ndarray, found: dict[Node, Ball]) -> Ball:
@@ -112,8 +119,7 @@ class Known:
             if middle.shape != tuple(len(cases) if n == ROWS else n for n in node.shape):
                 raise unlike(node, "of the shape that its operands give")
             ball = Ball(middle, np.broadcast_to(radius, middle.shape))
-            if not ball.sizes.max() <= self.arithmetic.largest:
-                raise unlike(node, "sure to be finite")
+            require(ball.sizes.max() <= self.arithmetic.largest, node, "sure to be finite")
             balls[node] = ball
         return balls[node]
 
@@ -145,8 +151,7 @@ class Known:
         operands(node, node.op, len(balls), "")
         if node.op in ("Equal", "LessOrEqual", "Cast"):
             return _whole(node, balls)
-        if node.dtype != self.arithmetic.dtype:
-            raise unlike(node, "of the input's type")
+        require(node.dtype == self.arithmetic.dtype, node, "of the input's type")
         return self.rounded(node, balls)
 
     def _constant(self, node: Node) -> Ball:
@@ -198,8 +203,7 @@ class Known:
 
     def _sizes_of_sum(self, node: Node, sizes: np.ndarray) -> np.ndarray:
         """A partial sum could overflow where the whole would not."""
-        if not sizes.max() <= self.arithmetic.largest / 2:
-            raise unlike(node, "sure to be finite")
+        require(sizes.max() <= self.arithmetic.largest / 2, node, "sure to be finite")
         return sizes
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smnn_compile.prover.graph import ROWS, Node, operands, unlike
+from smnn_compile.prover.graph import ROWS, Node, operands, require, unlike
 from smnn_compile.prover.known import STEP_PASSES, Known
 from smnn_compile.prover.rows import Row
 
@@ -67,8 +67,7 @@ def _sum(node: Node, known: Known) -> tuple[list[Layer], int]:
         return added + [x._replace(weights=-x.weights) for x in taken], max(first, second) + 1
     is_tiled = node.op == "ReduceSum" and node.axis == 0 and len(node.inputs[0].shape) == 3
     tiles = _layer(node.inputs[0] if is_tiled else node, known)
-    if tiles.bias.any():
-        raise unlike(node, "a sum of products")
+    require(not tiles.bias.any(), node, "a sum of products")
     return [tiles], sum(tiles.reads.shape)
 
 
@@ -83,8 +82,7 @@ def _spread(tiles: Layer) -> np.ndarray:
 def used(source: Node, reads: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The reads that have a weight, and those weights. Two for one value could cancel."""
     kept = weights.any(axis=0)
-    if len(np.unique(reads[kept])) < kept.sum():
-        raise unlike(source, "read at most once by each sum")
+    require(len(np.unique(reads[kept])) == kept.sum(), source, "read at most once by each sum")
     return reads[kept], weights[:, kept]
 
 
@@ -106,8 +104,7 @@ def _lines(values: Node, known: Known) -> tuple[Layer, np.ndarray, np.ndarray]:
         in_order = np.array_equal(outer.reads, _elements(units))
         if units.op != "Max" or len(units.inputs) != 2 or not in_order or outer.bias.any():
             raise unlike(step, "a product with rectified units")
-        if units.inputs[0].shape != units.shape:
-            raise unlike(units, "a floor under each unit")
+        require(units.inputs[0].shape == units.shape, units, "a floor under each unit")
         inner.append(_layer(units.inputs[0], known))
         floors.append(_for_each_unit(units.inputs[1], units, known))
         mixing.append(outer.weights)
@@ -122,8 +119,7 @@ def _layer(node: Node, known: Known) -> Layer:
         return _joined([_layer(part, known) for part in parts], known)
     if node.op == "Add" and node.inputs[0].shape == node.shape:
         layer = _layer(node.inputs[0], known)
-        if layer.bias.any():
-            raise unlike(node, "a layer with one bias")
+        require(not layer.bias.any(), node, "a layer with one bias")
         return layer._replace(bias=_for_each_unit(node.inputs[1], node, known))
     if node.op != "Affine" or node.inputs[0].shape[:-2] != node.inputs[1].shape[:-2]:
         raise unlike(node, "a layer of small nets")
@@ -157,8 +153,7 @@ def _joined(layers: list[Layer], known: Known) -> Layer:
 
 def _copied(node: Node, known: Known) -> tuple[Node, np.ndarray]:
     """The tensor whose elements this one only copies, and which of a row's each element is."""
-    if node.shape[-1] != ROWS:
-        raise unlike(node, "an op that keeps the rows apart")
+    require(node.shape[-1] == ROWS, node, "an op that keeps the rows apart")
     known.arithmetic.spend(node.size + STEP_PASSES)
     if node.op not in ("Reshape", "Take"):
         return node, _elements(node)

@@ -13,7 +13,7 @@ import numpy as np
 
 from smnn_compile.prover.answer import Answer
 from smnn_compile.prover.gains import bounding_form, lengths, spectral_norms
-from smnn_compile.prover.graph import ROWS, Node, operands, unlike
+from smnn_compile.prover.graph import ROWS, Node, operands, require, unlike
 from smnn_compile.prover.known import own_error
 from smnn_compile.prover.layers import Layer, net_of, used
 from smnn_compile.prover.moves import Moves
@@ -38,8 +38,7 @@ class Lead:
         self.arithmetic.hold(4 * self.known.count**2)
         own, needed = operands(test, "Greater", 2, "")
         self.scores, piece = operands(own, "GatherElements", 2, "")
-        if not self.known.is_case(piece) or own.axis != 1:
-            raise unlike(own, "the chosen piece's score")
+        require(self.known.is_case(piece) and own.axis == 1, own, "the chosen piece's score")
         parts = operands(needed, "Add", 2, "the highest rival and a slack")
         highest, slack = sorted(parts, key=lambda x: x.op != "ReduceMax")
         self.thresholds, self.slope = self._thresholds(highest), self._slope(slack)
@@ -75,8 +74,7 @@ class Lead:
         if scores is not self.scores or not aligned or highest.shape != (ROWS, 1):
             raise unlike(sums, "the scores and their thresholds")
         table = self.known.table(of_piece)
-        if not np.abs(table).max() <= self.arithmetic.largest / 2:
-            raise unlike(sums, "sure to be finite")
+        require(np.abs(table).max() <= self.arithmetic.largest / 2, sums, "sure to be finite")
         return table
 
     def _slope(self, slack: Node) -> float:
@@ -91,8 +89,7 @@ class Lead:
             raise unlike(square, "at least the row's squared length")
         c = known.exact(factor).item()
         most = c * (self.reach + math.sqrt(known.exact(little).item()))
-        if not 0 <= most < arithmetic.largest / 8:
-            raise unlike(slack, "sure to be finite, and 0 or more")
+        require(0 <= most < arithmetic.largest / 8, slack, "sure to be finite, and 0 or more")
         return float(c * (1 - arithmetic.gamma(d + 10)) - arithmetic.eta)
 
     def _values(self) -> tuple[float, np.ndarray, np.ndarray]:

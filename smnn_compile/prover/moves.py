@@ -48,10 +48,8 @@ class Moves:
         moving = self.shape > 0
         if not moving.any():
             return math.inf if factor >= 0 else 0.0
-        allowed, box = (
-            self.allowed[moving] / self.shape[moving],
-            self.box[moving] / self.shape[moving],
-        )
+        allowed = self.allowed[moving] / self.shape[moving]
+        box = self.box[moving] / self.shape[moving]
         factor /= own_error(len(box))
         if self.norm == math.inf:
             return max(0.0, float(((factor - box) / allowed).min()))

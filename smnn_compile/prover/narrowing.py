@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smnn_compile.prover.differences import Differences
-from smnn_compile.prover.graph import ROWS, Node, operands, unlike
+from smnn_compile.prover.graph import ROWS, Node, operands, require, unlike
 from smnn_compile.prover.known import Known, own_error
 from smnn_compile.prover.planes import Planes
 from smnn_compile.prover.rows import MOST_COORDINATE, Row
@@ -63,11 +63,8 @@ def dot(node: Node) -> tuple[Node, Node]:
     (product,) = operands(node, "Reshape", 1, "a sum for each rival")
     terms, column = operands(product, "Affine", 2, "a sum for each rival")
     (weights,) = operands(column, "Reshape", 1, "a weight for each column")
-    if (
-        column.shape != (*weights.shape, 1)
-        or not node.shape == terms.shape[:2] == product.shape[:2]
-    ):
-        raise unlike(node, "a sum for each rival")
+    aligned = node.shape == terms.shape[:2] == product.shape[:2]
+    require(aligned and column.shape == (*weights.shape, 1), node, "a sum for each rival")
     return terms, weights
 
 

@@ -94,9 +94,8 @@ def _tolerance(value: Any) -> tuple[float, float]:
 
 
 def _size(value: Any) -> float:
-    _require(
-        isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < math.inf
-    )
+    _require(isinstance(value, int | float) and not isinstance(value, bool))
+    _require(0 <= value < math.inf)
     return float(value)
 
 

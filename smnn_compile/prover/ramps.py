@@ -7,20 +7,29 @@ value of each ramp lies between its two ends for both rows.
 
 import numpy as np
 
-from smnn_compile.prover.graph import MOST_ELEMENTS, ROWS, Node, moved, operands, unlike
+from smnn_compile.prover.graph import (
+    MOST_ELEMENTS,
+    ROWS,
+    Node,
+    moved,
+    operands,
+    require,
+    unlike,
+    upstream,
+)
 from smnn_compile.prover.known import OWN_UNIT, PASSES, STEP_PASSES, Ball, Known, own_error
 from smnn_compile.prover.rows import Row
 
 LIMIT = 0.5  # a ramp runs from minus this to this
 MOST_WEIGHT = 2.0**45  # so that no product overflows
 _MOVES = ("Reshape", "Take", "Concat")
+_SUMS = ("Add", "Sub", "Neg", "ReduceSum")
+_PRODUCTS = ("Mul", "Affine")
 
 
 def source_of(node: Node) -> Node:
-    """The first operand that varies by row, again and again, while the op is an affine one."""
-    while node.op in (*_MOVES, "Add", "Sub", "Mul", "Neg", "Affine", "ReduceSum") and node.has_rows:
-        node = next(x for x in node.inputs if x.has_rows)
-    return node
+    """What this tensor is affine in, if its first operands are a guide."""
+    return upstream(node, lambda x: x.op not in _MOVES + _SUMS + _PRODUCTS or not x.has_rows)
 
 
 def affine_form(node: Node, base: Node, known: Known, found: dict[Node, Ball]) -> Ball:
@@ -32,8 +41,7 @@ def affine_form(node: Node, base: Node, known: Known, found: dict[Node, Ball]) -
         if node.shape[:1] != (ROWS,) or node.dtype != known.arithmetic.dtype:
             raise unlike(node, "a value for each row")
         terms = node.inputs[0].shape[-1] if node.op == "Affine" else 0
-        if node.size * base.size > MOST_ELEMENTS:
-            raise unlike(node, "a small enough affine map")
+        require(node.size * base.size <= MOST_ELEMENTS, node, "a small enough affine map")
         known.arithmetic.hold(node.size * base.size)
         known.arithmetic.spend(node.size * base.size * (PASSES + terms / 10) + STEP_PASSES)
         middle, radius = _affine_rule(node, base, known, found)
@@ -51,12 +59,10 @@ def _affine_rule(node: Node, base: Node, known: Known, found: dict[Node, Ball]) 
     if node.op in _MOVES:
         balls = [affine_form(x, base, known, found) for x in node.inputs]
         return Ball(*(moved(node, list(parts)) for parts in zip(*balls, strict=True)))
-    scales = node.op in ("Mul", "Affine")
-    if not (scales or node.op in ("Add", "Sub", "Neg", "ReduceSum")):
-        raise unlike(node, "an affine map")
+    require(node.op in _SUMS + _PRODUCTS, node, "an affine map")
     balls = []
     for i, x in enumerate(operands(node, node.op, len(node.inputs), "")):
-        if scales and i < 2:
+        if node.op in _PRODUCTS and i < 2:
             # A product has one factor that varies, and then a constant.
             balls.append(known.ball(x) if i else affine_form(x, base, known, found))
         elif x.has_rows:
@@ -64,8 +70,7 @@ def _affine_rule(node: Node, base: Node, known: Known, found: dict[Node, Ball]) 
         else:
             of_one = np.arange(base.size + 1).reshape(-1, *[1] * (len(node.shape) - 1)) == base.size
             balls.append(Ball(*(of_one * part for part in known.ball(x))))
-        if not balls[-1].sizes.max() < MOST_WEIGHT:
-            raise unlike(x, "of a fair size")
+        require(balls[-1].sizes.max() < MOST_WEIGHT, x, "of a fair size")
     return known.rounded(node, balls)
 
 
@@ -82,16 +87,12 @@ class Ramps:
         limits = [known.exact(x).item() for x in (low, high)]
         if limits != [-LIMIT, LIMIT] or len(clip.shape) != 2 or clip.size % 2:
             raise unlike(clip, "pairs of ramps")
-        lifted = rising
-        while not row.is_lifted(lifted, known):
-            if not any(x.has_rows for x in lifted.inputs):
-                raise unlike(rising, "made from the scaled features")
-            lifted = next(x for x in lifted.inputs if x.has_rows)
+        lifted = upstream(rising, lambda x: row.is_lifted(x, known))
         middle, radius = affine_form(rising, lifted, known, {})
         feature, each = middle[: row.d].argmax(axis=0), np.arange(clip.size)
         slopes, biases = middle[feature, each], middle[row.d :].sum(axis=0)
         self.node, self.row, self.count = clip, row, clip.size // 2
-        self.feature = feature[: self.count]
+        self.feature, self._features = feature[: self.count], feature
         paired = np.array_equal(self.feature, feature[self.count :])
         if not (paired and np.count_nonzero(middle[: row.d]) == clip.size and slopes.min() > 0):
             raise unlike(clip, "pairs of rising ramps, each of one feature")
@@ -102,10 +103,8 @@ class Ramps:
         self.knots = z / weights + row.centre[feature]
         own = radius[feature, each] / slopes
         share = own + arithmetic.gamma(2) * (1 + own) + 8 * OWN_UNIT
-        is_other = np.arange(row.d)[:, None] != feature
-        fixed = 2 * row.reach * (radius[: row.d] * is_other).sum(axis=0) + radius[row.d :].sum(
-            axis=0
-        )
+        of_others = (radius[: row.d] * (np.arange(row.d)[:, None] != feature)).sum(axis=0)
+        fixed = 2 * row.reach * of_others + radius[row.d :].sum(axis=0)
         fixed += 4 * OWN_UNIT * (np.abs(middle[row.d :]).sum(axis=0) + LIMIT)
         errors = (share * np.abs(z) + fixed / slopes + 2 * row.flushed) / weights
         errors += arithmetic.input_u * np.abs(self.knots) + arithmetic.eta
@@ -120,9 +119,7 @@ class Ramps:
         x − t is concave and x + t is convex, so it is enough to compare the ramps at their knots.
         """
         fixed, growth = self.row.fixed[self.feature], self.row.growth[self.feature]
-        sizes = np.abs(self.knots) + 4 * OWN_UNIT * np.abs(
-            self.row.centre[np.tile(self.feature, 2)]
-        )
+        sizes = np.abs(self.knots) + 4 * OWN_UNIT * np.abs(self.row.centre[self._features])
         sizes = sizes[:, : self.count] + sizes[:, self.count :] + self._errors
         room = self._gaps / own_error(0) - self._errors
         if not room.min() > 0:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smnn_compile.prover.answer import NO_BAND, Answer
-from smnn_compile.prover.graph import ROWS, Node, NotProvedError, moved, operands, unlike
+from smnn_compile.prover.graph import ROWS, Node, NotProvedError, moved, operands, require, unlike
 from smnn_compile.prover.known import CASES_AT_ONCE, PASSES, STEP_PASSES, Ball
 
 _LAYOUTS = ("ReduceMin", "Reshape", "Take", "Concat")
@@ -44,12 +44,8 @@ class Rivals(ABC):
     def values_of(self, pick: Node) -> Node:
         """The values of all vertices, of which this is the chosen one's."""
         values, index = operands(pick, "GatherElements", 2, "the chosen vertex's own value")
-        if (
-            not self.known.is_case(index)
-            or pick.axis != 1
-            or values.shape[1:] != self.classes.shape
-        ):
-            raise unlike(pick, "the chosen vertex's own value")
+        aligned = pick.axis == 1 and values.shape == (ROWS, len(self.classes))
+        require(aligned and self.known.is_case(index), pick, "the chosen vertex's own value")
         return values
 
     def least_factor(self, identities: np.ndarray) -> tuple[float, list[int]]:
@@ -87,8 +83,7 @@ class Rivals(ABC):
             self.known.arithmetic.hold(tests * CASES_AT_ONCE)
 
     def _rule(self, node: Node, tests_of: Callable[[Node], Tests]) -> Tests:
-        if node.shape[:1] != (ROWS,):
-            raise unlike(node, "a value for each row")
+        require(node.shape[:1] == (ROWS,), node, "a value for each row")
         if node.op == "ReduceMin" and node.axis > 0:
             tests = tests_of(node.inputs[0])
             self._charge(tests.rivals.size)
@@ -99,21 +94,16 @@ class Rivals(ABC):
             each = fields[0][0].shape[-1]
             self._charge(node.size * each)
             return Tests(*(moved(node, list(field), (each,)) for field in fields))
-        if (
-            node.op == "Add"
-            and node.inputs[0].op in _LAYOUTS
-            and node.inputs[0].shape == node.shape
-        ):
+        if node.op == "Add" and node.inputs[0].op in _LAYOUTS:
             # Adding 0 or less keeps a value at most what it was, as rounding keeps order.
             inner, offsets = operands(node, "Add", 2, "")
-            if not self.known.covers(offsets):
-                raise unlike(offsets, "an offset for each class")
+            is_offset = inner.shape == node.shape and self.known.covers(offsets)
+            require(is_offset, offsets, "an offset for each class")
             rivals, factors = tests_of(inner)
             self._charge(rivals.size)
             middle, radius = self.known.at(offsets, self._cases, self._balls)
             return Tests(rivals, np.where((middle + radius > 0)[..., None], -np.inf, factors))
-        if len(node.shape) != 2:
-            raise unlike(node, "a row of clearances")
+        require(len(node.shape) == 2, node, "a row of clearances")
         self._charge(node.size)
         if node.op in ("Max", "ScatterElements"):
             return self._retested(node, tests_of(node.inputs[0]))
@@ -139,6 +129,5 @@ class Rivals(ABC):
         if not (agrees and aligned and picked.axis == 1 and values.shape[1:] == self.classes.shape):
             raise unlike(node, "two tests of the same rivals")
         rivals, factors = self._second_test(values, span, columns, q)
-        if not np.array_equal(rivals, first.rivals):
-            raise unlike(node, "two tests of the same rivals")
+        require(np.array_equal(rivals, first.rivals), node, "two tests of the same rivals")
         return Tests(rivals, np.minimum(first.factors, factors))

@@ -11,6 +11,7 @@ from smnn_compile.prover.graph import (
     NotProvedError,
     moved,
     operands,
+    require,
     unlike,
     with_constant,
 )
@@ -86,8 +87,7 @@ def row_of(conditions: Sequence[Node], known: Known, promise: Promise) -> Row:
 
     source = _sources(features, promise, known, {})
     copied = source[source != STILL]
-    if len(np.unique(copied)) < len(copied):
-        raise unlike(features, "a copy of each column at most once")
+    require(len(np.unique(copied)) == len(copied), features, "a copy of each column at most once")
     allowed = np.where(source == STILL, 0.0, promise.allowed[source])
     growth = np.where(source == STILL, 0.0, promise.growth[source])
     moves = allowed / 2, growth, _largest_move(allowed, growth, low, high, arithmetic)
@@ -184,8 +184,7 @@ def _most(limit: Node, z: Node, square: Node, d: int, known: Known) -> float:
     a, b, c = weights[-1].item(), known.exact(bias).item(), known.exact(factor).item()
     gamma, eta = known.arithmetic.gamma(2), known.arithmetic.eta
     most = (abs(a + b) + gamma * (abs(a) + abs(b)) + 4 * eta) * abs(c) * (1 + gamma) + eta
-    if not max(most, abs(a) + abs(b)) < MOST_COORDINATE:
-        raise unlike(limit, "sure to be finite")
+    require(max(most, abs(a) + abs(b)) < MOST_COORDINATE, limit, "sure to be finite")
     return float(most)
 
 
@@ -205,8 +204,7 @@ def _copied(
     if not node.has_rows:
         known.exact(node)
         return np.full(1, STILL)
-    if len(node.shape) != 2 or node.shape[0] != ROWS:
-        raise unlike(node, "a row of cells")
+    require(len(node.shape) == 2 and node.shape[0] == ROWS, node, "a row of cells")
     if node.op == "Input":
         if node.size != len(promise.allowed):
             raise unlike(node, "a row of the columns that the metadata names")
@@ -249,8 +247,7 @@ def _require_ranges(row: Row, conditions: Sequence[Node], promise: Promise, know
             low[columns], high[columns] = least, most
     with np.errstate(over="ignore"):
         wider = (low < promise.low.astype(dtype)) | (high > promise.high.astype(dtype))
-    if wider.any():
-        raise unlike(row.sane, "a test of the ranges that the metadata states")
+    require(not wider.any(), row.sane, "a test of the ranges that the metadata states")
 
 
 def _limits(test: Node, known: Known) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smnn_compile.prover.graph import Node, operands, origin, unlike
+from smnn_compile.prover.graph import Node, operands, origin, require, unlike
 from smnn_compile.prover.known import OWN_ETA, OWN_UNIT, STEP_PASSES, Known
 
 MOST_TERMS = 64
@@ -72,8 +72,7 @@ def rounded(terms: list[Term], roundings: int, known: Known) -> list[Term]:
 def _scaled(terms: list[Term], factor: Node, known: Known) -> list[Term]:
     middle, radius = known.ball(factor)
     low, high = float((middle - radius).min()), float((middle + radius).max())
-    if low < 0:
-        raise unlike(factor, "a factor of 0 or more")
+    require(low >= 0, factor, "a factor of 0 or more")
     return [term.times(1, low, high) for term in terms]
 
 

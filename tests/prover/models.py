@@ -1,14 +1,21 @@
 """A small file of each form that the prover covers."""
 
+import json
 from functools import cache
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
+import onnx
 import pandas as pd
 
 import smnn_compile
 from smnn_compile import prover
 from smnn_compile.construct.simplicial.fit import search
+from smnn_compile.kinds import oracle_of, to_ir
+from smnn_compile.targets.onnx.emit import emit
+from smnn_compile.targets.onnx.schedule import schedule
+from tests import curved
 from tests.support import stripes
 
 QUICK = {"vertices": 6, "effort": 0.1}
@@ -56,8 +63,33 @@ FORMS = {
 }
 
 
+CURVED_FORMS = {f"curved, {form}": options for form, options in curved.FORMS.items()}
+
+
+def metadata_of(net, times=1):
+    """Of a random curved net, for this multiple of its promise."""
+    space = net.space
+    names = [f"x{j}" for j in range(space.d)]
+    stated = {"features": names, "classes": [*"abc"[: net.k], "unknown"], "scale": "none"}
+    if percent := space.moves.percent:
+        text = f"{times * percent.fixed[0]}+{100 * times * percent.share[0]}%"
+        return stated | {"radius": 2, "norm": "inf", "tolerance": dict.fromkeys(names, text)}
+    return stated | {"radius": times * space.radius * space.moves.units[0], "norm": space.norm}
+
+
+def file_of(net):
+    model = onnx.load_from_string(emit(schedule(to_ir(net)), {}))
+    entries = {key: json.dumps(value) for key, value in metadata_of(net).items()}
+    onnx.helper.set_model_props(model, entries)
+    return model.SerializeToString()
+
+
 @cache
 def built(form):
+    if form in CURVED_FORMS:
+        net, _ = curved.random_net(**CURVED_FORMS[form])
+        # As much of a `Model` as these tests need.
+        return SimpleNamespace(content=file_of(net), oracle=oracle_of(net), radius=net.space.radius)
     rows, options = FORMS[form]
     # Curves would do better on the pixels, and leave the narrowed band untested.
     with mock.patch.object(search, "candidate_curves", return_value=[]):

@@ -1,6 +1,6 @@
 """Change a file in one seeded way, and search each mutant that is proved for a broken promise.
 
-`python -m tests.prover.mutants 1100` runs that many, and prints what became of them.
+`python -m tests.prover.mutants 1200` runs that many, and prints what became of them.
 """
 
 import json
@@ -14,8 +14,9 @@ from onnx import helper, numpy_helper
 from smnn_compile.prover import BadFileError
 from smnn_compile.targets.onnx.runtimes import onnxruntime_session
 from smnn_compile.verify.search import closest_pair
-from tests.prover.models import FORMS, built, proof_of
+from tests.prover.models import CURVED_FORMS, FORMS, built, proof_of
 
+KINDS = [*FORMS, *CURVED_FORMS]
 OPPOSITES = {
     "Greater": "Less",
     "LessOrEqual": "GreaterOrEqual",
@@ -81,6 +82,13 @@ def skip_a_node(model, rng):
     node.CopyFrom(helper.make_node("Identity", [choose(node.input, rng)], node.output))
 
 
+def times(factor, tolerance):
+    if isinstance(tolerance, str):
+        fixed, percent = map(float, tolerance[:-1].split("+"))
+        return f"{factor * fixed}+{factor * percent}%"
+    return factor * tolerance
+
+
 def overstate(model, rng):
     """Returns the factor by which the promise grew."""
     entries = {entry.key: entry for entry in model.metadata_props}
@@ -89,7 +97,7 @@ def overstate(model, rng):
     key = "tolerance" if "tolerance" in entries else key
     value = json.loads(entries[key].value)
     if key == "tolerance":
-        value = {name: factor * tolerance for name, tolerance in value.items()}
+        value = {name: times(factor, tolerance) for name, tolerance in value.items()}
     else:
         value = (factor * np.array(value)).tolist()
     entries[key].value = json.dumps(value)
@@ -102,7 +110,7 @@ CHANGES = nudge_a_constant, flip_an_op, swap_operands, add_a_node, skip_a_node, 
 def outcome(seed):
     """ "refused", "proved", or "broken" if it was proved and yet the search breaks its promise."""
     rng = np.random.default_rng(seed)
-    original = built(list(FORMS)[seed % len(FORMS)])
+    original = built(KINDS[seed % len(KINDS)])
     model = onnx.load_from_string(original.content)
     # Constants get half of the changes, as they have the most ways to be slightly wrong.
     change = nudge_a_constant if rng.random() < 0.4 else choose(CHANGES, rng)

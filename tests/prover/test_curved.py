@@ -7,28 +7,14 @@ import pytest
 
 from smnn_compile import prover
 from smnn_compile.bounds import curves as bounds
-from smnn_compile.kinds import to_ir
 from smnn_compile.rounding.counts import Errors
-from smnn_compile.targets.onnx.emit import emit
-from smnn_compile.targets.onnx.schedule import schedule
 from tests.curved import FORMS, random_net
+from tests.prover.models import file_of, metadata_of
 from tests.prover.test_prove import optimized, renamed, shrunk, slimmed
 
 
-def file_of(net):
-    return emit(schedule(to_ir(net)), {})
-
-
 def multiple_of(content, net, times=1):
-    space = net.space
-    names = [f"x{j}" for j in range(space.d)]
-    stated = {"features": names, "classes": [*"abc"[: net.k], "unknown"], "scale": "none"}
-    if percent := space.moves.percent:
-        text = f"{times * percent.fixed[0]}+{100 * times * percent.share[0]}%"
-        stated |= {"radius": 2, "norm": "inf", "tolerance": dict.fromkeys(names, text)}
-    else:
-        stated |= {"radius": times * space.radius * space.moves.units[0], "norm": space.norm}
-    proof = prover.prove(content, stated)
+    proof = prover.prove(content, metadata_of(net, times))
     assert proof.multiple is not None, proof.reason
     return proof.multiple
 

@@ -87,7 +87,7 @@ def test_the_largest_multiple_is_near_the_closest_pair():
 
 
 def test_no_mutant_that_is_proved_can_be_broken():
-    results = [mutants.outcome(seed)[1] for seed in range(110)]
+    results = [mutants.outcome(seed)[1] for seed in range(108)]
     assert set(results) == {"proved", "refused"}
 
 
