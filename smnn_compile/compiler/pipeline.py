@@ -12,6 +12,7 @@ from smnn_compile.compiler import report
 from smnn_compile.compiler.datasheet import Datasheet
 from smnn_compile.construct.problem import Construction, Examples, Problem
 from smnn_compile.construct.training.logs import group_rows
+from smnn_compile.construct.training.relevance import useful_columns
 from smnn_compile.construct.training.rows import FOLDS
 from smnn_compile.contract.options import Options
 from smnn_compile.data.display import listing, quoted
@@ -74,7 +75,7 @@ def compile_and_check(dataset: data.Dataset, options: Options) -> report.Compila
     _require_sensible_radius(space, X, k, options)
     examples = Examples(X, y, _weights(dataset, options.balance), *group_rows(dataset, FOLDS))
     problem = Problem(space, examples, k, options)
-    built = kinds.KINDS[options.net].construct(problem)
+    built = kinds.KINDS[options.net].construct(_without_idle_columns(problem))
     if options.explain:
         built = built._replace(net=kinds.explaining(built.net))
     if sheet.implied_range:
@@ -120,6 +121,14 @@ def compile_and_check(dataset: data.Dataset, options: Options) -> report.Compila
         raise _too_coarse(space, f"keep the label of {dataset.place(lost)} with this promise")
     _require_cheap_rounding(built.net, dataset, rows[labels == k], len(rows))
     return report.Compilation(model, dataset, problem, built, labels, y[rows], notes, proof)
+
+
+def _without_idle_columns(problem: Problem) -> Problem:
+    """The paper's constructions take the table as it is."""
+    if problem.options.vertices == "all" or problem.options.triangulated:
+        return problem
+    with step("choosing the columns"):
+        return problem.keeping(useful_columns(problem))
 
 
 def _model(net: Net, graph: Schedule, values: dict[str, Any]) -> Model:

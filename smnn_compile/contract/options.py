@@ -63,6 +63,10 @@ class Options:
     def has_promise(self) -> bool:
         return self.radius is not None or self.tolerance is not None
 
+    @property
+    def triangulated(self) -> bool:
+        return self.complex in ("delaunay", "subdivided") or self.form == "dense"
+
     def __post_init__(self) -> None:
         radius = 0 if self.radius is None else self.radius
         if not (isinstance(radius, Real) and 0 <= float(radius) < math.inf):

@@ -8,6 +8,7 @@ import pytest
 
 import smnn_compile
 from smnn_compile import data, kinds, prover
+from smnn_compile.compiler import pipeline
 from smnn_compile.ir.interpreter import interpret
 from smnn_compile.verify.claims import misstated
 from tests.support import moons
@@ -27,11 +28,8 @@ def table(n=120):
 
 
 def using(names, **options):
-    kind = kinds.KINDS[options.get("net", "simplicial")]
-    used = np.isin(NAMES, names)
-    fewer = kind._replace(construct=lambda problem: kind.construct(problem.keeping(used)))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(kinds.KINDS, kind.name, fewer)
+        patch.setattr(pipeline, "useful_columns", lambda _: np.isin(NAMES, names))
         return smnn_compile.build(*table(), effort=0.1, **options)
 
 

@@ -40,7 +40,7 @@ class Sizes:
 
     @property
     def must_triangulate(self) -> bool:
-        return self.options.complex in ("delaunay", "subdivided") or self.options.form == "dense"
+        return self.options.triangulated
 
     @property
     def few_fitted(self) -> bool:
