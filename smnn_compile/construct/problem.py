@@ -57,6 +57,13 @@ class HeldOut(NamedTuple):
     labels: np.ndarray
 
 
+class Rival(NamedTuple):
+    """A trial of another kind of net, on the same folds."""
+
+    held_out: HeldOut
+    vertices: int
+
+
 class Construction(NamedTuple):
     net: Net
     facts: dict[str, Any]  # for the file's metadata
@@ -67,6 +74,9 @@ class Construction(NamedTuple):
 
 # A lead of this share of the rows and two standard errors is clear.
 CLEAR_LEAD = 0.01
+# A larger model must answer this much more of the held-out rows, and lead by this many standard
+# errors, to be chosen.
+WORTHWHILE, LUCK = 0.002, 0.8
 # A right answer is worth 1 and a wrong one 0. Unknown is worth this much.
 UNKNOWN_WORTH = 1 / 3
 
@@ -99,6 +109,13 @@ def clearly_better(
     gain, shares = 1.0 * right - other, weights / weights.sum()
     lead = shares @ gain
     return bool(lead > CLEAR_LEAD + 2 * standard_error(shares * (gain - lead), states))
+
+
+def beats(wins: np.ndarray, others: np.ndarray, weights: np.ndarray, states: np.ndarray) -> bool:
+    """Whether the first gains enough on the same rows to be worth a larger model."""
+    gain, shares = 1.0 * wins - others, weights / weights.sum()
+    lead = shares @ gain
+    return bool(lead > max(WORTHWHILE, LUCK * standard_error(shares * (gain - lead), states)))
 
 
 def standard_error(terms: np.ndarray, states: np.ndarray) -> float:

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from smnn_compile.construct.problem import Construction, Examples, HeldOut, Problem
+from smnn_compile.construct.curved.search import best_trial
+from smnn_compile.construct.problem import Construction, Examples, HeldOut, Problem, Rival
 from smnn_compile.construct.simplicial import vertices
 from smnn_compile.construct.simplicial.complexes import net_on
 from smnn_compile.construct.simplicial.curved import curved_net
@@ -55,7 +56,11 @@ def construct(problem: Problem) -> Construction:
 def _fitted(problem: Problem, sizes: Sizes) -> Construction:
     space, examples, k = problem.space, problem.examples, problem.k
     X, y = examples.X, examples.y
-    found = _fit(sizes, examples)
+    small = None if sizes.triangulates else best_trial(problem)
+    found = _fit(sizes, examples, Rival(small.held_out, small.vertices) if small else None)
+    if found is None:
+        assert small is not None
+        return small.search.finish(small)
     if found.curves is not None:
         curved = curved_net(found, space, examples, k, problem.options.seed)
         facts = {"vertices": curved.vertices, "fitted": True, "complex": "witness"}
@@ -130,7 +135,7 @@ def _loses_a_row(net: SimplicialNet, X: np.ndarray, y: np.ndarray) -> bool:
     return bool((expected.probabilities.argmax(axis=1) != y[some]).any())
 
 
-def _fit(sizes: Sizes, examples: Examples) -> search.Fit:
+def _fit(sizes: Sizes, examples: Examples, rival: Rival | None) -> search.Fit | None:
     space, options, k = sizes.space, sizes.options, sizes.k
     count = None if isinstance(options.vertices, str) else int(options.vertices)
     if count is not None and count < k:
@@ -153,7 +158,7 @@ def _fit(sizes: Sizes, examples: Examples) -> search.Fit:
         seed=options.seed,
         effort=options.effort,
     )
-    return search.fit(space, examples, request)
+    return search.fit(space, examples, request, rival)
 
 
 def _facts(net: SimplicialNet, fitted: bool) -> dict[str, Any]:

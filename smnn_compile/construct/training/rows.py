@@ -69,6 +69,12 @@ def held_out_folds(examples: Examples, rng: np.random.Generator) -> np.ndarray:
     return np.where(fold < folds_needed(groups), fold, -1)
 
 
+def sample_and_folds(examples: Examples, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that a fit uses, and the fold of each."""
+    sample = sample_by_class(examples.y, MOST_ROWS, rng)
+    return sample, held_out_folds(examples.take(sample), rng)
+
+
 def folds_needed(count: int) -> int:
     """How many folds it takes to hold out `LEAST_HELD_OUT` of this many independent rows."""
     return min(FOLDS, math.ceil(LEAST_HELD_OUT * FOLDS / count))

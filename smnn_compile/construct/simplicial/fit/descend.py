@@ -11,7 +11,6 @@ from smnn_compile.construct.simplicial.fit.margins import (
     margins,
 )
 from smnn_compile.construct.training.adam import Adam
-from smnn_compile.construct.training.centres import centres
 from smnn_compile.construct.training.rows import Batches
 from smnn_compile.progress import track
 
@@ -36,19 +35,6 @@ class Stage(NamedTuple):
 
 
 FIRST, RESTART, POLISH = Stage(0.0, 1.0), Stage(0.4, 0.7), Stage(0.8, 0.3)
-
-
-def shares(y: np.ndarray, n: int) -> np.ndarray:
-    """n vertices among the classes: one each, and the rest by the root of a class's size."""
-    counts = np.bincount(y)
-    ideal = np.cumsum(np.sqrt(counts)) / np.sqrt(counts).sum() * (n - len(counts))
-    return np.asarray(1 + np.diff(np.rint(ideal).astype(int), prepend=0))
-
-
-def k_means(Z: np.ndarray, y: np.ndarray, n: int, rng: np.random.Generator) -> LabelledVertices:
-    found = [centres(Z[y == label], count, rng) for label, count in enumerate(shares(y, n))]
-    labels = np.repeat(np.arange(len(found)), [len(part) for part in found])
-    return LabelledVertices(np.concatenate(found), labels)
 
 
 def typical_margin(vertices: LabelledVertices, batches: Batches, band: TrainingBand) -> float:

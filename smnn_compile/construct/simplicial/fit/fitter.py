@@ -13,6 +13,7 @@ from smnn_compile.construct.simplicial.fit import agreement, descend
 from smnn_compile.construct.simplicial.fit.budget import TRIAL_SHARE, Budget
 from smnn_compile.construct.simplicial.fit.curves import box_of
 from smnn_compile.construct.simplicial.fit.margins import LabelledVertices, TrainingBand, margins
+from smnn_compile.construct.training.centres import k_means
 from smnn_compile.construct.training.rows import MOST_SIZE, Batches, folds_needed, rows_to_train_on
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.curves import Curves
@@ -98,7 +99,7 @@ class Fitter:
     def start(
         self, batches: Batches, count: int, band_share: float, share: float, doing: str
     ) -> Trial:
-        vertices = descend.k_means(*batches.rows, count, self.rng)
+        vertices = LabelledVertices(*k_means(*batches.rows, count, self.rng))
         trial = Trial(vertices, descend.typical_margin(vertices, batches, self.band), band_share)
         return self._train(trial, batches, self.band, share, descend.FIRST, doing)
 

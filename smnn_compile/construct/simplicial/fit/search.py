@@ -5,11 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from smnn_compile.construct.problem import (
+    WORTHWHILE,
     Examples,
     HeldOut,
+    Rival,
+    beats,
     clearly_better,
     falls_short,
+    outcomes,
     standard_error,
+    worth,
 )
 from smnn_compile.construct.simplicial.fit.budget import TRIAL_SHARE
 from smnn_compile.construct.simplicial.fit.curves import candidate_curves
@@ -17,14 +22,11 @@ from smnn_compile.construct.simplicial.fit.descend import CENTRED, WHOLE_BAND
 from smnn_compile.construct.simplicial.fit.fitter import FitRequest, Fitter, Trial
 from smnn_compile.construct.simplicial.fit.margins import LabelledVertices
 from smnn_compile.construct.training.metrics import candidate_spaces
-from smnn_compile.construct.training.rows import MOST_ROWS, held_out_folds, sample_by_class
+from smnn_compile.construct.training.rows import sample_and_folds
 from smnn_compile.geometry.curves import Curves
 from smnn_compile.geometry.space import Space
 
 GROWTH = 3  # each size tried has about this many times the vertices of the last
-# A larger model must answer this much more of the held-out rows, and lead by this many standard
-# errors, to be chosen.
-WORTHWHILE, LUCK = 0.002, 0.8
 HOPELESS = 0.01  # a fall this far below the best ends the search
 COSTLY = 250  # from this many vertices on, stop at the first size that gains nothing
 GIVEN_UP = 0.25  # a class with less than this share right may have been given up
@@ -85,7 +87,7 @@ class _Ladder:
         rung = next(i for i, wins in enumerate(self.wins) if not self.beats(leader, wins))
         trials = self.trials[rung]
         others = list(self.trials)
-        if self.fitter.band.axes.any() and self._gives_up_a_class(trials):
+        if self.fitter.band.axes.any() and self._gives_up_a_class(self.fitter.wins(trials)):
             others.append(self.fitter.trials(self.counts[rung], CENTRED))
         # A few more right answers may have been bought by turning many unknowns into wrong ones.
         for other in others:
@@ -93,18 +95,34 @@ class _Ladder:
                 trials = other
         return trials
 
-    def _gives_up_a_class(self, trials: list[Trial]) -> bool:
+    def yields(self, trials: list[Trial], rival: Rival, sample: np.ndarray) -> bool:
+        """Whether the rival does better than these trials, or as well with far fewer vertices."""
+        ours, theirs = self._worths(trials), self._rival_worths(rival, sample)
+        if clearly_better(ours, theirs, self.shares, self.states):
+            return False
+        # Its penalty on features may then have left it no way to rank that class's rows.
+        if self._gives_up_a_class(theirs == 1):
+            return clearly_better(theirs == 1, ours == 1, self.shares, self.states)
+        if GROWTH * rival.vertices <= len(trials[0].vertices.labels):
+            return bool(self.shares @ (theirs == 1) >= self.shares @ (ours == 1))
+        return beats(theirs == 1, ours == 1, self.shares, self.states)
+
+    def _rival_worths(self, rival: Rival, sample: np.ndarray) -> np.ndarray:
+        fitter, (rows, labels) = self.fitter, rival.held_out
+        order = np.argsort(rows)
+        at = order[rows.searchsorted(sample[fitter.rows[fitter.held]], sorter=order)]
+        return worth(*outcomes(labels[at], fitter.y[fitter.held], fitter.k))
+
+    def _gives_up_a_class(self, wins: np.ndarray) -> bool:
         y = self.fitter.y[self.fitter.held]
-        return bool((np.bincount(y, self.fitter.wins(trials)) < GIVEN_UP * np.bincount(y)).any())
+        return bool((np.bincount(y, wins) < GIVEN_UP * np.bincount(y)).any())
 
     def _worths(self, trials: list[Trial]) -> np.ndarray:
         tests = zip(trials, self.fitter.splits, strict=True)
         return np.concatenate([self.fitter.worths(t.vertices, rows) for t, (_, rows) in tests])
 
     def beats(self, wins: np.ndarray, others: np.ndarray) -> bool:
-        gain = self.shares @ (wins - others)
-        error = standard_error(self.shares * (wins - others - gain), self.states)
-        return bool(gain > max(WORTHWHILE, LUCK * error))
+        return beats(wins, others, self.shares, self.states)
 
     def _settled(self) -> bool:
         """Whether more vertices than the last rung has promise nothing."""
@@ -119,13 +137,15 @@ class _Ladder:
         return bool(self.counts[len(scores) - 1] >= COSTLY and scores[-1] < best + WORTHWHILE)
 
 
-def fit(space: Space, examples: Examples, request: FitRequest) -> Fit:
+def fit(
+    space: Space, examples: Examples, request: FitRequest, rival: Rival | None = None
+) -> Fit | None:
+    """None if the held-out rows prefer the rival."""
     rng = np.random.default_rng(request.seed)
     k = int(examples.y.max()) + 1
     spaces = candidate_spaces(space, examples.X)
-    sample = sample_by_class(examples.y, MOST_ROWS, rng)
+    sample, fold = sample_and_folds(examples, rng)
     examples = examples.take(sample)
-    fold = held_out_folds(examples, rng)
     counts = [request.count] if request.count else _counts_to_try(k, request.most, examples)
     fitters = [Fitter(candidate, examples, fold, request) for candidate in spaces]
     fitter = fitters[0]
@@ -141,6 +161,9 @@ def fit(space: Space, examples: Examples, request: FitRequest) -> Fit:
         ladder = _with_best_curves(ladder, examples, fold)
     ladder.climb(len(counts))
     fitter, trials = ladder.fitter, ladder.best()
+
+    if rival and ladder.yields(trials, rival, sample):
+        return None
 
     rest = 1 - TRIAL_SHARE
     if len(trials) == 1:

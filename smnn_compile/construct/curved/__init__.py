@@ -1,0 +1,1 @@
+"""From rows to a curved net with few vertices."""
