@@ -20,7 +20,11 @@ LINES = {"net": "lines", "epochs": 60, "vertices": "auto"}
 # Rows, features and options.
 NETS = {
     "witness": (100, 6, {}),
-    "witness, fitted": (300, 6, {"vertices": 12, "effort": 0.1, "explain": True}),
+    "witness, fitted": (
+        300,
+        6,
+        {"vertices": 12, "effort": 0.1, "explain": True, "complex": "witness"},
+    ),
     "witness, radius 0": (40, 5, {"radius": 0, "explain": True}),
     "witness with no table": (700, 5, {"norm": 1}),
     "gaps": (60, 6, {"explain": True}),

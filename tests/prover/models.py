@@ -18,7 +18,7 @@ from smnn_compile.targets.onnx.schedule import schedule
 from tests import curved
 from tests.support import stripes
 
-QUICK = {"vertices": 6, "effort": 0.1}
+QUICK = {"vertices": 6, "effort": 0.1, "complex": "witness"}
 ROWS = {"vertices": "all", "complex": "witness"}
 
 

@@ -143,7 +143,7 @@ def test_a_table_that_leaves_out_its_vertices_rounding_is_refused(monkeypatch):
 
 def test_a_band_that_leaves_out_the_inputs_rounding_is_refused():
     X, y = stripes(60, 2)
-    model = smnn_compile.build(X + 1000, y, radius=0.05, vertices=4, effort=0.1)
+    model = smnn_compile.build(X + 1000, y, radius=0.05, vertices=4, effort=0.1, complex="witness")
     net = model.definition.net
     error = net.space.number_format.input_error / 4
     space = replace(net.space, number_format=replace(net.space.number_format, input_error=error))
