@@ -53,7 +53,8 @@ def verified(report: Report) -> Iterator[str]:
             apart = "tolerances apart, where two readings of one input are at most 2"
         yield f"Closest pair  {pair['distance']:.8g} {apart}"
         for name, row in zip(pair["classes"], pair["inputs"], strict=True):
-            yield f"              {name}: {names([f'{x:.9g}' for x in row], MOST_NAMES)}"
+            cells = ["a gap" if x is None else f"{x:.9g}" for x in row]
+            yield f"              {name}: {names(cells, MOST_NAMES)}"
     elif report["rows"]:
         why = "there is no promise" if report["radius"] == 0 else "the search found none"
         yield f"Closest pair  none: {why}"
