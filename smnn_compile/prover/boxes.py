@@ -3,12 +3,15 @@
 Two rows within the promise have a point in both boxes, where p and q cannot each beat the other.
 """
 
+from functools import cache
+
 import numpy as np
 
 from smnn_compile.prover.answer import Answer
 from smnn_compile.prover.graph import ROWS, Node, operands, require, unlike
-from smnn_compile.prover.known import OWN_ETA, PASSES, own_error
+from smnn_compile.prover.known import PASSES, own_error
 from smnn_compile.prover.narrowing import dot
+from smnn_compile.prover.planes import distances
 from smnn_compile.prover.ramps import LIMIT, MOST_WEIGHT, Ramps, affine_form, errors_of, source_of
 from smnn_compile.prover.rivals import Rivals, Tests, is_band
 from smnn_compile.prover.rows import Row
@@ -40,10 +43,9 @@ def _every_pair(test: Node, row: Row, answer: Answer, unknown: int) -> tuple[flo
         above, matrix = operands(totals, "Affine", 2, "the total of each vertex's shortfalls")
         members = known.exact(matrix)
     (shortfalls,) = operands(above, "Relu", 1, "the shortfalls above 0")
-    if members.shape[0] != len(p) or members.min() < 0 or not members.max() < MOST_WEIGHT:
-        raise unlike(totals, "the total of each vertex's shortfalls")
-    if shortfalls.shape != (ROWS, len(p)) or members[np.arange(len(p)), p].min() < 1:
-        raise unlike(totals, "the total of each vertex's shortfalls")
+    require(shortfalls.shape == (ROWS, len(p)), shortfalls, "one for each pair of rivals")
+    is_total = members.min() >= 0 and members[np.arange(len(p)), p].min() >= 1
+    require(is_total and members.max() < MOST_WEIGHT, totals, "the total of a vertex's shortfalls")
 
     ramps = Ramps(source_of(shortfalls), row, known)
     form = affine_form(shortfalls, ramps.node, known, {})
@@ -75,7 +77,7 @@ class _BestVertex(Rivals):
         if self.A.ndim != 2 or not max(np.abs(x).max() for x in (self.A, self.b)) < MOST_WEIGHT:
             raise unlike(self.values, "a product with planes of a fair size")
         self._forms: dict = {}
-        self._sound: dict[Node, bool] = {}
+        self._covers_rounding = cache(self._slack_covers)
 
     def weakest(self) -> tuple[float, np.ndarray]:
         factor, (p, q) = self.least_factor(np.column_stack([self.A, self.b]))
@@ -83,34 +85,30 @@ class _BestVertex(Rivals):
         corners = self.ramps.corners(heights @ (self.A[p] - self.A[q]))
         return self.ramps.multiple() if factor >= 1 else 0.0, corners
 
-    def _covers_rounding(self, half: Node) -> bool:
+    def _slack_covers(self, half: Node) -> bool:
         """Whether the slack covers both values' errors, and those of a span with these half-widths.
 
         Each vertex's slack is in only one of a pair's two tests, so it must cover its error twice.
         """
-        if half not in self._sound:
-            count, arithmetic = self.ramps.count, self.known.arithmetic
-            of_centre, of_half = (
-                affine_form(x, self.ramps.node, self.known, self._forms)
-                for x in (self.centre, half)
-            )
-            heights, zeros = of_centre.middle[:count], np.zeros((1, *self.centre.shape[1:]))
-            is_centre = np.array_equal(of_centre.middle, np.vstack([heights, heights, zeros]))
-            is_half = np.array_equal(of_half.middle, np.vstack([-heights, heights, zeros]))
-            if not (is_centre and is_half and heights.min() >= 0):
-                raise unlike(half, "the half-widths of the box")
-            blur = errors_of(of_centre) + errors_of(of_half)
-            weights, most, d = np.abs(self.A), heights.sum(axis=0) + blur, self.A.shape[1]
-            sizes = weights @ most + np.abs(self.b)
-            # The value's own sum, and then a span's sum and the test's last steps.
-            errors = (arithmetic.gamma(d + 1) + arithmetic.gamma(d + 6)) * sizes + weights @ blur
-            errors += 8 * arithmetic.eta * (d + 1 + most.sum() + weights.sum(axis=1))
-            needed = 2 * errors * own_error(d) + 2 * arithmetic.u * np.abs(self.slack)
-            # A NaN in one test could hide another test from the minimum.
-            if not max(sizes.max(), self.slack.max(), most.max()) < MOST_WEIGHT:
-                raise unlike(half, "sure to be finite")
-            self._sound[half] = bool((self.slack >= needed).all())
-        return self._sound[half]
+        ramps, arithmetic = self.ramps, self.known.arithmetic
+        of_centre = affine_form(self.centre, ramps.node, self.known, self._forms)
+        of_half = affine_form(half, ramps.node, self.known, self._forms)
+        heights, zeros = of_centre.middle[: ramps.count], np.zeros((1, *self.centre.shape[1:]))
+        is_centre = np.array_equal(of_centre.middle, np.vstack([heights, heights, zeros]))
+        is_half = np.array_equal(of_half.middle, np.vstack([-heights, heights, zeros]))
+        require(is_centre and is_half and heights.min() >= 0, half, "the half-widths of the box")
+
+        blur = errors_of(of_centre) + errors_of(of_half)
+        weights, most, d = np.abs(self.A), heights.sum(axis=0) + blur, self.A.shape[1]
+        sizes = weights @ most + np.abs(self.b)
+        # A NaN in one test could hide another test from the minimum.
+        largest = max(sizes.max(), self.slack.max(), most.max())
+        require(largest < MOST_WEIGHT, half, "sure to be finite")
+        # The value's own sum, and then a span's sum and the test's last steps.
+        errors = (arithmetic.gamma(d + 1) + arithmetic.gamma(d + 6)) * sizes + weights @ blur
+        errors += 8 * arithmetic.eta * (d + 1 + most.sum() + weights.sum(axis=1))
+        needed = 2 * errors * own_error(d) + 2 * arithmetic.u * np.abs(self.slack)
+        return bool((self.slack >= needed).all())
 
     def _first_test(self, clearances: Node) -> Tests:
         """value − distance[p, q]·‖half‖₂, which Cauchy–Schwarz makes sound."""
@@ -125,14 +123,12 @@ class _BestVertex(Rivals):
         if values is not self.values or not is_length or table.shape != values.shape:
             raise unlike(clearances, "a rival's value less its span")
         require(known.covers(table), table, "the chosen vertex's distances")
-        distances = known.at(table, cases, self._balls)
-        require(distances.sizes.max() < MOST_WEIGHT, table, "of a fair size")
-        known.arithmetic.spend(distances.middle.size * (PASSES + d / 30))
-        sizes = np.einsum("ij,ij->i", self.A, self.A)
-        squares = (sizes[cases, None] + sizes) * own_error(2 * d) - 2 * self.A[cases] @ self.A.T
-        least = (distances.middle - distances.radius) * (1 - known.arithmetic.gamma(d + 8))
-        sound = (least >= np.sqrt(squares + 4 * d * OWN_ETA)) & self._covers_rounding(half)
-        return Tests(np.arange(len(sizes))[None, :, None], 1.0 * sound[..., None])
+        stored = known.at(table, cases, self._balls)
+        require(stored.sizes.max() < MOST_WEIGHT, table, "of a fair size")
+        known.arithmetic.spend(stored.middle.size * (PASSES + d / 30))
+        least = (stored.middle - stored.radius) * (1 - known.arithmetic.gamma(d + 8))
+        sound = (least >= distances(self.A[cases], self.A)) & self._covers_rounding(half)
+        return Tests(np.arange(len(self.A))[None, :, None], 1.0 * sound[..., None])
 
     def _second_test(self, values: Node, span: Node, columns: np.ndarray, q: Node | None) -> Tests:
         """value − |A[p] − A[q]|·half"""

@@ -12,6 +12,12 @@ from smnn_compile.prover.rows import Row
 from smnn_compile.prover.sums import Term
 
 
+def distances(P: np.ndarray, Q: np.ndarray) -> np.ndarray:
+    """At least the Euclidean distance from each row of P to each row of Q."""
+    sizes, d = np.einsum("ij,ij->i", P, P)[:, None] + np.einsum("ij,ij->i", Q, Q), P.shape[1]
+    return np.asarray(np.sqrt(sizes * own_error(2 * d) - 2 * P @ Q.T + 4 * d * OWN_ETA))
+
+
 class Planes:
     """The exact scores are z·A[q] + b[q] + gauge[q].
 
@@ -72,9 +78,7 @@ class Planes:
         widest, power = max(float(shape.max()), eta), DUAL[self.moves.norm]
         weights, P, Q = shape / widest, self.table[cases], self.table[columns]
         if power == 2:
-            P, Q = P * weights, Q * weights
-            sizes = np.einsum("ij,ij->i", P, P)[:, None] + np.einsum("ij,ij->i", Q, Q)
-            spans = np.sqrt(sizes * own_error(2 * d) - 2 * P @ Q.T + 4 * d * eta)
+            spans = distances(P * weights, Q * weights)
         else:
             fold = np.add if power == 1 else np.maximum
             spans, step = np.full((len(P), len(Q)), d * eta), np.empty((len(P), len(Q)))

@@ -7,16 +7,7 @@ value of each ramp lies between its two ends for both rows.
 
 import numpy as np
 
-from smnn_compile.prover.graph import (
-    MOST_ELEMENTS,
-    ROWS,
-    Node,
-    moved,
-    operands,
-    require,
-    unlike,
-    upstream,
-)
+from smnn_compile.prover.graph import MOST_ELEMENTS, ROWS, Node, moved, operands, require, upstream
 from smnn_compile.prover.known import OWN_UNIT, PASSES, STEP_PASSES, Ball, Known, own_error
 from smnn_compile.prover.rows import Row
 
@@ -37,20 +28,22 @@ def affine_form(node: Node, base: Node, known: Known, found: dict[Node, Ball]) -
 
     The tensor as computed is that sum for some weights in the ball.
     """
-    if node not in found:
-        if node.shape[:1] != (ROWS,) or node.dtype != known.arithmetic.dtype:
-            raise unlike(node, "a value for each row")
-        terms = node.inputs[0].shape[-1] if node.op == "Affine" else 0
-        require(node.size * base.size <= MOST_ELEMENTS, node, "a small enough affine map")
-        known.arithmetic.hold(node.size * base.size)
-        known.arithmetic.spend(node.size * base.size * (PASSES + terms / 10) + STEP_PASSES)
-        middle, radius = _affine_rule(node, base, known, found)
-        found[node] = ball = Ball(middle, radius + np.zeros(middle.shape))
-        # What underflows does not shrink with the base, so it counts in the weight of the 1.
-        ball.radius[-1] += 2 * known.arithmetic.eta
-        if middle.shape != (base.size + 1, *node.shape[1:]) or not ball.sizes.max() < MOST_WEIGHT:
-            raise unlike(node, "an affine map with weights of a fair size")
-    return found[node]
+    if node in found:
+        return found[node]
+    arithmetic, weights = known.arithmetic, node.size * base.size
+    require(node.shape[:1] == (ROWS,), node, "a value for each row")
+    require(node.dtype == arithmetic.dtype, node, "of the input's type")
+    require(weights <= MOST_ELEMENTS, node, "a small enough affine map")
+    terms = node.inputs[0].shape[-1] if node.op == "Affine" else 0
+    arithmetic.hold(weights)
+    arithmetic.spend(weights * (PASSES + terms / 10) + STEP_PASSES)
+    middle, radius = _affine_rule(node, base, known, found)
+    require(middle.shape == (base.size + 1, *node.shape[1:]), node, "an op that keeps rows apart")
+    found[node] = ball = Ball(middle, radius + np.zeros(middle.shape))
+    # What underflows does not shrink with the base, so it counts in the weight of the 1.
+    ball.radius[-1] += 2 * arithmetic.eta
+    require(ball.sizes.max() < MOST_WEIGHT, node, "of a fair size")
+    return ball
 
 
 def _affine_rule(node: Node, base: Node, known: Known, found: dict[Node, Ball]) -> Ball:
@@ -85,8 +78,8 @@ class Ramps:
     def __init__(self, clip: Node, row: Row, known: Known) -> None:
         rising, low, high = operands(clip, "Clip", 3, "the ramps")
         limits = [known.exact(x).item() for x in (low, high)]
-        if limits != [-LIMIT, LIMIT] or len(clip.shape) != 2 or clip.size % 2:
-            raise unlike(clip, "pairs of ramps")
+        require(limits == [-LIMIT, LIMIT], clip, "a clip to a half")
+        require(len(clip.shape) == 2 and clip.size % 2 == 0, clip, "pairs of ramps")
         lifted = upstream(rising, lambda x: row.is_lifted(x, known))
         middle, radius = affine_form(rising, lifted, known, {})
         feature, each = middle[: row.d].argmax(axis=0), np.arange(clip.size)
@@ -94,8 +87,8 @@ class Ramps:
         self.node, self.row, self.count = clip, row, clip.size // 2
         self.feature, self._features = feature[: self.count], feature
         paired = np.array_equal(self.feature, feature[self.count :])
-        if not (paired and np.count_nonzero(middle[: row.d]) == clip.size and slopes.min() > 0):
-            raise unlike(clip, "pairs of rising ramps, each of one feature")
+        rise = np.count_nonzero(middle[: row.d]) == clip.size and slopes.min() > 0
+        require(paired and rise, clip, "pairs of rising ramps, each of one feature")
 
         # A ramp as it rounds is the exact one, at an input a little way from the real one.
         arithmetic, weights = known.arithmetic, row.weights[feature]

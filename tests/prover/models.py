@@ -2,6 +2,7 @@
 
 import json
 from functools import cache
+from operator import attrgetter
 from types import SimpleNamespace
 from unittest import mock
 
@@ -11,7 +12,9 @@ import pandas as pd
 
 import smnn_compile
 from smnn_compile import prover
+from smnn_compile.compiler import pipeline
 from smnn_compile.construct.simplicial.fit import search
+from smnn_compile.construct.training import relevance
 from smnn_compile.kinds import oracle_of, to_ir
 from smnn_compile.targets.onnx.emit import emit
 from smnn_compile.targets.onnx.schedule import schedule
@@ -53,6 +56,7 @@ FORMS = {
         mixed,
         QUICK | {"tolerance": "a=0.02,b=9,c=0", "range": "a=0:1"},
     ),
+    "unused columns": (plain, QUICK | {"radius": 0.05, "range": (0, 1)}),
     "differences": (twins, ROWS | {"radius": 0.01}),
     "differences, float64": (twins, ROWS | {"radius": 1e-9, "norm": "inf", "dtype": "float64"}),
     "narrowed": (pixels, QUICK | {"radius": 0.6, "range": (0, 1)}),
@@ -92,7 +96,11 @@ def built(form):
         return SimpleNamespace(content=file_of(net), oracle=oracle_of(net), radius=net.space.radius)
     rows, options = FORMS[form]
     # Curves would do better on the pixels, and leave the narrowed band untested.
-    with mock.patch.object(search, "candidate_curves", return_value=[]):
+    columns = relevance.useful_columns if form == "unused columns" else attrgetter("space.used")
+    with (
+        mock.patch.object(search, "candidate_curves", return_value=[]),
+        mock.patch.object(pipeline, "useful_columns", columns),
+    ):
         return smnn_compile.build(*rows(), **options)
 
 

@@ -64,6 +64,7 @@ def test_a_rewritten_file_still_proves(form, rewrite, tmp_path):
 
 def test_the_forms_reach_every_schedule():
     nets = {form: built(form).definition.net for form in FORMS if form != "lines"}
+    assert built("unused columns").unused
     assert not nets["differences"].by_product
     assert nets["narrowed"].retested >= len(nets["narrowed"].vertices)
     assert 0 < nets["retested"].retested < len(nets["retested"].vertices)
@@ -87,7 +88,7 @@ def test_the_largest_multiple_is_near_the_closest_pair():
 
 
 def test_no_mutant_that_is_proved_can_be_broken():
-    results = [mutants.outcome(seed)[1] for seed in range(108)]
+    results = [mutants.outcome(seed)[1] for seed in range(114)]
     assert set(results) == {"proved", "refused"}
 
 
