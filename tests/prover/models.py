@@ -89,7 +89,7 @@ def file_of(net):
 
 
 @cache
-def built(form):
+def built(form, **changes):
     if form in CURVED_FORMS:
         net, _ = curved.random_net(**CURVED_FORMS[form])
         # As much of a `Model` as these tests need.
@@ -101,7 +101,7 @@ def built(form):
         mock.patch.object(search, "candidate_curves", return_value=[]),
         mock.patch.object(pipeline, "useful_columns", columns),
     ):
-        return smnn_compile.build(*rows(), **options)
+        return smnn_compile.build(*rows(), **options | changes)
 
 
 def proof_of(content):

@@ -76,6 +76,12 @@ def test_spans_without_a_table_prove(form, monkeypatch):
     assert proof_of(emitted(built(form))).proved
 
 
+@pytest.mark.parametrize(("norm", "radius"), [(1, 0.8), ("inf", 0.2)])
+def test_a_narrowed_band_proves_in_the_other_norms(norm, radius):
+    model = built("narrowed", norm=norm, radius=radius)
+    assert proof_of(emitted(model, replace(model.definition.net, retested=8))).proved
+
+
 def test_a_narrowed_band_by_differences_proves():
     model = built("retested")
     assert proof_of(emitted(model, replace(model.definition.net, by_product=False))).proved
