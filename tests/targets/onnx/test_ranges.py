@@ -20,8 +20,8 @@ from smnn_compile.kinds import oracle_of, to_ir
 from smnn_compile.nets.simplicial.net import SimplicialNet
 from smnn_compile.rounding.counts import Errors
 from smnn_compile.targets.onnx.emit import emit
-from smnn_compile.targets.onnx.schedule import blocks, schedule
-from smnn_compile.targets.onnx.schedule.vertices import narrowing, spans
+from smnn_compile.targets.onnx.schedule import blocks, retests, schedule
+from smnn_compile.targets.onnx.schedule.vertices import spans
 from smnn_compile.targets.onnx.tensors import Schedule, ops, placeholder
 from smnn_compile.verify.comparison import expect
 from tests.support import check_file_of, datasets, run_graph, stripes
@@ -156,8 +156,8 @@ def test_a_narrowed_band_that_is_a_little_too_narrow_is_caught(norm, retested, m
 
 def test_the_first_flags_are_found_in_order():
     flags = np.random.default_rng(0).random((50, 12)) < np.linspace(0, 1, 50)[:, None]
-    grid = ops.reshape(placeholder("X", "float32", 12), shape=narrowing.padded(12))
-    chosen = narrowing.first_flagged(grid, 5)
+    grid = ops.reshape(placeholder("X", "float32", 12), shape=retests._padded(12))
+    chosen = retests._first_flagged(grid, 5)
     found = run_graph(Schedule({"chosen": chosen}))(flags)
     assert found["chosen"].tolist() == [[*np.flatnonzero(row), *[11] * 5][:5] for row in flags]
 
