@@ -103,10 +103,13 @@ def _stepped(column: Column) -> Ramps:
         ramps.append((low, x[first] - 1.25 * t[first], x[first] - low))
     for a, b in pairwise(levels):
         start, stop = x[a] + t[a], x[b] - t[b]
-        below, after_a, before_b, above = x.searchsorted([x[a] - t[a], start, stop, x[b] + t[b]])
+        below, before_b = x.searchsorted([x[a] - t[a], stop])
+        after_a, above = x.searchsorted([start, x[b] + t[b]], "right")
         sparse = before_b - after_a < (above - below) / 2
-        spare = (stop - start) * (1 - STEP_SHARE) / 2 if sparse else min(t[a], stop - start) / 4
-        ramps.append((start + spare, stop - spare, x[b] - x[a]))
+        spare = (stop - start) * (1 - STEP_SHARE) if sparse else min(t[a], stop - start) / 2
+        # The rarer level gets more of the stretch, which evens out the two sides of the step.
+        to_a = np.clip((above - before_b) / (above - before_b + after_a - below), 1 / 6, 5 / 6)
+        ramps.append((start + to_a * spare, stop - (1 - to_a) * spare, x[b] - x[a]))
     if x[-1] > x[last] + 2 * t[last] and high > x[last] + 2 * t[last]:
         ramps.append((x[last] + 1.25 * t[last], high, high - x[last]))
     return ramps or _straight(column)

@@ -59,8 +59,8 @@ def descend(
     # A long descent has time for shorter steps, unless most go on keeping p − q sparse.
     patience = np.clip((BRISK_STEPS / steps) ** 0.5, SLOWEST, 1) if band.is_round else 1
     rate = RATE * float(patience) * stage.rate * scale
-    # Jitter takes rows off the bounds that narrow their band.
-    jitter = 1.0 if band.box is None else 0.5
+    # Jitter takes rows off the bounds and the flats that narrow their band.
+    jitter = 1.0 if band.box is None and band.half is None else 0.5
     optimizer = Adam([vertices.points], rate, steps, by_row=True)
     for step in track(range(steps), doing):
         if step % AT_ONCE == 0:

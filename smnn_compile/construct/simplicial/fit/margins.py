@@ -22,7 +22,7 @@ FAR = 1e27  # a squared distance that rules a vertex out, and still fits in floa
 # Even a hopeless row pulls this much, or a rare class would lose all bearing on its vertices.
 PERSISTENCE = 0.05
 # The numbers of second tests to choose from. Each test costs the file a pass over the features.
-RETESTS_OF_RANGES, RETESTS_OF_BOXES = (0, 8, 16), (0, 8, 16, 32, 64, 128)
+RETESTS_OF_RANGES, RETESTS_OF_BOXES = (0, 8, 16), (0, 8, 16, 32, 64, 128, 256)
 MOST_RIVALS = 4  # for each row of a batch, on average
 
 
@@ -115,7 +115,7 @@ def margins(
     sizes = np.einsum("ij,ij->i", P, P)
     order = np.argsort(y)
     for block in (
-        order[b] for b in row_blocks(len(Z), 4 * len(P) + min(retested, len(P), 16) * Z.shape[1])
+        order[b] for b in row_blocks(len(Z), 4 * len(P) + min(retested, len(P)) * Z.shape[1])
     ):
         p, nearest, found = _squares(vertices, Z[block], y[block])
         lengths = distance_keys(P[p], P)
