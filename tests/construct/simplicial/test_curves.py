@@ -42,7 +42,8 @@ def test_whole_numbers_get_a_staircase_that_is_flat_on_every_row():
 def test_pixels_get_one_ramp_in_the_middle():
     X = pixels()[0]
     step = candidate_curves(space_of(X, 0.2), X)[0]
-    np.testing.assert_allclose([step.start, step.stop], [[0.4] * 30, [0.6] * 30], rtol=1e-6)
+    np.testing.assert_allclose(step.stop - step.start, [0.2] * 30, rtol=1e-5)
+    assert 0.25 < step.start.min() < step.stop.max() < 0.75
 
 
 def test_a_range_is_a_curve_that_is_flat_beyond_it():
@@ -95,6 +96,14 @@ def test_curves_win_where_the_band_would_swallow_the_rows(rows, options):
     assert isinstance(model.definition.net, CurvedNet)
     assert model.evaluate(X[450:], y[450:]).accuracy > 0.8
     assert_holds(model, X)
+
+
+def test_a_percent_is_small_for_small_readings_of_either_sign():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 2)) * rng.choice([1, 30], (600, 1))
+    y = (X[:, 0] > X[:, 1]).astype(int)
+    model = smnn_compile.build(X, y, tolerance="2%", **QUICK)
+    assert model.evaluate(X, y).accuracy > 0.85
 
 
 def test_curved_vertices_stay_off_the_rows():

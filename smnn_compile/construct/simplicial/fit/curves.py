@@ -38,7 +38,7 @@ def candidate_curves(space: Space, X: np.ndarray) -> list[Curves]:
     X = np.sort(X[:: len(X) // SAMPLE_ROWS + 1], axis=0)
     T = space.moves.half_at(X)
     columns = [
-        Column(x, t, *_ends(x, low, high))
+        Column(x, t, *_ends(x, t, low, high))
         for x, t, low, high in zip(X.T, T.T, *space.ends, strict=True)
     ]
 
@@ -56,7 +56,7 @@ def candidate_curves(space: Space, X: np.ndarray) -> list[Curves]:
         whole = space.radius / 2 * space.moves.units @ space.metric.scale
         if width(straight) < NARROWER * whole:
             found.append(straight)
-        if len(compressed.start) > space.d:
+        if len(compressed.start) > len(straight.start):
             found.append(compressed)
     return found
 
@@ -79,12 +79,22 @@ def _curves(columns: list[Column], rule: Callable[[Column], Ramps], dtype: str) 
 
 def _fit(rule: Callable[[Column], Ramps], column: Column, dtype: str) -> Ramps:
     """The rule's ramps in the file's type, or one straight ramp if that type loses any."""
-    ramps = to_grid(np.array(rule(column)), dtype)
+    found = rule(column)
+    if np.ptp(column.t):
+        found = [part for ramp in found for part in _cut_at_zero(*ramp)]
+    ramps = to_grid(np.array(found), dtype)
     if not (ramps[:, 0] < ramps[:, 1]).all():
         start = to_grid(np.array(column.low), dtype)
         stop = max(to_grid(np.array(column.high), dtype), np.nextafter(start.astype(dtype), np.inf))
         return [(float(start), float(stop), float(stop - start))]
     return ramps.tolist()
+
+
+def _cut_at_zero(start: float, stop: float, height: float) -> Ramps:
+    """A percent's tolerance has a corner at 0, which a file follows only if a knot is there."""
+    if not start < 0 < stop:
+        return [(start, stop, height)]
+    return [(start, 0, height * start / (start - stop)), (0, stop, height * stop / (stop - start))]
 
 
 def _straight(column: Column) -> Ramps:
@@ -149,7 +159,7 @@ def _compressed(column: Column) -> Ramps:
     return list(zip(knots[:-1], knots[1:], heights * x.std() / bent.std(), strict=True))
 
 
-def _ends(x: np.ndarray, least: float, most: float) -> tuple[float, float]:
+def _ends(x: np.ndarray, t: np.ndarray, least: float, most: float) -> tuple[float, float]:
     """Rough bounds on all but wild values, within the stated range."""
     low, high = np.quantile(x, [0.005, 0.995])
     span = high - low or np.ptp(x) or abs(x[0]) or 1.0
@@ -157,6 +167,8 @@ def _ends(x: np.ndarray, least: float, most: float) -> tuple[float, float]:
     grain = _grain(high - low or span, x)
     # A whole grain beyond, so that the ends never fall on the extreme rows.
     low, high = (np.floor(low / grain) - 1) * grain, (np.ceil(high / grain) + 1) * grain
+    if np.ptp(t) and x[0] >= 0:
+        low = max(low, 0.0)  # saves the ramp that a cut at 0 would add
     return (max(low, least), min(high, most)) if least < most else (low, high)
 
 

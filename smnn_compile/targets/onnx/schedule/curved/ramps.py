@@ -12,6 +12,7 @@ from smnn_compile.targets.onnx.tensors import Node, constant, ops
 
 # Up to this many features, a product with a matrix that is mostly 0 beats moving values about.
 DENSE_FEATURES = 128
+DENSE_CELLS = 1 << 15  # of that matrix: a staircase has many ramps for each feature
 
 
 class Ramps:
@@ -20,7 +21,8 @@ class Ramps:
     def __init__(self, op: ir.Bend, features: Features) -> None:
         self.op, self.row, self.space = op, features, op.space
         curves = op.curves
-        self.dense = self.space.d <= DENSE_FEATURES
+        d = self.space.d
+        self.dense = d <= DENSE_FEATURES and d * len(curves.feature) <= DENSE_CELLS
         # [R, d]: what each ramp adds to each feature
         self.heights = np.zeros((len(curves.feature), self.space.d))
         self.heights[np.arange(len(curves.feature)), curves.feature] = curves.height
