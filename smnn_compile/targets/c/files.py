@@ -9,7 +9,7 @@ from smnn_compile.contract import promise
 from smnn_compile.rounding.floats import to_grid
 from smnn_compile.storage.metadata import holds_rows
 from smnn_compile.targets.c import text
-from smnn_compile.targets.c.program import BAD_CELL, GAP_CELL, Program
+from smnn_compile.targets.c.program import Program
 from smnn_compile.targets.c.source import Source
 
 Metadata = Mapping[str, Any]
@@ -37,13 +37,7 @@ def cells(program: Program, metadata: Metadata, X: np.ndarray) -> np.ndarray:
     """Raw rows, as the C functions take them."""
     if program.steps is None:
         return to_grid(X, "float32").astype(np.float32)
-    offset, step, whole, low, high, used = program.steps
-    with np.errstate(over="ignore", invalid="ignore"):
-        codes = np.rint((np.asarray(X, float) - offset) / step)
-        stored = to_grid(X, metadata["dtype"])
-    good = (np.abs(codes) < BAD_CELL) & ((codes == X) | ~whole) & (low <= stored) & (stored <= high)
-    ignored = np.isnan(X) | (~used & (low <= stored) & (stored <= high))
-    return np.where(ignored, GAP_CELL, np.where(good, codes, BAD_CELL)).astype(np.int16)
+    return program.steps.codes(X, metadata["dtype"])
 
 
 def _encodings(program: Program, metadata: Metadata, X: np.ndarray) -> list[tuple[int, float, int]]:
@@ -84,8 +78,6 @@ def _header(program: Program, metadata: Metadata) -> str:
         classes=classes,
         categories=metadata.get("categories", {}),
         units=promise.margin_units(metadata),
-        gap=GAP_CELL,
-        bad=BAD_CELL,
     )
 
 

@@ -1,5 +1,7 @@
 """The curved net's compiled code, held to its definition in float64."""
 
+import shutil
+import subprocess
 from dataclasses import replace
 from functools import cache
 
@@ -7,15 +9,20 @@ import numpy as np
 import pytest
 
 from smnn_compile.export.firmware import Firmware
+from smnn_compile.geometry.columns import Columns
 from smnn_compile.geometry.curves import Curves
-from smnn_compile.geometry.space import Space
+from smnn_compile.geometry.moves import Moves, Percent
+from smnn_compile.geometry.space import Box, Space
 from smnn_compile.kinds import to_ir
+from smnn_compile.nets.curved.net import CurvedNet
+from smnn_compile.rounding.floats import to_grid
+from smnn_compile.targets.c import runtime
 from smnn_compile.targets.onnx.schedule import schedule
 from tests.curved import FORMS, random_net
 from tests.support import run_graph
-from tests.targets.c.test_floating import SANITIZED, assert_holds
+from tests.targets.c.test_floating import SANITIZED, WARNINGS, assert_holds
 
-TARGETS = ["floats"]
+TARGETS = ["floats", "integers"]
 NETS = {
     "two planes": {"n": 2, "k": 2},
     "percent": {"percent": 3, "explains": True},
@@ -109,3 +116,96 @@ def test_no_row_within_a_margin_has_another_guess(name, target):
 def test_each_form_passes_the_check(form, target):
     net, X = random_net(**FORMS[form] | ({"dtype": "float32"} if target == "floats" else {}))
     assert assert_holds(firmware_of(net, target), X).exact_rows
+
+
+def net_on(X, space, n=8):
+    """Ramps between each feature's quantiles, and vertices at the first rows."""
+    knots = [np.unique(np.quantile(x, np.linspace(0, 1, 6))) for x in X.T]
+    starts, stops = (np.concatenate([k[part] for k in knots]) for part in np.s_[:-1, 1:])
+    feature = np.repeat(np.arange(space.d), [len(k) - 1 for k in knots])
+    curves = Curves(feature, starts, stops, np.full(len(feature), 0.2))
+    V = curves(X[:n])
+    planes, biases = to_grid(8 * V, "float32"), to_grid(-4 * (V**2).sum(axis=1), "float32")
+    return CurvedNet(space, 2, curves, planes, biases, np.arange(n) * 2 // n)
+
+
+def long_tails():
+    """Values from 1 to 500,000, each within 0.5 and 3%."""
+    X = to_grid(500_000 ** np.random.default_rng(0).random((300, 2)), "float32")
+    percent, box = Percent(np.full(2, 0.5), np.full(2, 0.03)), Box(np.zeros(2), np.full(2, 5e5))
+    moves = Moves.within(percent.largest(box.low, box.high, "float32"), percent)
+    return net_on(X, Space.of(X, moves, "float32", box)), X
+
+
+def mixed():
+    """A number with gaps, a category with gaps, an exact count, and an unused column's range."""
+    rng = np.random.default_rng(0)
+    rows = np.floor(rng.random((300, 4)) * [1e4, 3, 40, 5]) / [1e4, 1, 1, 1]
+    rows[::7, 0], rows[::11, 1] = np.nan, np.nan
+    columns = Columns.of(rows, [0, 3, 0, 0], "float32")
+    X = columns.encode(rows)
+    last = np.arange(X.shape[1]) == X.shape[1] - 1
+    box = Box(np.where(last, 0, -np.inf), np.where(last, 4, np.inf))
+    space = Space.of(X, Moves.within(0.02 * np.eye(X.shape[1])[0]), "float32", box, columns)
+    space = space.keeping(np.arange(4) < 3, X)
+    return net_on(space.encode(rows), space), rows
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(("case", "whole", "bits"), [(long_tails, [], 32), (mixed, [2], 16)])
+def test_awkward_columns_get_the_files_answers(case, whole, bits, target):
+    net, X = case()
+    firmware = firmware_of(net, target, whole)
+    assert firmware.program.input_type == ("float" if target == "floats" else f"int{bits}_t")
+    assert_holds(firmware, X)
+    X = np.vstack([X, X + np.eye(X.shape[1])[-1] * 2])
+    labels = run_graph(schedule(to_ir(net)))(X)["label"]
+    assert (labels < net.k).mean() > 0.5
+    assert (firmware.compile(SANITIZED)(X)["label"] == labels).mean() > 0.99
+
+
+@pytest.mark.parametrize("case", [long_tails, mixed])
+def test_any_row_of_codes_gets_the_label_of_a_full_search_in_64_bits(case, monkeypatch):
+    net, X = case()
+    firmware, rng = firmware_of(net, "integers"), np.random.default_rng(0)
+    code, steps = firmware.compile(SANITIZED), firmware.program.steps
+    codes = steps.codes(X, "float32")
+    odd = rng.choice([steps.gap, steps.gap + 1, -1, 0, 3, steps.bad - 1, steps.bad], codes.shape)
+    anything = rng.integers(steps.gap, steps.bad, codes.shape)
+    spoilt = [np.where(rng.random(codes.shape) < 0.3, other, codes) for other in (odd, anything)]
+    codes = np.vstack([codes, *spoilt]).astype(codes.dtype)
+    monkeypatch.setattr(runtime, "cells", lambda *_: codes)
+    np.testing.assert_array_equal(code(codes)["label"], firmware.program.labels_of(codes))
+
+
+def test_every_code_of_one_column_is_right_at_both_ends_of_its_cell():
+    net, _ = random_net(seed=3, d=1, n=4, k=2, percent=3)
+    firmware = firmware_of(net, "integers")
+    steps, codes = firmware.program.steps, np.arange(-32766, 32767)[:, None]
+    labels = firmware.compile()(steps.offset + codes * steps.step)["label"]
+    answered = labels < net.k
+    assert set(labels) == {0, 1, 2}
+    for end in (-17 / 32, 17 / 32):
+        exact = exact_labels(net, steps.offset + (codes + end) * steps.step)
+        np.testing.assert_array_equal(labels[answered], exact[answered])
+
+
+def test_no_two_counts_within_the_tolerance_get_different_classes():
+    X = np.random.default_rng(0).integers(200, size=(300, 2)).astype(float)
+    net = net_on(X, Space.of(X, Moves.within(np.full(2, 1.5)), "float32"))
+    grid = np.indices((240, 240)).reshape(2, -1).T - 20.0
+    labels = firmware_of(net, "integers", [0, 1]).compile()(grid)["label"].reshape(240, 240)
+    windows = np.lib.stride_tricks.sliding_window_view(labels, (4, 4))
+    assert (labels < 2).mean() > 0.8
+    assert not ((windows == 0).any(axis=(2, 3)) & (windows == 1).any(axis=(2, 3))).any()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("compiler", [["c++", "-x", "c++"], ["avr-gcc", "-std=c99"]], ids=str)
+def test_it_compiles_as_cpp_and_where_int_has_16_bits(compiler, target, tmp_path):
+    if not shutil.which(compiler[0]):
+        pytest.skip(f"needs {compiler[0]}")
+    for name, content in firmware_of(long_tails()[0], target).files.items():
+        (tmp_path / name).write_bytes(content)
+    command = [*compiler, *WARNINGS, "-fsyntax-only", "m.c"]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr == ""

@@ -21,7 +21,7 @@ CURVED = {
     "curved": {"explains": True},
     "curved, many vertices": {"n": 37, "retested": 37, "norm": 2},
 }
-NETS = {"floats": [*WITNESS, *CURVED, "delaunay", "lines"], "integers": WITNESS}
+NETS = {"floats": [*WITNESS, *CURVED, "delaunay", "lines"], "integers": [*WITNESS, *CURVED]}
 # What slack may cost: of 200 rows, and of a margin. A change that is felt does far more.
 MOST_WITHHELD = 3
 MOST_LOST = 2e-3

@@ -1,4 +1,4 @@
-"""The witness complex as C with no floating point. docs/integers.md has the proofs."""
+"""A net as C with no floating point. docs/integers.md has the proofs."""
 
 import math
 from collections.abc import Sequence
@@ -7,53 +7,63 @@ from functools import partial
 
 import numpy as np
 
+from smnn_compile.ir import ops
 from smnn_compile.ir.graph import Graph
-from smnn_compile.targets.c.integer import rules
-from smnn_compile.targets.c.integer.bounds import MARGIN_STEPS, Bounds
+from smnn_compile.targets.c.integer import curved, rules
+from smnn_compile.targets.c.integer.bounds import MARGIN_STEPS, MOST_MARGIN, Bounds
+from smnn_compile.targets.c.integer.inputs import Kernel, limits_of
 from smnn_compile.targets.c.integer.labels import labels_of
 from smnn_compile.targets.c.integer.lattice import Feature, Lattice
 from smnn_compile.targets.c.integer.tree import KdTree
-from smnn_compile.targets.c.program import BAD_CELL, Program, Steps
+from smnn_compile.targets.c.program import Program, Steps
 from smnn_compile.targets.c.source import Source
 
 # Saved registers and locals of the deepest chain of calls, on a 32-bit core.
 FRAME_BYTES = 400
-MOST_MARGIN = 2**30
 # Those of a `Feature` in C. With no categories or gaps, it has only the first four.
 _FIELD_TYPES = ("uint32", "uint32", "int16", "int16", "uint16", "uint16", "int16")
 
 
 def program(graph: Graph, name: str, whole: Sequence[int] = ()) -> Program:
     """The graph's outputs are `label`, `guess` and `margin`. `whole` lists whole columns."""
+    source = Source(name)
+    bent = any(isinstance(op, ops.Bend) for op in graph.ops)
+    kernel = (curved.kernel if bent else _witness)(graph, source, list(whole))
+    return Program(
+        name,
+        kernel.k,
+        kernel.body,
+        source.constant_bytes,
+        ram_bytes=FRAME_BYTES + kernel.array_bytes,
+        notes=_notes(source, bool(whole), kernel),
+        declarations=_encoder(source, kernel.steps, kernel.space.dtype),
+        input_type=kernel.steps.kind,
+        margin_type="uint32_t",
+        margin_step=kernel.margin_step,
+        steps=kernel.steps,
+        labels_of=kernel.labels_of,
+    )
+
+
+def _witness(graph: Graph, source: Source, whole: list[int]) -> Kernel:
     witness = rules.lower(graph)
     bounds, tree = _on_a_lattice(witness.label, whole)
     space, steps = bounds.lattice.space, bounds.lattice.inputs
     k = witness.label.vertices.k
     margin_step = bounds.ruler_radius / (2 * MARGIN_STEPS)
-    source = Source(name)
     body = source.render(
         "integer/witness.c",
         bounds=bounds,
         tree=tree,
+        limits=limits_of(space, steps),
         features=_features(bounds.lattice),
         most_margin=MOST_MARGIN if witness.measured else 0,
         floor=min(math.floor(witness.floor / margin_step), MOST_MARGIN) if margin_step else 0,
     )
     rows = 3 if bounds.retested else 2
-    return Program(
-        name,
-        k,
-        body,
-        source.constant_bytes,
-        ram_bytes=FRAME_BYTES + 2 * space.d * rows + 16 * tree.depth,
-        notes=_notes(source, bool(whole), bounds.cost()),
-        declarations=_encoder(source, steps, space.dtype),
-        input_type="int16_t",
-        margin_type="uint32_t",
-        margin_step=margin_step,
-        steps=steps,
-        labels_of=partial(labels_of, bounds, k),
-    )
+    array_bytes = 2 * space.d * rows + 16 * tree.depth
+    labels = partial(labels_of, bounds, k)
+    return Kernel(space, k, body, array_bytes, steps, margin_step, bounds.cost(), labels)
 
 
 def _on_a_lattice(label: rules.Label, whole: Sequence[int]) -> tuple[Bounds, KdTree]:
@@ -69,10 +79,12 @@ def _on_a_lattice(label: rules.Label, whole: Sequence[int]) -> tuple[Bounds, KdT
     return replace(bounds, vertices=points[order], labels=labels[order]), tree
 
 
-def _notes(source: Source, whole: bool, cost: float) -> tuple[str, ...]:
+def _notes(source: Source, whole: bool, kernel: Kernel) -> tuple[str, ...]:
     """The template's paragraphs, each as one line."""
-    paragraphs = source.render("integer/notes.txt", whole=whole, cost=cost).split("\n\n")
-    return tuple(" ".join(paragraph.split()) for paragraph in paragraphs)
+    notes = source.render(
+        "integer/notes.txt", whole=whole, cost=kernel.cost, most=kernel.steps.bad - 1
+    )
+    return tuple(" ".join(paragraph.split()) for paragraph in notes.split("\n\n"))
 
 
 def _features(lattice: Lattice) -> np.ndarray:
@@ -84,10 +96,12 @@ def _features(lattice: Lattice) -> np.ndarray:
 def _encoder(source: Source, steps: Steps, dtype: str) -> str:
     """The header's own conversion of a reading to the x that the code takes."""
     # A reading this far out is bad anyway, so an open end needs no infinity.
-    reach = np.where(steps.used, BAD_CELL * steps.step, np.finfo(dtype).max)
+    reach = np.where(steps.used, steps.bad * steps.step, np.finfo(dtype).max)
     # The band covers a reading's rounding to the file's type. Single precision then errs by less
     # than 1/32 of a step, unless it underflows or overflows (docs/integers.md).
-    single_suffices = dtype == "float32" and (np.abs(np.log2(steps.step)) < 100).all()
+    single_suffices = (dtype, steps.bits) == ("float32", 16) and (
+        np.abs(np.log2(steps.step)) < 100
+    ).all()
     return source.render(
         "integer/encoder.h",
         steps=steps,

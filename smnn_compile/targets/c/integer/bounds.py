@@ -18,6 +18,7 @@ from smnn_compile.targets.c.integer.lattice import HAIR, MIDDLE, Lattice
 MOST_SPAN, MOST_SLACK = 2**30, 2**28
 # A margin counts this many to each of the ruler's half bands.
 MARGIN_STEPS = 256
+MOST_MARGIN = 2**30
 # The share of the space between rival vertices that the lattice may take from the answers.
 MOST_COST = 0.03
 WAY_OUT = (

@@ -5,17 +5,16 @@ import math
 import numpy as np
 
 from smnn_compile.targets.c.integer.bounds import Bounds
+from smnn_compile.targets.c.integer.inputs import within_limits
 from smnn_compile.targets.c.integer.lattice import MIDDLE
-from smnn_compile.targets.c.program import GAP_CELL
 
 
 def labels_of(bounds: Bounds, k: int, codes: np.ndarray) -> np.ndarray:
     gain, base, least, most, in_gap, column, category = np.array(bounds.lattice.features).T
-    within = np.ones((len(codes), 1), bool)
-    for j, low, high in bounds.lattice.limits:
-        within[:, 0] &= (codes[:, j] == GAP_CELL) | ((low <= codes[:, j]) & (codes[:, j] <= high))
+    steps = bounds.lattice.inputs
+    within = within_limits(bounds.lattice.space, steps, codes)[:, None]
     codes = codes[:, column].astype(np.int64)
-    t, gap = np.where(category < -1, codes - least, codes == category), codes == GAP_CELL
+    t, gap = np.where(category < -1, codes - least, codes == category), codes == steps.gap
     valid = within & np.where(gap, in_gap > 0, (least <= codes) & (codes <= most))
     U = np.where(gap, in_gap, (t * gain + base) >> 16) * valid
     sizes = ((U - MIDDLE) ** 2).sum(axis=1)

@@ -10,12 +10,11 @@ import numpy as np
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.columns import VALUE
 from smnn_compile.geometry.space import Space
-from smnn_compile.targets.c.program import BAD_CELL, GAP_CELL, Steps
+from smnn_compile.targets.c.integer.inputs import ROUNDING, steps_of
+from smnn_compile.targets.c.program import Steps
 
 # Coordinates are unsigned, with the centre here. A Cortex-M0 loads those in one instruction.
 MIDDLE = 2**15
-# A code may be this far from (reading − offset)/step, so that users may divide in float32.
-ROUNDING = 0.5 + 1 / 32
 # Float64's error in any length here, in lattice steps, is thousands of times less than this.
 HAIR = 2.0**-20
 
@@ -52,27 +51,7 @@ class Lattice:
 
     @cached_property
     def inputs(self) -> Steps:
-        space, columns = self.space, self.space.columns
-        sizes = columns.sizes * space.used if columns else np.zeros(space.d, int)
-        whole, (low, high) = self.whole & space.used | (sizes > 0), space.column_ends
-        return Steps(
-            np.where(whole, 0.0, space.by_column(space.centre, 0)),
-            np.where(whole, 1.0, space.by_column(1 / (self.scale * space.weights), 1)),
-            whole,
-            np.where(sizes > 0, 0, low),
-            np.where(sizes > 0, sizes - 1, high),
-            space.used,
-        )
-
-    @property
-    def limits(self) -> list[tuple[int, int, int]]:
-        """Each unused column that has a range, and the codes that its ends round to."""
-        limits = self.space.columns and self.space.columns.limits
-        if not limits:
-            return []
-        ends = np.ceil(limits.low - ROUNDING), np.floor(limits.high + ROUNDING)
-        least, most = np.clip(ends, GAP_CELL + 1, BAD_CELL - 1).astype(int).tolist()
-        return list(zip(limits.columns.tolist(), least, most, strict=True))
+        return steps_of(self.space, 1 / (self.scale * self.space.weights), self.whole)
 
     @cached_property
     def _maps(self) -> list[tuple[Feature, float]]:
@@ -119,8 +98,8 @@ class Lattice:
         if not inputs.whole[c]:
             least, most = math.ceil(ends[0] - ROUNDING), math.floor(ends[1] + ROUNDING)
             return Feature(2**16, (MIDDLE + least) << 16, least, most, in_gap, c, VALUE), ROUNDING
-        least = min(max(math.ceil(ends[0]), GAP_CELL + 1), BAD_CELL - 1)
-        most = min(math.floor(ends[1]), BAD_CELL - 1)
+        least = min(max(math.ceil(ends[0]), inputs.gap + 1), inputs.bad - 1)
+        most = min(math.floor(ends[1]), inputs.bad - 1)
         if most < least:
             return Feature(0, 0, least, most, in_gap, c, VALUE), 0.5
         first, last = self._at(j, least), self._at(j, most)
@@ -135,7 +114,7 @@ class Lattice:
         assert columns is not None
         off, on = _coordinate(self._at(j, 0)), _coordinate(self._at(j, 1))
         size, of_gap = int(columns.sizes[c]), code < 0
-        least, most = (0, size - 1) if size else (GAP_CELL + 1, BAD_CELL - 1)
+        least, most = (0, size - 1) if size else (self.inputs.gap + 1, self.inputs.bad - 1)
         in_gap = (on if of_gap else off) if columns.gaps[c] else 0
         gain = 0 if of_gap else (on - off) << 16
         return Feature(gain, off << 16, least, most, in_gap, c, code), 0.5

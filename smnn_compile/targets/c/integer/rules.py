@@ -131,7 +131,7 @@ def _at_least(
 
 def _other_net(op: Op, **operands: object) -> NoReturn:
     raise InputError(
-        "Only the witness complex has integer C. Leave out --integer, or build the model "
+        "This kind of net has no integer C. Leave out --integer, or build the model "
         "with --complex witness."
     )
 

@@ -1,0 +1,58 @@
+"""The codes that integer C takes for the user's readings, and a kernel that reads them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from smnn_compile.geometry.space import Space
+from smnn_compile.targets.c.program import Steps
+
+# A code may be this far from (reading − offset)/step, so that users may divide in float32.
+ROUNDING = 0.5 + 1 / 32
+
+
+class Kernel(NamedTuple):
+    """A net's C, and what the header must say of it."""
+
+    space: Space
+    k: int
+    body: str
+    array_bytes: int  # on the stack
+    steps: Steps
+    margin_step: float
+    cost: float  # the share of the file's answers that it withholds, roughly
+    labels_of: Callable[[np.ndarray], np.ndarray]
+
+
+def steps_of(space: Space, steps: np.ndarray, whole: np.ndarray, bits: int = 16) -> Steps:
+    """From a step for each feature, and whether each numeric column holds whole numbers."""
+    sizes = space.columns.sizes * space.used if space.columns else np.zeros(space.d, int)
+    whole, (low, high) = whole & space.used | (sizes > 0), space.column_ends
+    return Steps(
+        np.where(whole, 0.0, space.by_column(space.centre, 0)),
+        np.where(whole, 1.0, space.by_column(steps, 1)),
+        whole,
+        np.where(sizes > 0, 0, low),
+        np.where(sizes > 0, sizes - 1, high),
+        space.used,
+        bits,
+    )
+
+
+def limits_of(space: Space, steps: Steps) -> list[tuple[int, int, int]]:
+    """Each unused column that has a range, and the codes that its ends round to."""
+    limits = space.columns and space.columns.limits
+    if not limits:
+        return []
+    ends = np.ceil(limits.low - ROUNDING), np.floor(limits.high + ROUNDING)
+    least, most = np.clip(ends, steps.gap + 1, steps.bad - 1).astype(int).tolist()
+    return list(zip(limits.columns.tolist(), least, most, strict=True))
+
+
+def within_limits(space: Space, steps: Steps, codes: np.ndarray) -> np.ndarray:
+    """[N]: whether a row's unused columns let it be answered."""
+    within = np.ones(len(codes), bool)
+    for j, low, high in limits_of(space, steps):
+        within &= (codes[:, j] == steps.gap) | ((low <= codes[:, j]) & (codes[:, j] <= high))
+    return within
