@@ -46,8 +46,9 @@ def _ramps(space: Space, column: np.ndarray, j: int) -> tuple[np.ndarray, np.nda
     after = np.where(common[at], value + np.maximum(half, (above - value) / 4), halfway)
     start, stop = np.maximum.accumulate(after)[:-1], before[1:]
     long = stop - start > SHORTEST * half_step(np.maximum(-start, stop), space.dtype)
-    if long.any():
+    if long.any() and len(values) > 2:
         return start[long], stop[long]
+    # One ramp across the middle, as for an indicator.
     quarter = (values[-1:] - values[0]) / 4
     if quarter > SHORTEST * half_step(np.abs(values).max(), space.dtype):
         return values[0] + quarter, values[-1] - quarter

@@ -9,6 +9,7 @@ from smnn_compile.construct.curved.descend import Stage, descend, started
 from smnn_compile.construct.curved.knots import first_curves
 from smnn_compile.construct.curved.loss import answers
 from smnn_compile.construct.problem import (
+    WORTHWHILE,
     Construction,
     Examples,
     HeldOut,
@@ -25,9 +26,8 @@ LEAST_STATES = 60  # fewer cannot show a curve's shape, nor that it helps
 MOST_CELLS = 2_000_000  # that one descent trains on
 PRUNING_ROWS = 5000
 GROWTH = 2.6  # each size tried has about this many times the vertices of the last
-# A trial's steps, which the folds of a small table share; the steps of the full fit, to which
-# each vertex adds some; and those that follow its pruning.
-TRIAL_STEPS, LEAST_TRIAL_STEPS = 400, 120
+# The folds of a small table share one trial's steps. The polish follows the pruning.
+TRIAL_STEPS, TRIAL_STEPS_PER_VERTEX, LEAST_TRIAL_STEPS = 300, 10, 100
 FULL_STEPS, STEPS_PER_VERTEX, POLISH_STEPS = 500, 40, 300
 FULL, POLISH = Stage(0.3, 0.7, "fitting curves"), Stage(0.8, 0.2, "fitting curves")
 
@@ -69,18 +69,25 @@ class Search:
         self.curves = first_curves(problem.space, self.everything.X)
 
     def climb(self) -> Trial | None:
-        """More vertices are tried for as long as they do better."""
+        """The fewest vertices that do as well as any. The climb ends when it stops gaining."""
         if not self.splits:
             return None
-        first, *more = self._counts()
-        best = self._trial(first)
-        for count in more:
-            trial = self._trial(count)
-            _, y, weights, _, states = (part[best.held_out.rows] for part in self.examples)
-            if not beats(trial.held_out.labels == y, best.held_out.labels == y, weights, states):
+        held = np.concatenate([rows for _, rows in self.splits])
+        _, y, weights, _, states = (part[held] for part in self.examples)
+        # Larger nets seldom gain on a small table, so there one size that does not is enough.
+        patience = 2 if len(self.splits) == 1 else 1
+        trials, rights, scores = [], [], []
+        for count in self._counts():
+            trials.append(self._trial(count))
+            rights.append(trials[-1].held_out.labels == y)
+            scores.append(np.average(rights[-1], weights=weights))
+            leader = rights[np.argmax(scores)]
+            best = next(
+                i for i, right in enumerate(rights) if not beats(leader, right, weights, states)
+            )
+            if len(trials) - best > patience or scores[best] > 1 - WORTHWHILE:
                 break
-            best = trial
-        return best
+        return trials[best]
 
     def finish(self, trial: Trial) -> Construction:
         """With one fold, its rows join only for the last steps, and test all that came before."""
@@ -112,7 +119,7 @@ class Search:
 
     def _trial(self, count: int) -> Trial:
         sharing = min(len(self.splits), folds_needed(self.everything.state_count))
-        steps = max(LEAST_TRIAL_STEPS, TRIAL_STEPS // sharing)
+        steps = max(LEAST_TRIAL_STEPS, (TRIAL_STEPS + TRIAL_STEPS_PER_VERTEX * count) // sharing)
         stage = Stage(0.0, 1.0, f"trying {count} vertices on curves")
         nets = []
         for rows, _ in self.splits:

@@ -72,14 +72,24 @@ class _Ladder:
     def scores(self) -> np.ndarray:
         return np.array([self.shares @ wins for wins in self.wins])
 
-    def climb(self, most_rungs: int) -> "_Ladder":
+    def climb(self, most_rungs: int, bar: float = 0.0) -> "_Ladder":
         for count in self.counts[len(self.trials) : most_rungs]:
-            if self.trials and self._settled():
+            if self.trials and (self._settled() or self.cannot_reach(bar)):
                 break
             trials, wins = self.tried(count)
             self.trials.append(trials)
             self.wins.append(wins)
         return self
+
+    def cannot_reach(self, bar: float) -> bool:
+        """Whether this share right is out of reach, even if the last rung's gain came twice more."""
+        if not bar or len(self.trials) < 3:
+            return False
+        rights = [self.shares @ (self._worths(trials) == 1) for trials in self.trials]
+        return bool(max(rights) + 2 * max(rights[-1] - rights[-2], 0) < bar)
+
+    def bar_of(self, rival: Rival, sample: np.ndarray) -> float:
+        return float(self.shares @ (self._rival_worths(rival, sample) == 1))
 
     def best(self) -> list[Trial]:
         """The fewest vertices that do as well as any, unless another trial is clearly better."""
@@ -157,9 +167,10 @@ def fit(
     ladders = [_Ladder(fitter, counts).climb(3) for fitter in fitters]
     ladder = max(ladders, key=lambda ladder: ladder.scores.max())
     del ladders, fitters, fitter  # frees the other metric's copy of the rows
-    if request.witness:
+    bar = ladder.bar_of(rival, sample) if rival else 0.0
+    if request.witness and not ladder.cannot_reach(bar):
         ladder = _with_best_curves(ladder, examples, fold)
-    ladder.climb(len(counts))
+    ladder.climb(len(counts), bar)
     fitter, trials = ladder.fitter, ladder.best()
 
     if rival and ladder.yields(trials, rival, sample):
