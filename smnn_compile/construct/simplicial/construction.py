@@ -157,6 +157,7 @@ def _fit(sizes: Sizes, examples: Examples, rival: Rival | None) -> search.Fit | 
         triangulated=triangulated,
         seed=options.seed,
         effort=options.effort,
+        curves=options.complex == "auto" and not sizes.triangulates,
     )
     return search.fit(space, examples, request, rival)
 

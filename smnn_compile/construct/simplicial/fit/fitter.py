@@ -30,10 +30,11 @@ BOUNDED_CELLS = 0.02
 class FitRequest:
     count: int | None  # the number of vertices, or None to choose it
     most: int  # the most that may be chosen
-    witness: bool  # the complex will be the witness complex, which can use ranges and curves
+    witness: bool  # the complex will be the witness complex, whose band the ranges can narrow
     triangulated: bool  # the scores of a Delaunay complex are fitted too
     seed: int
     effort: float
+    curves: bool = False  # the columns may pass through curves
 
 
 class Trial(NamedTuple):

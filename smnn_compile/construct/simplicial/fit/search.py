@@ -29,6 +29,7 @@ from smnn_compile.geometry.space import Space
 GROWTH = 3  # each size tried has about this many times the vertices of the last
 HOPELESS = 0.01  # a fall this far below the best ends the search
 COSTLY = 250  # from this many vertices on, stop at the first size that gains nothing
+UNDERSTATED = 100  # a short fit of more vertices than this does worse than its full one will
 GIVEN_UP = 0.25  # a class with less than this share right may have been given up
 COMPARED_WORK = 1e9  # the multiply-adds to spend on trying the rows as vertices
 # The shares of a fit's steps that follow its trial: without the held-out rows, and with them.
@@ -113,7 +114,7 @@ class _Ladder:
         # Its penalty on features may then have left it no way to rank that class's rows.
         if self._gives_up_a_class(theirs == 1):
             return clearly_better(theirs == 1, ours == 1, self.shares, self.states)
-        if GROWTH * rival.vertices <= len(trials[0].vertices.labels):
+        if GROWTH * rival.vertices <= len(trials[0].vertices.labels) <= UNDERSTATED:
             return bool(self.shares @ (theirs == 1) >= self.shares @ (ours == 1))
         return beats(theirs == 1, ours == 1, self.shares, self.states)
 
@@ -168,7 +169,7 @@ def fit(
     ladder = max(ladders, key=lambda ladder: ladder.scores.max())
     del ladders, fitters, fitter  # frees the other metric's copy of the rows
     bar = ladder.bar_of(rival, sample) if rival else 0.0
-    if request.witness and not ladder.cannot_reach(bar):
+    if request.curves and not ladder.cannot_reach(bar):
         ladder = _with_best_curves(ladder, examples, fold)
     ladder.climb(len(counts), bar)
     fitter, trials = ladder.fitter, ladder.best()
