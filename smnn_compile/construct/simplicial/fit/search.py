@@ -83,7 +83,7 @@ class _Ladder:
         return self
 
     def cannot_reach(self, bar: float) -> bool:
-        """Whether this share right is out of reach, even if the last rung's gain came twice more."""
+        """Whether this share right would be missed if the last rung's gain came twice more."""
         if not bar or len(self.trials) < 3:
             return False
         rights = [self.shares @ (self._worths(trials) == 1) for trials in self.trials]
