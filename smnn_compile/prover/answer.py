@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smnn_compile.prover.graph import Node, NotProvedError, operands, origin
+from smnn_compile.prover.graph import ROWS, Node, NotProvedError, operands, origin, require
 from smnn_compile.prover.known import Arithmetic, Known
 
 NO_BAND = (
@@ -14,27 +14,61 @@ NO_BAND = (
 
 
 class Answer(NamedTuple):
-    """Nothing is assumed of how the case is chosen, nor of a condition that the proof ignores."""
+    """Nothing is assumed of a condition that the proof ignores."""
 
     classes: np.ndarray  # [n] of each case
     conditions: list[Node]  # each [N, 1]
     known: Known
+    # In a small net, each of a vertex's shortfalls is at most this much where it answers.
+    shortfalls: Node | None = None
+    owners: np.ndarray = np.zeros(0, int)  # the vertex of each
+    most: float = 0.0
 
 
 def answer_of(label: Node, unknown: int, arithmetic: Arithmetic) -> Answer:
-    choice, _ = origin(label)
-    if choice.op != "Where" or choice.size != 1 or choice.dtype != np.int64:
+    leader, conditions = origin(label)[0], []
+    if leader.op == "Where" and leader.size == 1:
+        condition, leader, otherwise = operands(leader, "Where", 3, "")
+        if Known(arithmetic).exact(otherwise).item() != unknown:
+            raise NotProvedError("a row that fails the tests gets a class, and not unknown")
+        leader, conditions = origin(leader)[0], _conjuncts(condition)
+    is_class = label.size == 1 and leader.size == 1 and leader.dtype == np.int64
+    if leader.op != "Gather" or not is_class or len(leader.inputs[0].shape) != 1:
         raise NotProvedError(NO_BAND)
-    condition, leader, otherwise = operands(choice, "Where", 3, "")
-    if leader.op != "Gather" or leader.inputs[0].has_rows or len(leader.inputs[0].shape) != 1:
+    classes, index = leader.inputs
+    case = origin(index)[0]
+    known = Known(arithmetic, case, classes.size)
+    if not known.is_case(index) or case.size != 1:
         raise NotProvedError(NO_BAND)
-    classes, case = leader.inputs
-    known = Known(arithmetic, origin(case)[0], classes.size)
-    if not known.is_case(case) or origin(case)[0].size != 1:
-        raise NotProvedError(NO_BAND)
-    if known.exact(otherwise).item() != unknown:
-        raise NotProvedError("a row that fails the tests gets a class, and not unknown")
-    return Answer(known.exact(classes), _conjuncts(condition), known)
+    answer = Answer(known.exact(classes), conditions, known)
+    is_total = case.op == "ArgMin" and case.inputs[0].op == "Affine"
+    if is_total and case.inputs[0].inputs[0].op == "Relu":
+        return _least_total(case, answer, unknown)
+    return answer
+
+
+def _least_total(case: Node, answer: Answer, unknown: int) -> Answer:
+    """The case has the least of relu(shortfalls)·members + relu(excess), and the first is unknown.
+
+    That one's total is a small constant. Nothing is negative, so no term of the case's is larger.
+    """
+    known, (totals,), count = answer.known, case.inputs, len(answer.classes)
+    above, matrix, outside = operands(totals, "Affine", 3, "each vertex's total")
+    beyond, row, bias = operands(outside, "Affine", 3, "a total for a row that is outside")
+    (shortfalls,), (excess,) = (operands(x, "Relu", 1, "above 0") for x in (above, beyond))
+    members, is_vertex = known.exact(matrix), np.arange(count) > 0
+    owners, floors = members.argmax(axis=1), known.exact(bias, outside.shape)
+    has_columns = case.axis == 1 and totals.shape == outside.shape == (ROWS, count)
+    is_sum = np.array_equal(members, np.eye(count)[owners]) and owners.min() > 0
+    is_sum &= np.array_equal(known.exact(row), [is_vertex])
+    is_sum &= 0 <= floors.min() <= floors.max() < 1
+    require(has_columns and is_sum and answer.classes[0] == unknown, totals, "each vertex's total")
+    terms = len(owners) + 3
+    most = (floors[0] + 4 * terms * known.arithmetic.eta) / (1 - known.arithmetic.gamma(2 * terms))
+    bound = Node("Constant", (), excess.name, (), excess.dtype, value=np.array(2 * most))
+    inside = Node("Greater", (bound, excess), excess.name, excess.shape, np.dtype(bool))
+    conditions = [inside, *answer.conditions]
+    return Answer(answer.classes[1:], conditions, known, shortfalls, owners - 1, float(most))
 
 
 def has_one_class(label: Node, unknown: int) -> bool:

@@ -19,34 +19,22 @@ from smnn_compile.prover.rows import Row
 
 def curved_proof(row: Row, answer: Answer, unknown: int) -> tuple[float, np.ndarray] | None:
     """The multiple that is proved, and two rows far apart in score. None if there are no ramps."""
+    if answer.shortfalls is not None:
+        return _every_pair(answer.shortfalls, row, answer)
     for test in answer.conditions:
-        if test.op == "LessOrEqual" and test.inputs[0].op == "GatherElements":
-            return _every_pair(test, row, answer, unknown)
         pick = source_of(test.inputs[1]) if is_band(test) else test
         if pick.op == "GatherElements" and source_of(pick.inputs[0]).op == "Clip":
             return _BestVertex(test, row, answer, unknown).weakest()
     return None
 
 
-def _every_pair(test: Node, row: Row, answer: Answer, unknown: int) -> tuple[float, np.ndarray]:
-    """The chosen vertex's shortfalls, one for each rival in turn, have a total of 0."""
+def _every_pair(shortfalls: Node, row: Row, answer: Answer) -> tuple[float, np.ndarray]:
+    """Each vertex has a shortfall for each of its rivals in turn."""
     known, classes = answer.known, answer.classes
-    pick, zero = operands(test, "LessOrEqual", 2, "")
-    totals, index = operands(pick, "GatherElements", 2, "")
     known.arithmetic.hold(3 * len(classes) ** 2)
     p, q = np.nonzero(classes[:, None] != classes)
-    is_own = known.is_case(index) and pick.axis == 1 and totals.shape == (ROWS, len(classes))
-    if not is_own or known.exact(zero).any() or not len(p) or unknown in classes:
-        raise unlike(test, "a test that the chosen vertex's total is 0")
-    above, members = totals, np.eye(len(classes))
-    if totals.op != "Relu":
-        above, matrix = operands(totals, "Affine", 2, "the total of each vertex's shortfalls")
-        members = known.exact(matrix)
-    (shortfalls,) = operands(above, "Relu", 1, "the shortfalls above 0")
-    require(shortfalls.shape == (ROWS, len(p)), shortfalls, "one for each pair of rivals")
-    is_total = members.min() >= 0 and members[np.arange(len(p)), p].min() >= 1
-    require(is_total and members.max() < MOST_WEIGHT, totals, "the total of a vertex's shortfalls")
-
+    is_pairs = np.array_equal(answer.owners, p) and shortfalls.shape == (ROWS, len(p))
+    require(is_pairs, shortfalls, "one for each pair of rivals")
     ramps = Ramps(source_of(shortfalls), row, known)
     form = affine_form(shortfalls, ramps.node, known, {})
     lower, upper, offsets = np.split(form.middle, [ramps.count, 2 * ramps.count])
@@ -54,7 +42,7 @@ def _every_pair(test: Node, row: Row, answer: Answer, unknown: int) -> tuple[flo
     # −½ ≤ lower ≤ upper′ ≤ ½ is a triangle, and a·lower + b·upper′ is least at one of its corners.
     a, b = lower, upper[:, opposite]
     least = LIMIT * np.minimum(-np.abs(a + b), b - a).sum(axis=0) * own_error(ramps.count)
-    errors = errors_of(form) + 3 * len(p) * known.arithmetic.eta
+    errors = errors_of(form) + answer.most
     errors += (own_error(0) - 1) * (np.abs(offsets[0]) + np.abs(least))
     sure = offsets[0] + least - errors
     # Then the two shortfalls add up to more than 0, so one of the two vertices does not answer.

@@ -59,8 +59,8 @@ class Row:
 
 
 def row_of(conditions: Sequence[Node], known: Known, promise: Promise) -> Row:
-    """From the condition limit > ‖z‖², where z has a far stand-in for each cell that is bad."""
-    limit, square = _enclosure_test(conditions)
+    """From the condition that bounds ‖z‖², where z has a far stand-in for each cell that is bad."""
+    bound, excess, square = _enclosure_test(conditions)
     products, ones = operands(square, "Affine", 2, "a sum of squares")
     z = products.inputs[0]
     offsets, weights = _scaled(z, known)
@@ -79,7 +79,7 @@ def row_of(conditions: Sequence[Node], known: Known, promise: Promise) -> Row:
     stand_ins = np.abs(known.exact(stand_in, offsets.shape)) * weights
     if not max((far * weights).max(), stand_ins.max()) <= MOST_COORDINATE:
         raise unlike(offsets, "a guard that keeps every square finite")
-    most = _most(limit, z, square, d, known) + 3 * d * arithmetic.eta
+    most = _most(bound, excess, z, square, d, known) + 3 * d * arithmetic.eta
     reach = (np.sqrt(most / (1 - arithmetic.gamma(d + 8))) + 2 * flushed * d**0.5) * own_error(0)
     farthest = (np.abs(centre) + reach / weights).max()
     if not (stand_ins.min() > reach and farthest < arithmetic.largest / 8):
@@ -116,11 +116,13 @@ def _largest_move(
 
 
 def _enclosure_test(conditions: Sequence[Node]) -> tuple[Node, ...]:
+    """bound > excess, where the excess is the square, or has it as its bias."""
     for test in conditions:
-        if test.op == "Greater" and test.inputs[1].op == "Affine":
-            products = test.inputs[1].inputs[0]
+        if test.op == "Greater" and (excess := test.inputs[1]).op == "Affine":
+            square = excess.inputs[2] if len(excess.inputs) == 3 else excess
+            products = square.inputs[0] if square.op == "Affine" else square
             if products.op == "Mul" and products.inputs[0] is products.inputs[1]:
-                return operands(test, "Greater", 2, "")
+                return *operands(test, "Greater", 2, ""), square
     raise NotProvedError("the label does not depend on a test of the enclosure")
 
 
@@ -172,19 +174,21 @@ def _is_lifted(node: Node, z: Node, square: Node, d: int, known: Known) -> bool:
     return [known.exact(x).item() for x in one.inputs[1:]] == [0, 1]
 
 
-def _most(limit: Node, z: Node, square: Node, d: int, known: Known) -> float:
-    """The limit is a constant, or the tripwire (1·a + b)·c."""
-    if not limit.has_rows:
-        return float(known.ball(limit).sizes.max())
-    wire, factor = operands(limit, "Mul", 2, "a constant, or the tripwire")
+def _most(bound: Node, excess: Node, z: Node, square: Node, d: int, known: Known) -> float:
+    """The most that the square can be. With a tripwire, the excess is (1·a + b)·c + square."""
+    limit = float(known.ball(bound).sizes.max())
+    if excess is square:
+        return limit
+    wire, factor, _ = operands(excess, "Affine", 3, "")
     lifted, column, bias = operands(wire, "Affine", 3, "the tripwire")
     weights = known.exact(column)
-    if not _is_lifted(lifted, z, square, d, known) or limit.size != 1 or weights[:-1].any():
+    if not _is_lifted(lifted, z, square, d, known) or excess.size != 1 or weights[:-1].any():
         raise unlike(wire, "the tripwire")
     a, b, c = weights[-1].item(), known.exact(bias).item(), known.exact(factor).item()
     gamma, eta = known.arithmetic.gamma(2), known.arithmetic.eta
-    most = (abs(a + b) + gamma * (abs(a) + abs(b)) + 4 * eta) * abs(c) * (1 + gamma) + eta
-    require(max(most, abs(a) + abs(b)) < MOST_COORDINATE, limit, "sure to be finite")
+    most = (abs(a + b) + gamma * (abs(a) + abs(b)) + 4 * eta) * abs(c) * (1 + gamma)
+    most = (most + limit + 8 * eta) / (1 - gamma)
+    require(max(most, abs(a) + abs(b)) < MOST_COORDINATE, excess, "sure to be finite")
     return float(most)
 
 

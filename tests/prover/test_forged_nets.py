@@ -17,9 +17,12 @@ class Enclosed(Net):
         z = op("Gemm", op("Where", sane, "X", 8.0), [[1.0, 0.0]], [0.0, 1.0])
         squares = op("Mul", z, z)
         inside = op("Greater", 4.0, op("MatMul", squares, [[1.0], [0.0]]))
+        return self.finished(op("Reshape", self.label(z, squares, inside), [0]))
+
+    def label(self, z, squares, inside):
+        op = self.op
         case, test = self.choice(z, squares)
-        label = op("Where", op("And", inside, test), op("Gather", [0, 1], case), 2)
-        return self.finished(op("Reshape", label, [0]))
+        return op("Where", op("And", inside, test), op("Gather", [0, 1], case), 2)
 
 
 class Curved(Enclosed):
@@ -38,15 +41,18 @@ class Curved(Enclosed):
         model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.FLOAT
         return model.SerializeToString()
 
-    def choice(self, z, squares):
+    def label(self, z, squares, inside):
         op = self.op
         rising = op("Gather", z, [0, 0], axis=1)
         for exponent in self.exponents:
             rising = op("Mul", rising, 2.0**exponent)
         ramps = op("Clip", op("Add", rising, [-0.25, 0.25]), -0.5, 0.5)
-        totals = op("Relu", op("Gemm", ramps, [[0.0, -1.0], [1.0, 0.0]], [-0.3, 0.4]))
-        case = op("ArgMin", totals, axis=1)
-        return case, op("LessOrEqual", op("GatherElements", totals, case, axis=1), 0.0)
+        above = op("Relu", op("Gemm", ramps, [[0.0, -1.0], [1.0, 0.0]], [-0.3, 0.4]))
+        wire = op("Gemm", z, [[0.0], [2.0]], [-1.0])
+        excess = op("Gemm", wire, [[-4.0]], op("MatMul", squares, [[1.0], [0.0]]))
+        outside = op("Gemm", op("Relu", excess), [[0.0, 1.0, 1.0]], [1e-30, 0.0, 0.0])
+        totals = op("Gemm", above, np.eye(3)[1:], outside)
+        return op("Gather", [2, 0, 1], op("ArgMin", totals, axis=1))
 
 
 def test_a_ramp_that_underflows_on_the_way_is_not_proved():

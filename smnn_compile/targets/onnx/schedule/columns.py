@@ -26,7 +26,9 @@ class Features(NamedTuple):
     # through a product, which is much faster than adding them.
     lifted: Node
     square: Node  # [N, 1] ‖z‖², for a row that is inside
-    inside: Node  # [N, 1] bool
+    excess: Node  # [N, 1] below 0 within the enclosure
+    listed: Node | None  # [N, 1] bool: whatever else a row in the domain must pass
+    inside: Node  # [N, 1] bool: both of those
 
 
 def read_columns(op: ir.ReadColumns) -> Features:
@@ -61,19 +63,23 @@ def read_columns(op: ir.ReadColumns) -> Features:
     square = ops.matmul(ops.mul(z, z), 1.0 * (np.arange(z.shape[1]) < d)[:, None]).named("square")
     ones = ops.affine(square, [[0.0]], [1.0])
     lifted = z if d <= FEW_FEATURES else ops.concat(z, ones, axis=1)
-    limit = _tripwire(lifted, space.reach**2) if space.radius > 0 else space.reach**2
-    inside = ops.greater(limit, square).named("inside")
+    if space.radius > 0:
+        limit = space.reach**2 / WIRE_STEPS[dtype]
+        excess = ops.affine(_tripwire(lifted), [[-limit]], square).named("excess")
+    else:
+        excess = ops.sub(square, space.reach**2)
+    inside = ops.greater(0.0, excess).named("inside")
     if listed is not None:
         inside = ops.both(inside, listed)
-    return Features(ops.where(sane, X, centre).named("x"), lifted, square, inside)
+    return Features(ops.where(sane, X, centre).named("x"), lifted, square, excess, listed, inside)
 
 
-def _tripwire(lifted: Node, value: float) -> Node:
-    """[N, 1]: the value, or 0 if products are taken at less than the file's precision.
+def _tripwire(lifted: Node) -> Node:
+    """[N, 1]: the step, or 0 if products are taken at less than the file's precision.
 
     A product adds a number and subtracts its neighbour. Fewer bits cannot tell the two apart.
     """
     step = WIRE_STEPS[lifted.dtype.name]
     weights = np.zeros((lifted.shape[1], 1))
     weights[-1] = WIRE + step
-    return ops.mul(ops.affine(lifted, weights, [-WIRE]).named("tripwire"), value / step)
+    return ops.affine(lifted, weights, [-WIRE]).named("tripwire")

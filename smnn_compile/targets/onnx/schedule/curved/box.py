@@ -6,7 +6,7 @@ from smnn_compile.bounds.curves import centred_biases
 from smnn_compile.ir import ops as ir
 from smnn_compile.ir.graph import NoRuleError
 from smnn_compile.rounding.floats import tiny
-from smnn_compile.targets.onnx.schedule import retests
+from smnn_compile.targets.onnx.schedule import pairs, retests
 from smnn_compile.targets.onnx.schedule.answers import Label
 from smnn_compile.targets.onnx.schedule.curved.planes import Planes, through
 from smnn_compile.targets.onnx.tensors import Node, constant, ops
@@ -15,16 +15,15 @@ from smnn_compile.targets.onnx.tensors import Node, constant, ops
 def wins_box(op: ir.WinsBox, scores: Planes) -> Label:
     if op.scores.few != (op.retested is None):
         raise NoRuleError("Few vertices are all tested exactly, and many are retested.")
-    label, wins = (_every_pair if op.scores.few else _best_vertex)(op, scores)
-    return Label.of(label, ops.both(scores.box.row.inside, wins.named("wins")), op.scores.k)
+    return _every_pair(op, scores) if op.scores.few else _best_vertex(op, scores)
 
 
-def _every_pair(op: ir.WinsBox, scores: Planes) -> tuple[Node, Node]:
-    """A vertex wins if its shortfalls against its rivals add up to 0."""
+def _every_pair(op: ir.WinsBox, scores: Planes) -> Label:
     planes, labels, box = op.scores.planes, op.scores.labels, scores.box
     p, q = np.nonzero(labels[:, None] != labels)
     biases, v = centred_biases(op.scores), (planes[p] - planes[q]).T
     needed = biases[q] - biases[p] + scores.slack[p] + scores.slack[q] + op.lead
+    needed += pairs.unnoticed(scores.space.dtype)
     if box.dense:
         # p's least lead takes each curve's lower end where v is above 0, and else its upper one.
         heights = np.kron(np.eye(2), box.heights)
@@ -32,15 +31,10 @@ def _every_pair(op: ir.WinsBox, scores: Planes) -> tuple[Node, Node]:
     else:
         both = ops.concat(*box.centre_and_half, axis=1)
         shortfalls = ops.affine(both, np.vstack([-v, np.abs(v)]), needed)
-    of_vertex = 1.0 * (p[:, None] == np.arange(len(labels)))
-    totals = ops.relu(shortfalls.named("shortfalls"))
-    totals = totals if len(p) == len(labels) else ops.matmul(totals, of_vertex).named("totals")
-    winner = ops.argmin(totals, axis=1, keep=True).named("p")
-    label = ops.gather(constant(labels, np.int64, "labels"), winner)
-    return label, ops.at_most(ops.pick(totals, winner, axis=1), [[0.0]])
+    return pairs.winner(shortfalls, p, labels, op.scores.k, box.row)
 
 
-def _best_vertex(op: ir.WinsBox, scores: Planes) -> tuple[Node, Node]:
+def _best_vertex(op: ir.WinsBox, scores: Planes) -> Label:
     """|v|·h ≤ ‖v‖₂·‖h‖₂ settles most rivals, and the first few that fail it get the exact test."""
     space, blocks, values = scores.space, scores.blocks, scores.values
     _, half = scores.box.centre_and_half
@@ -65,7 +59,8 @@ def _best_vertex(op: ir.WinsBox, scores: Planes) -> tuple[Node, Node]:
     else:
         of_blocks = constant(blocks.labels, name="block_labels")
         rivals = retests.without_own_class(blocks.minima(clearances), of_blocks, label)
-    return label, ops.greater(ops.reduce_min(rivals, axis=1, keep=True), nearest)
+    wins = ops.greater(ops.reduce_min(rivals, axis=1, keep=True), nearest).named("wins")
+    return Label.of(label, ops.both(scores.box.row.inside, wins), op.scores.k)
 
 
 def _distances(scores: Planes) -> Node:

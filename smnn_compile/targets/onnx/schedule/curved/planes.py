@@ -16,6 +16,9 @@ from smnn_compile.targets.onnx.schedule.retests import OWN_CLASS_OFFSET
 from smnn_compile.targets.onnx.tensors import Node, constant, ops
 
 
+NODE_WORK = 3000  # the multiply-adds for each row that one node more is worth
+
+
 class Planes:
     """A column for each vertex, in blocks of one class. A *value* is a score, negated."""
 
@@ -26,17 +29,13 @@ class Planes:
         self.W = -op.planes[self.blocks.items]
         self.planes = constant(self.W, self.space.dtype, "planes")
         self.biases = -centred_biases(op)[self.blocks.items]
-        self.one_product = op.few and box.dense
-        self.slack = lead_slack(op, self.one_product)
+        self.slack = lead_slack(op, one_product=op.few and box.dense)
 
     @cached_property
     def values(self) -> Node:
-        """At the box's centre. With many vertices, each is lowered by its slack."""
-        if self.one_product:
-            halves = np.vstack([self.box.heights, self.box.heights]) / 2
-            return through(self.box.ends, halves, self.W.T, self.biases).named("values")
-        biases = self.biases - (0 if self.op.few else self.slack[self.blocks.items])
+        """At the box's centre, each lowered by its slack."""
         centre, _ = self.box.centre_and_half
+        biases = self.biases - self.slack[self.blocks.items]
         return ops.affine(centre, ops.transpose(self.planes), biases).named("values")
 
     @cached_property
@@ -59,14 +58,29 @@ class Planes:
 
 def through(x: Node, first: np.ndarray, second: np.ndarray, biases: np.ndarray) -> Node:
     """x·first·second + biases, as one product or two, whichever is less work."""
-    if len(first) * second.shape[1] <= first.size + second.size + 1000:
+    if len(first) * second.shape[1] <= first.size + second.size + NODE_WORK:
         return ops.affine(x, first @ second, biases)
     return ops.affine(ops.matmul(x, first), second, biases)
 
 
 def centre_softmax(op: ir.CentreSoftmax, scores: Planes) -> Shares:
-    exponents = ops.mul(scores.blocks.class_minima(scores.values), -1.0)
-    return Shares(ops.softmax(exponents), scores.box.row.inside)
+    box, k = scores.box, op.scores.k
+    if not op.scores.few:
+        return Shares(
+            ops.softmax(ops.mul(scores.blocks.class_minima(scores.values), -1.0)), box.row.inside
+        )
+    # Each class is padded with repeats to the size of the largest, so one maximum serves all.
+    members = [np.flatnonzero(op.scores.labels == c) for c in range(k)]
+    size = max(map(len, members))
+    columns = np.column_stack([np.resize(own, size) for own in members]).ravel()
+    planes, biases = op.scores.planes[columns].T, centred_biases(op.scores)[columns]
+    if box.dense:
+        logits = through(box.ends, np.vstack([box.heights, box.heights]) / 2, planes, biases)
+    else:
+        logits = ops.affine(box.centre_and_half[0], planes, biases)
+    if size > 1:
+        logits = ops.reduce_max(ops.reshape(logits, shape=(size, k)), axis=1)
+    return Shares(ops.softmax(logits), box.row.inside)
 
 
 def best_plane(op: ir.BestPlane, scores: Planes) -> Label:
@@ -76,7 +90,7 @@ def best_plane(op: ir.BestPlane, scores: Planes) -> Label:
 def plane_margin(op: ir.PlaneMargin, scores: Planes) -> Node:
     space, row, items = scores.space, scores.box.row, scores.blocks.items
     p = ops.reshape(scores.best, shape=())
-    ties = tie_slack(op.scores, scores.one_product)[items]
+    ties = tie_slack(op.scores, one_product=False)[items]
     of_p = ops.gather(constant(ties[:, None], space.dtype, "ties"), p)
     own = ops.add(ops.pick(scores.at_f, scores.best, axis=1), of_p)
     leads = ops.relu(ops.sub(ops.sub(scores.at_f, ties), own))
