@@ -11,7 +11,7 @@ from smnn_compile.geometry.space import Space
 from smnn_compile.plot import figures
 
 MOST_PANELS = 36
-OVERHANG = 0.1  # of a curve's extent, shown beyond each of its ends
+OVERHANG = 0.1  # of the extent of a curve and most rows, shown beyond each end
 
 
 def draw(
@@ -29,9 +29,11 @@ def draw(
             own = curves.feature == j
             knots = np.column_stack([curves.start[own], curves.stop[own]]).ravel()
             shares = np.append(0, np.repeat(np.cumsum(curves.height[own]), 2)[:-1]) / curves.top[j]
-            ends = knots[[0, -1]] + OVERHANG * np.ptp(knots) * np.array([-1, 1])
+            cells = rows[np.isfinite(rows[:, j]), j]
+            shown_part = np.append(knots, np.quantile(cells, [0.05, 0.95]) if len(cells) else [])
+            ends = np.sort(shown_part)[[0, -1]] + OVERHANG * np.ptp(shown_part) * np.array([-1, 1])
             plot = figure.add_subplot(down, across, place + 1)
-            counts, edges = np.histogram(rows[np.isfinite(rows[:, j]), j], 40, tuple(ends))
+            counts, edges = np.histogram(cells, 40, tuple(ends))
             plot.stairs(counts / max(counts.max(), 1), edges, fill=True, color="0.86")
             plot.plot([ends[0], *knots, ends[1]], [0, *shares, 1], color=figures.PALETTE[0])
             plot.set(xlabel=figures.legible(names[space.source[j]]), yticks=[])

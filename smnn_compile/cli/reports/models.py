@@ -19,6 +19,7 @@ FACTS = {
     "net": "{}",
     "complex": "{}",
     "vertices": "{:,} vertices",
+    "curves": "curves of {:,} ramps",
     "simplices": "{:,} simplices",
     "order": "plane of order {}",
     "width": "width {}",

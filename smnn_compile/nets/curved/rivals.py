@@ -6,13 +6,15 @@ from smnn_compile.geometry.neighbours import row_blocks
 from smnn_compile.nets.curved.net import CurvedNet
 from smnn_compile.nets.net import RivalFinder, Rivalry
 
-# A curve may be flat at the row, so its slope is taken over this share of its extent.
+# A curve may be flat at the row. So its slope is taken over this share of its extent, or all the
+# way to its end if that is steeper.
 WINDOW = 1 / 8
 
 
 def rivals(net: CurvedNet) -> RivalFinder:
     space, curves, W = net.space, net.curves, net.planes
-    step = WINDOW * (np.maximum.reduceat(curves.stop, curves.first) - curves.start[curves.first])
+    low, high = curves.start[curves.first], np.maximum.reduceat(curves.stop, curves.first)
+    step = WINDOW * (high - low)
 
     def find(Z: np.ndarray, guess: np.ndarray) -> Rivalry:
         rival, slopes = np.full(len(Z), net.k), np.zeros(Z.shape)
@@ -21,7 +23,10 @@ def rivals(net: CurvedNet) -> RivalFinder:
             f, own = curves(X), net.labels == guess[rows, None]
             scores = f @ W.T + net.biases
             p = np.where(own, scores, -np.inf).argmax(axis=1)
-            up, down = (curves(X + step) - f) / step, (f - curves(X - step)) / step
+            up = np.maximum(
+                (curves(X + step) - f) / step, (curves.top - f) / np.maximum(high - X, step)
+            )
+            down = np.maximum((f - curves(X - step)) / step, f / np.maximum(X - low, step))
             v = W - W[p, None]
             gains = v * np.where(v > 0, up[:, None], down[:, None])
             reach = (np.abs(gains) * space.moves.units_at(X)[:, None]).sum(axis=2)

@@ -15,7 +15,6 @@ from smnn_compile.targets.onnx.schedule.curved.ramps import Ramps
 from smnn_compile.targets.onnx.schedule.retests import OWN_CLASS_OFFSET
 from smnn_compile.targets.onnx.tensors import Node, constant, ops
 
-
 NODE_WORK = 3000  # the multiply-adds for each row that one node more is worth
 
 
