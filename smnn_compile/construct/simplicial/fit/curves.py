@@ -43,7 +43,7 @@ def candidate_curves(space: Space, X: np.ndarray) -> list[Curves]:
     ]
 
     def width(curves: Curves) -> float:
-        return float(np.mean(box_of(curves, space, X)[1], axis=0) @ space.metric.scale)
+        return float(np.mean(box_of(curves, space, X)[1], axis=0, dtype=float).sum())
 
     straight, stepped, compressed = (
         _curves(columns, rule, space.dtype) for rule in (_straight, _stepped, _compressed)
@@ -62,12 +62,13 @@ def candidate_curves(space: Space, X: np.ndarray) -> list[Curves]:
 
 
 def box_of(curves: Curves, space: Space, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The centres and half-widths of the boxes that hold these rows' true features."""
-    centre, half = np.empty(X.shape), np.empty(X.shape)
+    """The boxes that hold these rows' true features: centres, and half-widths in the metric."""
+    centre, half = np.empty(X.shape), np.empty(X.shape, np.float32)
     for rows in row_blocks(len(X), len(curves.start)):
         t = space.moves.half_at(X[rows])
         low, high = curves(X[rows] - t), curves(X[rows] + t)
-        centre[rows], half[rows] = (low + high) / 2, (high - low) / 2
+        centre[rows] = (low + high) / 2
+        half[rows] = np.minimum((high - low) / 2 * space.metric.scale, np.finfo(np.float32).max)
     return centre, half
 
 

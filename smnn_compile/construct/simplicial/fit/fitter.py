@@ -129,7 +129,9 @@ class Fitter:
         for (vertices, _, _), (_, held) in zip(trials, self.splits, strict=True):
             Z, y = self.Z[held], self.y[held]
             margin = margins(vertices, Z, y, self.band.at(held), self.band.retests[-1])[0]
-            wins.append(expit(margin / self._blur) * self._agrees(vertices, Z, y))
+            # Of a box's margin only the sign is exact, since most rivals get the test of its ball.
+            won = expit(margin / self._blur) if self.band.half is None else 1.0 * (margin > 0)
+            wins.append(won * self._agrees(vertices, Z, y))
         return np.concatenate(wins)
 
     def worths(self, vertices: LabelledVertices, rows: np.ndarray) -> np.ndarray:
@@ -196,8 +198,9 @@ class Fitter:
         return replace(own, domain=Domain(far)) if far > 1.5 * near else own
 
     def _boxes(self, half: np.ndarray) -> TrainingBand:
-        half *= self.similarity.factors
-        half = np.minimum(half, MOST_SIZE, out=half).astype(np.float32)[self.rows]
+        half = half[self.rows]
+        half /= self.similarity.size
+        np.minimum(half, MOST_SIZE, out=half)
         return TrainingBand.of_boxes(half.astype(self.full.dtype, copy=False))
 
     def _band(self, Z: np.ndarray) -> TrainingBand:
