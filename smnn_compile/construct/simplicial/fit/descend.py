@@ -19,6 +19,9 @@ BATCH, AT_ONCE = 256, 8  # several batches are drawn at once, which is faster
 RATE, HOT, COLD = 0.2, 0.3, 0.09
 BRISK_STEPS, SLOWEST = 2000, 0.6  # a longer descent slows down, at most to this share
 SOFTNESS = 0.1  # as a share of the temperature
+# Colder than this share of the labels' noise, only the few rows on a boundary would place it. The
+# noise is measured five times in a descent, but no oftener than every so many steps.
+NOISE_SHARE, NOISE_STEPS = 0.5, 40
 # Over this share of the descent the band grows to its full width, and the loss turns from convex
 # to bounded. Otherwise a wide band would leave every row hopeless from the start.
 RAMP = 0.3
@@ -63,17 +66,27 @@ def descend(
     jitter = 1.0 if band.box is None and band.half is None else 0.5
     optimizer = Adam([vertices.points], rate, steps, by_row=True)
     for step in track(range(steps), doing):
+        if step % max(steps // 5, NOISE_STEPS) == 0:
+            coldest = NOISE_SHARE * _noise(vertices, batches, band, scale)
         if step % AT_ONCE == 0:
             rows = batches.pick(AT_ONCE * BATCH)
             Z, y = batches.jittered(rows, jitter)
             Z = Z if band.box is None else np.clip(Z, band.box.low, band.box.high)
             progress = stage.start + (1 - stage.start) * step / steps
-            temperature = scale * HOT * (COLD / HOT) ** progress
+            temperature = max(scale * HOT * (COLD / HOT) ** progress, coldest)
             growing = band.at(rows).times(min(1.0, (progress + 0.01) / RAMP))
             bounded = min(1.0, progress / RAMP)
         batch = slice(step % AT_ONCE, None, AT_ONCE)
         objective = Objective(growing.at(batch), temperature, SOFTNESS * temperature, bounded)
         optimizer.step([objective.gradient(vertices, Z[batch], y[batch])[0]])
+
+
+def _noise(vertices: LabelledVertices, batches: Batches, band: TrainingBand, scale: float) -> float:
+    """The temperature at which a logistic curve of the margins best explains the labels."""
+    margin = margins(vertices, *batches.draw(1000, jitter=0), band.closed)[0] / scale
+    temperatures = np.geomspace(COLD, 3, 24)
+    losses = np.logaddexp(0, -margin.clip(-3, 3) / temperatures[:, None]).sum(axis=1)
+    return float(scale * temperatures[losses.argmin()])
 
 
 def without_idle(

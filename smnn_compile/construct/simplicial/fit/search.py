@@ -90,7 +90,11 @@ class _Ladder:
         return bool(max(rights) + 2 * max(rights[-1] - rights[-2], 0) < bar)
 
     def bar_of(self, rival: Rival, sample: np.ndarray) -> float:
-        return float(self.shares @ (self._rival_worths(rival, sample) == 1))
+        """The share right below which the rival clearly leads."""
+        right = self.shares @ (self._rival_worths(rival, sample) == 1)
+        return float(
+            right - 2 * standard_error(self.shares, self.states) * (right * (1 - right)) ** 0.5
+        )
 
     def best(self) -> list[Trial]:
         """The fewest vertices that do as well as any, unless another trial is clearly better."""
