@@ -95,14 +95,13 @@ class Space:
     def keeping(self, used: np.ndarray, X: np.ndarray) -> "Space":
         """The same promise and metric, with the features of these columns alone.
 
-        `used` marks the columns, and X has this space's features. None may be unused yet.
+        `used` marks some of the columns that are used now, and X has this space's features.
         """
         kept = used[self.source]
         columns = self.columns or Columns.plain(self.d)
-        assert columns.unused is None
         limits = Limits.of(used, np.stack(self.column_ends), self.dtype)
         typical = self.by_column(self.confine(self.centre), 0) * (columns.sizes == 0)
-        fill = np.where(used, columns.fill, typical)
+        fill = np.where(self.used & ~used, typical, columns.fill)
         low, high = (end[kept] for end in self.ends)
         fewer = Space(
             self.metric,

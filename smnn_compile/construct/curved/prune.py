@@ -54,6 +54,19 @@ def with_fewer_ramps(net: CurvedNet, examples: Examples) -> CurvedNet:
     return replace(fewer, biases=net.biases + shift)
 
 
+def without_idle_columns(net: CurvedNet, X: np.ndarray) -> CurvedNet:
+    """Leave out each column on whose features all the planes are 0."""
+    space, curves = net.space, net.curves
+    used = np.bincount(space.source, np.abs(net.planes).sum(axis=0), space.inputs) > 0
+    kept = used[space.source]
+    if kept.all() or not kept.any():
+        return net
+    ramps = kept[curves.feature]
+    feature = np.cumsum(kept)[curves.feature[ramps]] - 1
+    fewer = Curves(feature, curves.start[ramps], curves.stop[ramps], curves.height[ramps])
+    return replace(net, space=space.keeping(used, X), curves=fewer, planes=net.planes[:, kept])
+
+
 def _stiffness(net: CurvedNet, examples: Examples) -> np.ndarray:
     """[R, 2]: about what the loss gains from a squared error at each ramp's start and stop."""
     X, y, weights, _, _ = examples

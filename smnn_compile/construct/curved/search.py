@@ -106,6 +106,7 @@ class Search:
         if falls_short(answers(net, self.examples.X[tested.rows]), tested, self.examples, net.k):
             net = trial.nets[0]
         net = prune.rounded(prune.calibrated(net, some, self._precision(tested)))
+        net = prune.without_idle_columns(net, self.examples.X)
         facts = {"vertices": net.vertices, "fitted": True, "complex": "witness"}
         return Construction(net, facts | {"curves": len(net.curves.start)}, [], tested)
 

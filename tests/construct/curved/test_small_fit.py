@@ -111,6 +111,9 @@ def test_ramps_in_line_become_one_and_an_idle_feature_keeps_no_weight():
     assert fewer.curves.feature.tolist() == [0, 1]
     assert not fewer.planes[:, 1].any()
     assert np.mean(answers(fewer, X) == answers(net, X)) > 0.99
+    narrow = prune.without_idle_columns(fewer, X)
+    assert narrow.space.used.tolist() == [True, False]
+    assert (answers(narrow, narrow.space.encode(X)) == answers(fewer, X)).all()
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
