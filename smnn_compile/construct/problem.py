@@ -35,6 +35,7 @@ class Problem:
     examples: Examples
     k: int
     options: Options
+    wider: "Problem | None" = None  # the same before any columns were left out
 
     def keeping(self, used: np.ndarray) -> "Problem":
         """The problem for a net that uses only the columns marked here."""
@@ -42,7 +43,7 @@ class Problem:
             return self
         X = self.examples.X
         examples = self.examples._replace(X=X.compress(used[self.space.source], axis=1))
-        return replace(self, space=self.space.keeping(used, X), examples=examples)
+        return replace(self, space=self.space.keeping(used, X), examples=examples, wider=self)
 
     @cached_property
     def separation(self) -> Separation | None:

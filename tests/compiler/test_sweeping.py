@@ -25,7 +25,9 @@ def test_scaling_is_tried_where_ranges_differ_widely():
 
 
 def test_more_vertices_cost_bytes_and_gain_accuracy():
-    report = smnn_compile.sweep(*moons(240, noise=0.1), radius=0.02, range=(-9, 9))
+    report = smnn_compile.sweep(
+        *moons(240, noise=0.1), radius=0.02, range=(-9, 9), complex="witness"
+    )
     first, *_, last = report["results"]
     assert (report["varied"], first["vertices"]) == ("vertices", 2)
     assert all(first[key] < last[key] for key in ("vertices", "bytes", "c_bytes", "right"))

@@ -8,8 +8,8 @@ from scipy.special import expit, softmax
 
 from smnn_compile.construct.curved.boxes import Boxes
 from smnn_compile.construct.curved.knots import any_ramp
-from smnn_compile.construct.curved.loss import answers, centres_and_halves
-from smnn_compile.construct.problem import Examples
+from smnn_compile.construct.curved.loss import centres_and_halves
+from smnn_compile.construct.problem import Examples, HeldOut
 from smnn_compile.geometry.curves import Curves
 from smnn_compile.nets.curved.net import CurvedNet
 from smnn_compile.rounding.floats import to_grid
@@ -101,23 +101,28 @@ def _merged(
     )
 
 
-def calibrated(net: CurvedNet, examples: Examples, precision: float) -> CurvedNet:
-    """Scale the scores so that the answers' mean probability is this. No label changes."""
-    answered = answers(net, examples.X) < net.k
+def calibrated(net: CurvedNet, examples: Examples, tested: HeldOut) -> CurvedNet:
+    """Scale the scores so that the held-out answers are as sure as they were right."""
+    answered = tested.labels < net.k
     if not answered.any():
         return net
+    X, y, weights, _, _ = (part[tested.rows[answered]] for part in examples)
+    # Half a row more of each kind keeps this below 1.
+    right = weights @ (tested.labels[answered] == y) + weights.mean() / 2
+    precision = right / (weights.sum() + weights.mean())
     firsts = np.searchsorted(net.labels, np.arange(net.k))
-    scores = np.maximum.reduceat(_scores(net, examples.X[answered]), firsts, axis=1)
+    scores = np.maximum.reduceat(_scores(net, X), firsts, axis=1)
 
     def excess(factor: float) -> float:
         sure = softmax(factor * scores, axis=1).max(axis=1)
-        return float(np.average(sure, weights=examples.weights[answered]) - precision)
+        return float(np.average(sure, weights=weights) - precision)
 
     least, most = 1 / 16, 4.0
     factor = (
         least if excess(least) > 0 else most if excess(most) < 0 else brentq(excess, least, most)
     )
-    return replace(net, planes=factor * net.planes, biases=factor * net.biases)
+    planes, biases = (to_grid(factor * part, net.space.dtype) for part in (net.planes, net.biases))
+    return replace(net, planes=planes, biases=biases)
 
 
 def rounded(net: CurvedNet) -> CurvedNet:

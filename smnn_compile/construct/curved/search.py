@@ -16,7 +16,6 @@ from smnn_compile.construct.problem import (
     Problem,
     beats,
     falls_short,
-    outcomes,
 )
 from smnn_compile.construct.training.rows import folds_needed, sample_and_folds, sample_by_class
 from smnn_compile.nets.curved.net import CurvedNet
@@ -53,7 +52,17 @@ def best_trial(problem: Problem) -> Trial | None:
         and 1 < problem.k <= count <= MOST_VERTICES
         and problem.examples.state_count >= LEAST_STATES
     )
-    return Search(problem).climb() if applies else None
+    best = Search(problem).climb() if applies else None
+    if best is None or problem.wider is None or problem.wider.space.d > MOST_FEATURES:
+        return best
+    # Idle columns hurt this net less than most, and it may find a use for one that was left out.
+    wide = Search(problem.wider).trial(best.vertices)
+    _, y, weights, _, states = (part[best.held_out.rows] for part in problem.examples)
+    return (
+        wide
+        if beats(wide.held_out.labels == y, best.held_out.labels == y, weights, states)
+        else best
+    )
 
 
 class Search:
@@ -78,7 +87,7 @@ class Search:
         patience = 2 if len(self.splits) == 1 else 1
         trials, rights, scores = [], [], []
         for count in self._counts():
-            trials.append(self._trial(count))
+            trials.append(self.trial(count))
             rights.append(trials[-1].held_out.labels == y)
             scores.append(np.average(rights[-1], weights=weights))
             leader = rights[np.argmax(scores)]
@@ -105,7 +114,7 @@ class Search:
         net = self._descend(net, self.everything, POLISH_STEPS, POLISH)
         if falls_short(answers(net, self.examples.X[tested.rows]), tested, self.examples, net.k):
             net = trial.nets[0]
-        net = prune.rounded(prune.calibrated(net, some, self._precision(tested)))
+        net = prune.calibrated(prune.rounded(net), self.examples, tested)
         net = prune.without_idle_columns(net, self.examples.X)
         facts = {"vertices": net.vertices, "fitted": True, "complex": "witness"}
         return Construction(net, facts | {"curves": len(net.curves.start)}, [], tested)
@@ -118,7 +127,7 @@ class Search:
         rungs = round(np.log(most / k) / np.log(GROWTH)) + 1
         return [round(count) for count in np.geomspace(k, most, rungs)]
 
-    def _trial(self, count: int) -> Trial:
+    def trial(self, count: int) -> Trial:
         sharing = min(len(self.splits), folds_needed(self.everything.state_count))
         steps = max(LEAST_TRIAL_STEPS, (TRIAL_STEPS + TRIAL_STEPS_PER_VERTEX * count) // sharing)
         stage = Stage(0.0, 1.0, f"trying {count} vertices on curves")
@@ -137,14 +146,6 @@ class Search:
         held = [rows for _, rows in self.splits]
         labels = [answers(net, self.examples.X[rows]) for net, rows in zip(nets, held, strict=True)]
         return HeldOut(np.concatenate(held), np.concatenate(labels))
-
-    def _precision(self, tested: HeldOut) -> float:
-        """The share of the answers that were right, with half a row more of each kind."""
-        weights = self.examples.weights[tested.rows]
-        right, wrong = outcomes(tested.labels, self.examples.y[tested.rows], self.problem.k)
-        return float(
-            (weights @ right + weights.mean() / 2) / (weights @ (right | wrong) + weights.mean())
-        )
 
     def _training(self, rows: np.ndarray) -> Examples:
         most = MOST_CELLS // self.problem.space.d

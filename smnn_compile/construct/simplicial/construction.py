@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from smnn_compile.construct.curved.prune import calibrated
 from smnn_compile.construct.curved.search import best_trial
 from smnn_compile.construct.problem import Construction, Examples, HeldOut, Problem, Rival
 from smnn_compile.construct.simplicial import vertices
@@ -63,6 +64,8 @@ def _fitted(problem: Problem, sizes: Sizes) -> Construction:
         return small.search.finish(small)
     if found.curves is not None:
         curved = curved_net(found, space, examples, k, problem.options.seed)
+        if found.held_out:
+            curved = calibrated(curved, examples, found.held_out)
         facts = {"vertices": curved.vertices, "fitted": True, "complex": "witness"}
         return Construction(curved, facts | {"curves": len(found.curves.start)}, [], found.held_out)
     points, labels = found.vertices

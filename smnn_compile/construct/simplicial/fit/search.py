@@ -102,7 +102,7 @@ class _Ladder:
         rung = next(i for i, wins in enumerate(self.wins) if not self.beats(leader, wins))
         trials = self.trials[rung]
         others = list(self.trials)
-        if self.fitter.band.axes.any() and self._gives_up_a_class(self.fitter.wins(trials)):
+        if self.fitter.band.axes.any() and self._given_up(self.fitter.wins(trials)):
             others.append(self.fitter.trials(self.counts[rung], CENTRED))
         # A few more right answers may have been bought by turning many unknowns into wrong ones.
         for other in others:
@@ -115,8 +115,8 @@ class _Ladder:
         ours, theirs = self._worths(trials), self._rival_worths(rival, sample)
         if clearly_better(ours, theirs, self.shares, self.states):
             return False
-        # Its penalty on features may then have left it no way to rank that class's rows.
-        if self._gives_up_a_class(theirs == 1):
+        # A rival that answers one class may have dropped every feature, and so rank no rows.
+        if self._given_up(theirs == 1) >= self.fitter.k - 1:
             return clearly_better(theirs == 1, ours == 1, self.shares, self.states)
         if GROWTH * rival.vertices <= len(trials[0].vertices.labels) <= UNDERSTATED:
             return bool(self.shares @ (theirs == 1) >= self.shares @ (ours == 1))
@@ -128,9 +128,10 @@ class _Ladder:
         at = order[rows.searchsorted(sample[fitter.rows[fitter.held]], sorter=order)]
         return worth(*outcomes(labels[at], fitter.y[fitter.held], fitter.k))
 
-    def _gives_up_a_class(self, wins: np.ndarray) -> bool:
+    def _given_up(self, wins: np.ndarray) -> int:
+        """How many classes are seldom right."""
         y = self.fitter.y[self.fitter.held]
-        return bool((np.bincount(y, wins) < GIVEN_UP * np.bincount(y)).any())
+        return int((np.bincount(y, wins) < GIVEN_UP * np.bincount(y)).sum())
 
     def _worths(self, trials: list[Trial]) -> np.ndarray:
         tests = zip(trials, self.fitter.splits, strict=True)
