@@ -9,7 +9,8 @@ from smnn_compile.geometry.space import Space
 from smnn_compile.rounding.floats import half_step, to_grid
 
 RAMPS = 20
-TAIL = 0.002  # the share of the rows beyond each end of a curve
+# This share of the rows is beyond each end of a curve, and enough that one wild value is.
+TAIL, TAIL_ROWS = 0.002, 2.5
 # A value is common if this share of the rows have it, and at least this many.
 COMMON_SHARE, COMMON_ROWS = 0.04, 5
 CLEARANCE = 1.1  # a curve is flat for this many tolerances on each side of a common value
@@ -34,7 +35,8 @@ def _ramps(space: Space, column: np.ndarray, j: int) -> tuple[np.ndarray, np.nda
     common = counts >= max(COMMON_ROWS, COMMON_SHARE * len(column))
     # One value must not use up the knots. They are closer in the tails, where rows are far apart.
     ranks = np.cumsum(np.minimum(counts, len(column) // RAMPS + 1))
-    levels = TAIL + (1 - 2 * TAIL) * np.sin(np.linspace(0, np.pi / 2, RAMPS + 1)) ** 2
+    tail = max(TAIL, TAIL_ROWS / ranks[-1])
+    levels = tail + (1 - 2 * tail) * np.sin(np.linspace(0, np.pi / 2, RAMPS + 1)) ** 2
     at = np.unique(ranks.searchsorted(levels * ranks[-1]))
     below = values[np.maximum(at - 1, 0)]
     above = values[np.minimum(at + 1, len(values) - 1)]

@@ -168,3 +168,9 @@ def test_the_gradient_is_that_of_the_loss():
         step = 1e-7 * rng.standard_normal(gradient.shape)
         moved = [part + step if j == i else part for j, part in enumerate(at)]
         assert value(*moved) - value(*at) == pytest.approx(np.sum(gradient * step), rel=1e-3)
+
+
+def test_one_wild_value_is_beyond_the_curve():
+    X, y = long_tails(100)
+    X[0, 0] = 1e12
+    assert first_curves(problem_of(X, y, 0.001).space, X).stop.max() < 1e4
