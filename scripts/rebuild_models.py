@@ -16,6 +16,7 @@ EXAMPLES = {
     "moons-fitted": Options(radius=0.2, vertices=12, norm="inf", complex="delaunay"),
     "moons-dense": Options(radius=0.2, vertices=12, form="dense", norm=1),
     "moons-subdivided": Options(radius=0.1, vertices=8, complex="subdivided"),
+    "moons-curved": Options(tolerance="0.05+2%", vertices=6),
     "iris-witness": Options(radius=0.22, vertices="all", complex="witness", dtype="float64"),
     "iris-lines": Options(radius=0.2, net="lines", width=2, parallels=True, scale="standard"),
 }

@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+THIN = 1e-4  # a piece of a ramp this small is not worth cutting off
+
 
 @dataclass(frozen=True, eq=False)
 class Curves:
@@ -37,6 +39,20 @@ class Curves:
         """[N, d] → [N, d], in float64."""
         shares = np.clip((X[:, self.feature] - self.start) / (self.stop - self.start), 0, 1)
         return np.add.reduceat(shares * self.height, self.first, axis=1)
+
+    def cut_at_zero(self, features: np.ndarray) -> "Curves":
+        """The same curves, with a knot at 0 for the features of this mask.
+
+        A tolerance in percent has a corner there, which a file follows only at a knot.
+        """
+        below = -self.start / (self.stop - self.start)
+        cut = features[self.feature] & (below > THIN) & (below < 1 - THIN)
+        ramps = np.repeat(np.arange(len(cut)), 1 + cut)
+        second = np.diff(ramps, prepend=-1) == 0
+        first = cut[ramps] & ~second
+        shares = np.select([first, second], [below[ramps], 1 - below[ramps]], 1)
+        start, stop = np.where(second, 0, self.start[ramps]), np.where(first, 0, self.stop[ramps])
+        return Curves(self.feature[ramps], start, stop, self.height[ramps] * shares)
 
     def inverse(self, F: np.ndarray) -> np.ndarray:
         """Raw features at which the curves come nearest to these values."""

@@ -14,6 +14,8 @@ from smnn_compile.geometry.neighbours import row_blocks
 from smnn_compile.rounding import floats
 from smnn_compile.rounding.counts import Errors, in_float64
 
+MOST_DRAG = 100  # of the mean from the bulk of a column, in multiples of that bulk's width
+
 
 @dataclass(frozen=True, eq=False)
 class Metric:
@@ -314,7 +316,7 @@ class Space:
 
 def _metric(X: np.ndarray, spread: np.ndarray, dtype: str) -> tuple[Metric, float]:
     """The metric about the rows' mean, and the radius of their enclosure in it."""
-    centre = floats.to_grid(np.clip(X.mean(axis=0), X.min(axis=0), X.max(axis=0)), dtype)
+    centre = floats.to_grid(_centre(X), dtype)
     scale = floats.to_grid(1 / _require_size(spread, dtype), dtype)
     widest = (np.ptp(X, axis=0) * scale).max()
     if widest == 0:
@@ -323,6 +325,14 @@ def _metric(X: np.ndarray, spread: np.ndarray, dtype: str) -> tuple[Metric, floa
     offsets = (floats.to_grid(X[rows], dtype) - centre for rows in row_blocks(*X.shape))
     farthest = max(np.linalg.norm(offset * scale, axis=1).max() for offset in offsets)
     return Metric(centre, scale), 2 * float(farthest or widest)
+
+
+def _centre(X: np.ndarray) -> np.ndarray:
+    """The mean, unless a few wild cells drag it so far that the others would lose their digits."""
+    mean = np.clip(X.mean(axis=0), X.min(axis=0), X.max(axis=0))
+    low, high = np.quantile(X[:: len(X) // 1000 + 1], [0.05, 0.95], axis=0)
+    dragged = np.abs(mean - (low + high) / 2) > MOST_DRAG * (high - low)
+    return np.where(dragged & (high > low), (low + high) / 2, mean)
 
 
 def radius_units(X: np.ndarray, scaling: str, dtype: str) -> np.ndarray:

@@ -5,6 +5,7 @@ import pytest
 
 import smnn_compile
 from smnn_compile.errors import InputError
+from smnn_compile.geometry.curves import Curves
 from tests.support import stripes
 
 
@@ -44,3 +45,18 @@ def test_its_curves_can_be_drawn_and_a_straight_nets_cannot(tailed, tmp_path):
     straight = smnn_compile.build(*stripes(30, 2), radius=0.01, vertices="all")
     with pytest.raises(InputError, match="no curves"):
         straight.plot(tmp_path / "none.svg", curves=True)
+
+
+def test_a_knot_at_zero_changes_no_curve():
+    curves = Curves(np.array([0, 0, 1]), np.array([-3.0, 1, -1]), np.array([1.0, 2, 4]), np.ones(3))
+    cut = curves.cut_at_zero(np.array([True, False]))
+    X = np.linspace(-5, 5, 82).reshape(-1, 2)
+    assert cut.start.tolist() == [-3, 0, 1, -1]
+    np.testing.assert_allclose(cut(X), curves(X))
+
+
+def test_one_wild_cell_does_not_cost_the_other_rows_their_digits():
+    X, y = stripes(300, 2, noise=0.05)
+    X[0, 0] = 1e12
+    model = smnn_compile.build(X, y, tolerance=0.002, effort=0.3)
+    assert model.evaluate(X, y).accuracy > 0.9

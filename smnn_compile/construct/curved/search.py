@@ -116,8 +116,7 @@ class Search:
             net = trial.nets[0]
         net = prune.calibrated(prune.rounded(net), self.examples, tested)
         net = prune.without_idle_columns(net, self.examples.X)
-        facts = {"vertices": net.vertices, "fitted": True, "complex": "witness"}
-        return Construction(net, facts | {"curves": len(net.curves.start)}, [], tested)
+        return Construction(net, {}, [], tested)
 
     def _counts(self) -> list[int]:
         k, asked = self.problem.k, self.problem.options.vertices

@@ -21,6 +21,7 @@ from smnn_compile.errors import InputError
 from smnn_compile.geometry.neighbours import distinct_rows
 from smnn_compile.geometry.separation import Separation
 from smnn_compile.geometry.space import Space
+from smnn_compile.nets.curved.net import CurvedNet
 from smnn_compile.nets.simplicial.net import KEPT_SHARE, SimplicialNet
 from smnn_compile.rounding.floats import to_grid
 from smnn_compile.verify.intervals.simplicial import expectations
@@ -61,13 +62,12 @@ def _fitted(problem: Problem, sizes: Sizes) -> Construction:
     found = _fit(sizes, examples, Rival(small.held_out, small.vertices) if small else None)
     if found is None:
         assert small is not None
-        return small.search.finish(small)
+        return _with_corners(small.search.finish(small))
     if found.curves is not None:
         curved = curved_net(found, space, examples, k, problem.options.seed)
         if found.held_out:
             curved = calibrated(curved, examples, found.held_out)
-        facts = {"vertices": curved.vertices, "fitted": True, "complex": "witness"}
-        return Construction(curved, facts | {"curves": len(found.curves.start)}, [], found.held_out)
+        return _with_corners(Construction(curved, {}, [], found.held_out))
     points, labels = found.vertices
     points = off_the_rows(points, X, found.space.metric.scale, space.metric.scale)
     chosen = vertices.with_majority_labels(to_grid(points, space.dtype), labels, k)
@@ -81,6 +81,16 @@ def _fitted(problem: Problem, sizes: Sizes) -> Construction:
     # A table of one distinct row has nowhere else to put its vertex.
     is_the_row = not np.ptp(X, axis=0).any()
     return Construction(net, _facts(net, fitted=not is_the_row), reasons, found.held_out)
+
+
+def _with_corners(built: Construction) -> Construction:
+    """A curved net with a knot wherever its tolerance has a corner, and its facts."""
+    net = built.net
+    assert isinstance(net, CurvedNet)
+    if percent := net.space.moves.percent:
+        net = replace(net, curves=net.curves.cut_at_zero(percent.share > 0))
+    facts = {"vertices": net.vertices, "fitted": True, "complex": "witness"}
+    return built._replace(net=net, facts=facts | {"curves": len(net.curves.start)})
 
 
 def _keep_their_labels(problem: Problem, share: float = 1.0) -> bool:

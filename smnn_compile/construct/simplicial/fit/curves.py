@@ -80,22 +80,12 @@ def _curves(columns: list[Column], rule: Callable[[Column], Ramps], dtype: str) 
 
 def _fit(rule: Callable[[Column], Ramps], column: Column, dtype: str) -> Ramps:
     """The rule's ramps in the file's type, or one straight ramp if that type loses any."""
-    found = rule(column)
-    if np.ptp(column.t):
-        found = [part for ramp in found for part in _cut_at_zero(*ramp)]
-    ramps = to_grid(np.array(found), dtype)
+    ramps = to_grid(np.array(rule(column)), dtype)
     if not (ramps[:, 0] < ramps[:, 1]).all():
         start = to_grid(np.array(column.low), dtype)
         stop = max(to_grid(np.array(column.high), dtype), np.nextafter(start.astype(dtype), np.inf))
         return [(float(start), float(stop), float(stop - start))]
     return ramps.tolist()
-
-
-def _cut_at_zero(start: float, stop: float, height: float) -> Ramps:
-    """A percent's tolerance has a corner at 0, which a file follows only if a knot is there."""
-    if not start < 0 < stop:
-        return [(start, stop, height)]
-    return [(start, 0, height * start / (start - stop)), (0, stop, height * stop / (stop - start))]
 
 
 def _straight(column: Column) -> Ramps:
