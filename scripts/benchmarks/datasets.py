@@ -12,6 +12,19 @@ from sklearn.preprocessing import scale
 from smnn_compile import data
 from smnn_compile.geometry.neighbours import RivalSearch
 
+MOST_ROWS = 20_000
+# Of the tables whose label is not called that.
+LABELS = {
+    "cells": "class",
+    "creditcard": "card",
+    "diamonds": "cut",
+    "german": "risk",
+    "hypothyroid": "diagnosis",
+    "pc1": "defects",
+    "spam": "type",
+    "titanic": "survived",
+}
+
 
 class Split(NamedTuple):
     name: str
@@ -27,6 +40,7 @@ class Source(NamedTuple):
     radii: dict[str, float]
     vertices: dict[str, float] | None = None
     cache: Path | None = None
+    splits: int = 1
 
     def tables(self) -> Iterator[Split]:
         """Three quarters of each table, shuffled with seed 0, train. The rest test."""
@@ -35,6 +49,23 @@ class Source(NamedTuple):
             train, test = np.split(order, [len(y) * 3 // 4])
             radius = self.radii[name] if self.radii else _usual_radius(X[train], y[train])
             yield Split(name, X[train], y[train], X[test], y[test], radius)
+
+    def whole_tables(self) -> Iterator[tuple[str, list[tuple[data.Dataset, data.Dataset]]]]:
+        """The training and test rows of each split, with the tables of a folder mixed/ too."""
+        if self.folder is None:
+            raise click.UsageError("Name a folder of CSV files.")
+        paths = [
+            *sorted(self.folder.glob("*.csv")),
+            *sorted(self.folder.parent.glob("mixed/*.csv")),
+        ]
+        for path in (path for path in paths if not self.radii or path.stem in self.radii):
+            table = data.read_dataset(path, data.Selection(label=LABELS.get(path.stem)))
+            splits = []
+            for seed in range(self.splits):
+                order = np.random.default_rng(seed).permutation(len(table.y))[:MOST_ROWS]
+                train, test = map(table.take, np.split(order, [len(order) * 3 // 4]))
+                splits.append((train, test))
+            yield path.stem, splits
 
     def mnist(self) -> Split:
         for folder in [self.folder, self.folder.parent] if self.folder else []:
