@@ -47,7 +47,7 @@ class Source:
             kind = f"{np.min_scalar_type(int(array.max()))}_t"
         is_struct = array.dtype.names is not None
         self.constant_bytes += array.nbytes if is_struct else array.size * _BYTES[kind]
-        return text.table(array, kind, f"{self.name}_{key}")
+        return text.table(array, kind, f"{self.name}_{key}", self.name)
 
     def _by_feature(self, key: str, values: np.ndarray) -> str:
         literals = {text.literal(value) for value in values}
@@ -67,7 +67,7 @@ def _environment() -> "Environment":
     )
     environment.filters |= {
         "c_string": text.string,
-        "constant": text.constant,
+        "constant": jinja2.pass_context(lambda context, code: text.constant(code, context["m"])),
         "continued_numbers": text.continued_numbers,
         "continued_strings": text.continued_strings,
         "double": text.double,

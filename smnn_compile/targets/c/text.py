@@ -46,18 +46,20 @@ def literal(value: float) -> str:
     return f"{np.float32(value)!s}f" if math.isfinite(value) else double(value)
 
 
-def constant(declaration: str) -> str:
-    """Every table is declared through this, which decides where it is stored."""
-    return f"static const {declaration}"
+def constant(declaration: str, model: str = "") -> str:
+    """A model's tables stay in flash, so its code must read each cell through MODEL_READ."""
+    storage = f"{model.upper()}_TABLE" if model else "static const"
+    return f"{storage} {declaration}"
 
 
-def table(values: ArrayLike, kind: str, symbol: str) -> str:
+def table(values: ArrayLike, kind: str, symbol: str, model: str = "") -> str:
     array = np.asarray(values)
     shape = "".join(f"[{length}]" for length in array.shape)
     write: Callable[[Any], str] = "{:d}".format
     if array.dtype.kind == "f":
         write = literal if kind == "float" else double
-    return f"{constant(f'{kind} {symbol}{shape}')} = {_initializer(array.tolist(), write)};"
+    declaration = constant(f"{kind} {symbol}{shape}", model)
+    return f"{declaration} = {_initializer(array.tolist(), write)};"
 
 
 def _initializer(values: list[Any], write: Callable[[Any], str], indent: str = "") -> str:

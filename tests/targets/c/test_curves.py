@@ -201,7 +201,9 @@ def test_no_two_counts_within_the_tolerance_get_different_classes():
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("compiler", [["c++", "-x", "c++"], ["avr-gcc", "-std=c99"]], ids=str)
+@pytest.mark.parametrize(
+    "compiler", [["c++", "-x", "c++"], ["avr-gcc", "-std=c99", "-mmcu=atmega328p"]], ids=str
+)
 def test_it_compiles_as_cpp_and_where_int_has_16_bits(compiler, target, tmp_path):
     if not shutil.which(compiler[0]):
         pytest.skip(f"needs {compiler[0]}")
