@@ -38,6 +38,14 @@ def test_too_little_slack_is_refused(form, owner, name, monkeypatch):
     assert multiple_of(file_of(net), net) < 1
 
 
+def test_a_wide_net_is_proved_where_its_sums_round_most():
+    net, _ = random_net(d=300, n=2, k=2)
+    # Opposite planes through the curves' middle leave no slack to spare.
+    planes = np.outer([64.0, -64.0], np.ones(300))
+    net = replace(net, planes=planes, biases=np.rint(-planes @ net.curves.top / 2))
+    assert multiple_of(file_of(net), net) >= 1
+
+
 def test_a_percent_is_not_proved_from_fixed_ramps():
     net, _ = random_net(percent=1)
     moves = replace(net.space.moves, percent=None, units=np.full(3, 0.05))

@@ -29,8 +29,9 @@ def _every_pair(op: ir.WinsBox, scores: Planes) -> Label:
         heights = np.kron(np.eye(2), box.heights)
         shortfalls = through(box.ends, heights, -np.vstack([v * (v > 0), v * (v < 0)]), needed)
     else:
-        both = ops.concat(*box.centre_and_half, axis=1)
-        shortfalls = ops.affine(both, np.vstack([-v, np.abs(v)]), needed)
+        # The slack covers a sum of d terms, so these two are not joined into one of 2d.
+        centre, half = box.centre_and_half
+        shortfalls = ops.add(ops.affine(centre, -v, needed), ops.matmul(half, np.abs(v)))
     return pairs.winner(shortfalls, p, labels, op.scores.k, box.row)
 
 
