@@ -92,10 +92,13 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
                 setattr(self, name, value)
 
     @default_errstate
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "RobustClassifier":
-        """Rows of weight 0 are left out. The build's warnings are raised as `UserWarning`."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> "RobustClassifier":
+        """Rows of weight 0 are left out, and rows that agree in `groups` are held out together.
+        The build's warnings are raised as `UserWarning`."""
         X, y = self._checked(X, reset=True), column_or_1d(y, warn=True)
-        check_consistent_length(X, y)
+        check_consistent_length(X, y, groups)
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
@@ -119,6 +122,8 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         selection, _ = data.split_selection({"features": features})
         dataset = data.as_dataset(X, names[codes[kept]], selection)
         dataset = replace(dataset, weights=weights[kept] if np.ptp(weights[kept]) else None)
+        if groups is not None:
+            dataset = replace(dataset, groups=_groups(groups).take(kept))
         self.model_ = compile_dataset(dataset, self._options())
         self._columns = [names.tolist().index(name) for name in dataset.classes]
         least = self.classes_.tolist()[0]
@@ -226,6 +231,13 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _groups(values: Any) -> data.Groups:
+    names, of_row = np.unique(data.as_labels(values), return_inverse=True)
+    if "" in names:
+        raise ValueError("groups needs a value for every row.")
+    return data.Groups("group", tuple(names.tolist()), of_row)
 
 
 def _headings(X: Any) -> list[Any]:

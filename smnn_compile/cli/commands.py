@@ -13,11 +13,11 @@ import smnn_compile
 from smnn_compile import progress
 from smnn_compile.cli import flags, reports
 from smnn_compile.cli.streams import echo
-from smnn_compile.contract.options import RUNTIMES, Options
+from smnn_compile.contract.options import RUNTIMES
 from smnn_compile.storage import files
 
 if TYPE_CHECKING:
-    from smnn_compile.data import Dataset, Selection
+    from smnn_compile.data import Selection
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -36,21 +36,27 @@ def cli(context: click.Context) -> None:
 @flags.promise
 @flags.output("MODEL.onnx", "The file to write. MODEL.smnn.npz goes beside it.")
 @flags.columns
+@click.option(
+    "--test",
+    metavar="DATA",
+    multiple=True,
+    help="Rows for the report to count. They decide nothing.",
+)
 @flags.net
 @click.option("--explain", is_flag=True, help="Add the outputs guess and margin to the file.")
 @flags.as_json
-def build(data_path: str, output: Path, as_json: bool, **given: Any) -> None:
-    """Compile DATA, a table or an .npz, into a checked ONNX file.
+def build(
+    paths: Sequence[str], test: Sequence[str], output: Path, as_json: bool, **given: Any
+) -> None:
+    """Compile DATA, one or more tables or folders, into a checked ONNX file.
 
     It needs --tolerance or --radius.
     """
-    from smnn_compile.compiler.pipeline import compile_dataset
     from smnn_compile.storage import pair
 
     written = [output, pair.definition_path(output)]
-    pair.check_target(output, [data_path])
-    dataset, options = _dataset_and_options(data_path, given)
-    model = compile_dataset(dataset, options)
+    pair.check_target(output, _files(*paths, *test))
+    model = smnn_compile.build(paths, test=test or None, **given)
     model.save(output)
     _show(model.report | {"files": [str(path) for path in written]}, reports.built, as_json)
 
@@ -62,13 +68,13 @@ def build(data_path: str, output: Path, as_json: bool, **given: Any) -> None:
 @click.option("--explain", is_flag=True, help="Say why, too. It needs MODEL.smnn.npz.")
 @flags.columns
 def predict(
-    model_path: Path, data_path: str, probabilities: bool, explain: bool, **given: Any
+    model_path: Path, paths: Sequence[str], probabilities: bool, explain: bool, **given: Any
 ) -> None:
     """Answer each row of DATA, as CSV."""
     from smnn_compile.cli.predictions import as_csv
 
     model = smnn_compile.load(model_path)
-    blocks = (rows.X for rows in model.read(data_path, _selection(given)))
+    blocks = (rows.X for rows in model.read(paths, _selection(given)))
     for text in as_csv(model, blocks, probabilities, explain):
         if not echo(text.encode(), nl=False):
             break
@@ -79,10 +85,10 @@ def predict(
 @flags.data
 @flags.columns
 @flags.as_json
-def evaluate(model_path: Path, data_path: str, as_json: bool, **given: Any) -> None:
+def evaluate(model_path: Path, paths: Sequence[str], as_json: bool, **given: Any) -> None:
     """Count right, unknown and wrong answers on DATA, overall and by class."""
     model = smnn_compile.load(model_path)
-    counts = model.evaluate_blocks(model.read(data_path, _selection(given), labelled=True))
+    counts = model.evaluate_blocks(model.read(paths, _selection(given), labelled=True))
     _show(counts.as_dict(), reports.evaluated, as_json)
 
 
@@ -114,7 +120,7 @@ def prove(model_path: Path, as_json: bool, **asked: Any) -> int:
 @flags.columns
 @flags.as_json
 def verify(
-    model_path: Path, data_path: str | None, runtime: str, as_json: bool, **given: Any
+    model_path: Path, paths: Sequence[str], runtime: str, as_json: bool, **given: Any
 ) -> int:
     """Prove a file, check it against its definition, and search it for a broken promise.
 
@@ -122,7 +128,7 @@ def verify(
     """
     from smnn_compile.cli.evidence import evidence
 
-    report = evidence(model_path, data_path, _selection(given), runtime)
+    report = evidence(model_path, paths, _selection(given), runtime)
     _show(report, reports.verified, as_json)
     return 0 if report["holds"] else 1
 
@@ -146,18 +152,17 @@ def inspect(model_path: Path, ir: bool, scheduled: bool, as_json: bool) -> None:
 @flags.columns
 @flags.net
 @flags.as_json
-def sweep(data_path: str, output: Path | None, as_json: bool, **given: Any) -> None:
+def sweep(paths: Sequence[str], output: Path | None, as_json: bool, **given: Any) -> None:
     """Show which radius costs how much accuracy, on rows held out of DATA.
 
     With --tolerance or --radius, show what a smaller file costs instead.
     """
-    from smnn_compile.compiler.sweeping import sweep_dataset
     from smnn_compile.plot import curve, figures
 
     if output:
         figures.check_can_draw(output)
-        files.check_outputs([output], [data_path])
-    report = sweep_dataset(*_dataset_and_options(data_path, given))
+        files.check_outputs([output], _files(*paths))
+    report = smnn_compile.sweep(paths, **given)
     _show(report, reports.swept, as_json)
     if output:
         curve.draw(report, output)
@@ -171,14 +176,14 @@ def sweep(data_path: str, output: Path | None, as_json: bool, **given: Any) -> N
 @click.option("--curves", is_flag=True, help="Draw each column's curve instead.")
 @flags.columns
 def plot(
-    model_path: Path, data_path: str | None, output: Path, axes: str, curves: bool, **given: Any
+    model_path: Path, paths: Sequence[str], output: Path, axes: str, curves: bool, **given: Any
 ) -> None:
     """Draw the class regions, the band, the complex and DATA."""
     from smnn_compile.cli.sampling import sample_rows
 
-    files.check_outputs([output], [model_path, *filter(None, [data_path])])
+    files.check_outputs([output], [model_path, *_files(*paths)])
     model = smnn_compile.load(model_path)
-    X, y = sample_rows(model, data_path, _selection(given)) if data_path else (None, None)
+    X, y = sample_rows(model, paths, _selection(given)) if paths else (None, None)
     model.plot(output, X, y, axes=[key.strip() for key in axes.split(",") if key], curves=curves)
     _show({"files": [str(output)]}, reports.written, as_json=False)
 
@@ -220,13 +225,10 @@ def _selection(given: dict[str, Any]) -> "Selection":
     return split_selection(given)[0]
 
 
-def _dataset_and_options(path: str, given: dict[str, Any]) -> tuple["Dataset", Options]:
-    from smnn_compile.data import read_dataset, split_selection
+def _files(*paths: str) -> list[Path]:
+    from smnn_compile.data import data_files
 
-    selection, rest = split_selection(given)
-    options = Options.given(**rest)
-    with progress.step("reading"):
-        return read_dataset(path, selection), options
+    return [file for path in paths for file in data_files(path)]
 
 
 def _show(report: dict[str, Any], lines: Callable[[Any], Iterable[str]], as_json: bool) -> None:

@@ -1,6 +1,7 @@
 """What `verify` found, with what is needed to file it: which file, which promise, which tools."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from smnn_compile.version import VERSION
 
 
 def evidence(
-    model_path: Path, data_path: str | None, selection: Selection, runtime: str
+    model_path: Path, paths: Sequence[str], selection: Selection, runtime: str
 ) -> dict[str, Any]:
     try:
         model = load(model_path)
@@ -27,7 +28,7 @@ def evidence(
         found = Verification([str(error)]).as_dict(()) | {"radius": None, "promise": None}
     else:
         content = model.content
-        blocks = () if data_path is None else model.read(data_path, selection)
+        blocks = model.read(paths, selection) if paths else ()
         result = model.verify_blocks((rows.X for rows in blocks), runtime)
         found = result.as_dict(model.classes)
         if result.closest_pair and math.isinf(result.closest_pair.distance):

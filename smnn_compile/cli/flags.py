@@ -43,12 +43,18 @@ def output(metavar: str, text: str, required: bool = True) -> Decorator:
 
 
 model = click.argument("model_path", metavar="MODEL.onnx", type=click.Path(path_type=Path))
-data = click.argument("data_path", metavar="DATA")
-optional_data = click.argument("data_path", metavar="[DATA]", required=False)
+data = click.argument("paths", metavar="DATA...", nargs=-1, required=True)
+optional_data = click.argument("paths", metavar="[DATA]...", nargs=-1)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 
 columns = _together(
     click.option("--label", metavar="COL", help="The label's column, by name or number from 1."),
+    click.option(
+        "--label-by",
+        type=click.Choice(["file", "folder"], case_sensitive=False),
+        help="The class is each file's name up to its first point, or its folder's name.",
+    ),
+    click.option("--group", metavar="COL", help="Hold out together the rows that agree in COL."),
     click.option("--features", metavar="A,B", help="Use only these columns. A * is any text."),
     click.option("--drop", metavar="C,D", help="Leave these columns out."),
     click.option("--drop-missing", is_flag=True, help="Skip rows with gaps or stray words."),

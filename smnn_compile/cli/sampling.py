@@ -1,6 +1,6 @@
 """A file's rows for a picture: a bounded sample, with labels if it has them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -11,16 +11,16 @@ from smnn_compile.plot.regions import MOST_POINTS
 
 
 def sample_rows(
-    model: Model, path: str, selection: data.Selection
+    model: Model, paths: Sequence[str], selection: data.Selection
 ) -> tuple[np.ndarray, np.ndarray | None]:
     try:
-        X, labels = _sample(model.read(path, selection, labelled=True), len(model.features))
+        X, labels = _sample(model.read(paths, selection, labelled=True), len(model.features))
         return _with_words(model, X), labels
     except InputError:
         # Standard input cannot be read twice, and a label that was asked for must be there.
-        if path == "-" or selection.label:
+        if "-" in paths or selection.label or selection.label_by:
             raise
-    X, _ = _sample(model.read(path, selection), len(model.features))
+    X, _ = _sample(model.read(paths, selection), len(model.features))
     return _with_words(model, X), None
 
 

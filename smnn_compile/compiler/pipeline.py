@@ -40,17 +40,42 @@ NEGLIGIBLE_WIDENING = 1e-4  # of the band; a smaller one is not looked into
 
 
 @default_errstate
-def build(X: Any, y: Any = None, **options: Any) -> Model:
+def build(X: Any, y: Any = None, *, test: Any = None, **options: Any) -> Model:
     """Compile labelled rows into a checked model.
 
-    X is an array, a list of rows or a data frame, and y the labels or the name of their column.
+    X is an array, a list of rows, a data frame or paths, and y the labels or the name of their
+    column. `test` is paths, a frame with that column, or a pair (X, y), for the report to count.
     The options are those of the `build` command, such as `drop=["id"]`, and must include `radius`
     or `tolerance`. `tolerance` and `range` take one value, or a dictionary by column. A range is a
     pair, with None for an open end.
     """
     selection, rest = data.split_selection(options)
     checked = Options.given(**rest)
-    return compile_dataset(data.as_dataset(X, y, selection), checked)
+    with step("reading"):
+        dataset = data.as_dataset(X, y, selection)
+        test_rows = None if test is None else _test_rows(test, X, dataset, selection)
+    model = compile_dataset(dataset, checked)
+    if test_rows:
+        model.report["test"] = model.evaluate_blocks(test_rows).as_dict()
+    return model
+
+
+def _test_rows(
+    test: Any, X: Any, dataset: data.Dataset, selection: data.Selection
+) -> list[data.Rows]:
+    """Read before the build, so that a bad file wastes no time."""
+    if data.are_paths(X) and data.are_paths(test):
+        data.data_files([*data.data_files(X), *data.data_files(test)])  # refuses a file in both
+    # The dataset's layout already says where the features are.
+    selection = replace(selection, features=(), drop=(), group=None)
+    how = dataset.features, dataset.layout, selection
+    try:
+        rows = list(data.read_rows(test, *how, labelled=True, categories=dataset.categories))
+    except InputError as error:
+        raise InputError(f"--test: {error}") from error
+    if not rows:
+        raise InputError("--test has no rows to count.")
+    return rows
 
 
 def compile_dataset(dataset: data.Dataset, options: Options) -> Model:

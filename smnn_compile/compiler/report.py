@@ -48,6 +48,7 @@ def report(compilation: Compilation) -> dict[str, Any]:
         "reasons": built.reasons,
         "separation": apart,
         "held_out": held_out,
+        "test": None,
         "training": Tally.of(labels, truth, problem.k).as_dict(),
         "warnings": [*_warnings(dataset, held_out, labels, truth), *_too_wide(problem, labels)],
         "notes": [*dataset.notes, *notes],

@@ -18,7 +18,7 @@ from smnn_compile.geometry.space import Space
 from smnn_compile.kinds import KINDS
 from smnn_compile.model import Model
 from smnn_compile.model.evaluation import beside_constant, never_answered, which_held_out
-from smnn_compile.progress import track
+from smnn_compile.progress import step, track
 from smnn_compile.rounding.errstate import default_errstate
 
 MOST_ROWS = 12_000
@@ -36,7 +36,10 @@ def sweep(X: Any, y: Any = None, **options: Any) -> dict[str, Any]:
     It takes the data and the options of `build`, and returns what `sweep --json` prints.
     """
     selection, rest = data.split_selection(options)
-    return sweep_dataset(data.as_dataset(X, y, selection), Options.given(**rest))
+    checked = Options.given(**rest)
+    with step("reading"):
+        dataset = data.as_dataset(X, y, selection)
+    return sweep_dataset(dataset, checked)
 
 
 def sweep_dataset(dataset: data.Dataset, options: Options) -> dict[str, Any]:
@@ -48,9 +51,13 @@ def sweep_dataset(dataset: data.Dataset, options: Options) -> dict[str, Any]:
     rng = np.random.default_rng(options.seed)
     rows = sample_by_class(dataset.y, MOST_ROWS, rng)
     groups, _ = group_rows(dataset, 4)
-    held = folds_by_class(dataset.y[rows], groups[rows], 4, rng) == 3
+    # With fewer groups than folds, a class could be missing from the fold that is held out.
+    folds = min(4, max(2, dataset.groups.fewest_in_a_class(dataset.y))) if dataset.groups else 4
+    held = folds_by_class(dataset.y[rows], groups[rows], folds, rng) == folds - 1
     if len(dataset.classes) < 2 or not held.any():
-        raise InputError("A sweep needs two classes, and enough rows to hold a quarter out.")
+        raise InputError(
+            "A sweep needs two classes, and enough rows or groups to hold a quarter out."
+        )
     training, X, y = dataset.take(rows[~held]), dataset.X[rows[held]], dataset.y[rows[held]]
 
     options = replace(options, effort=EFFORT * options.effort)

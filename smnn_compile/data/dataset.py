@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,10 +22,12 @@ from smnn_compile.data.columns.label import confirm_label
 from smnn_compile.data.columns.plan import Plan, make_plan
 from smnn_compile.data.columns.selection import DEFAULTS, Selection, as_argument
 from smnn_compile.data.display import counted, listing, quoted
-from smnn_compile.data.readers.arrays import array_table
-from smnn_compile.data.readers.files import open_table
-from smnn_compile.data.table import Column, Request, Table, unusable_cell
+from smnn_compile.data.groups import Groups
+from smnn_compile.data.readers.recordings import Paths, open_data
+from smnn_compile.data.table import Coder, Column, Request, Table, in_file, unusable_cell
 from smnn_compile.errors import InputError
+
+ENOUGH_FILES = 3  # for each class, so that one can be held out and two are left to learn from
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,32 +44,46 @@ class Dataset:
     weights: np.ndarray | None = None  # [n] positive: how much each row counts in the fit
     # The sorted words of each categorical feature, by its name. X holds indices into them.
     categories: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    files: Groups | None = None  # if there are several
+    groups: Groups | None = None  # each is held out whole
 
     def take(self, rows: np.ndarray) -> "Dataset":
         places = rows + 1 if self.places is None else self.places[rows]
         weights = None if self.weights is None else self.weights[rows]
-        return replace(self, X=self.X[rows], y=self.y[rows], places=places, weights=weights)
+        files, groups = (part and part.take(rows) for part in (self.files, self.groups))
+        taken = replace(self, X=self.X[rows], y=self.y[rows], places=places, weights=weights)
+        return replace(taken, files=files, groups=groups)
 
     def place(self, i: int) -> str:
-        """Row `i` as the user would count it, such as "line 17"."""
-        return f"{self.unit} {i + 1 if self.places is None else self.places[i]}"
+        """Row `i` as the user would count it, such as "line 17" or "line 17 of walk.csv"."""
+        place = f"{self.unit} {i + 1 if self.places is None else self.places[i]}"
+        return f"{place} of {self.files.names[self.files.of_row[i]]}" if self.files else place
 
 
-def read_dataset(path: str | Path, selection: Selection = DEFAULTS) -> Dataset:
-    """Read a file in any of the known forms, or `-` for standard input."""
-    with open_table(path, selection, selection.names) as table:
-        return _dataset(table, selection)
+class _Labelled(NamedTuple):
+    """The rows that have a label, as they were read."""
+
+    X: np.ndarray
+    y: np.ndarray  # indices into `classes`
+    classes: list[str]  # in the order in which they came
+    spellings: set[str]  # the labels as they were written
+    places: np.ndarray
+    files: Groups
+    groups: Groups | None
+    all_rows: int  # with those that have no label
+
+
+def read_dataset(paths: Paths, selection: Selection = DEFAULTS) -> Dataset:
+    """Read files in any of the known forms, folders of them, or `-` for standard input."""
+    return as_dataset(paths, None, selection)
 
 
 def as_dataset(X: Any, y: Any = None, selection: Selection = DEFAULTS) -> Dataset:
-    """Take arrays, lists, a frame or a path. `y` is the labels, or the name of their column."""
+    """Take arrays, lists, a frame or paths. `y` is the labels, or the name of their column."""
     if isinstance(y, str):
         y, selection = None, replace(selection, label=y)
-    if isinstance(X, str | Path) and y is None:
-        return read_dataset(X, selection)
-    if selection.lines or selection.sheet is not None:
-        raise InputError("header and sheet are for a file. Give its path as X, or leave them out.")
-    return _dataset(array_table(X, y), selection)
+    with open_data(X, y, selection, selection.names) as table:
+        return _dataset(table, selection)
 
 
 @np.errstate(all="ignore")  # whatever overflows is found later, as an infinity
@@ -82,7 +97,9 @@ def _dataset(table: Table, selection: Selection) -> Dataset:
         for column in plan.features
         if column.kind == "text" or column.undecided
     }
-    X, y, places, seen, spellings, rows = _read(table, plan, vocabularies, selection.drop_missing)
+    X, y, seen, spellings, places, files, groups, rows = _read(
+        table, plan, vocabularies, selection.drop_missing
+    )
     if np.isnan(X).all():
         raise InputError("No feature has a value in any row. Fill them in, or choose others.")
     # Listed columns, and those of a bare X, keep their places, by which later rows are matched.
@@ -93,15 +110,17 @@ def _dataset(table: Table, selection: Selection) -> Dataset:
         keep = _complete_rows(plan, X)
         used, y = np.unique(y[keep], return_inverse=True)
         X, places, seen = X if keep.all() else X[keep], places[keep], [seen[i] for i in used]
+        files, groups = files.take(keep), groups and groups.take(keep)
         spellings = {spelling for spelling in spellings if class_name(spelling) in seen}
     categories = _sort_categories(plan, X, vocabularies, bool(selection.features))
     if len(y) > 2 and TOTAL.fullmatch(seen[y[-1]]) and np.count_nonzero(y == y[-1]) == 1:
-        raise InputError(
+        error = InputError(
             f"{table.unit.capitalize()} {places[-1]}, {quoted(seen[y[-1]])}, looks like a summary "
             "of the rows above it. Delete it."
         )
+        raise in_file(files.names[-1], error)
     if not selection.features:
-        refuse_likely_ids(table, plan.features, X, plan.dropped)
+        refuse_likely_ids(table, plan.features, X, files.of_row, plan.dropped)
     confirm_label(plan.label, seen, plan.features, X)
     check_classes(seen, len(y), label)
 
@@ -114,44 +133,66 @@ def _dataset(table: Table, selection: Selection) -> Dataset:
     notes += _feature_notes(plan.names, X, categories)
     notes += [note for vocabulary in vocabularies.values() for note in vocabulary.notes()]
     notes += class_notes(classes, spellings)
+    several = files if any(files.names) else None
+    if several and not groups:
+        if several.fewest_in_a_class(y) >= ENOUGH_FILES:
+            groups = several
+        else:
+            notes.append(f"A class is in under {ENOUGH_FILES} files, so none was held out whole.")
     layout = plan.layout | {"label_kind": class_kind(classes, label.comma)}
     dataset = Dataset(X, y, tuple(classes), plan.names, label.name, tuple(notes), layout)
-    return replace(dataset, places=places, unit=table.unit, categories=categories)
+    return replace(
+        dataset, places=places, unit=table.unit, categories=categories, files=several, groups=groups
+    )
 
 
 def _read(
     table: Table, plan: Plan, vocabularies: dict[Column, GrowingVocabulary], drop_missing: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str], set[str], int]:
-    """The labelled rows' features, codes and places; the classes by code, and as they were
-    written; and the number of all rows."""
+) -> _Labelled:
     d, label = len(plan.features), plan.label.column
     limits.check_size(table.count_rows(limits.most_rows(d)), d)
-    X, codes, places = np.empty((0, d)), [], []
+    X, kept = np.empty((0, d)), []
     seen: dict[str, int] = {}
+    file_numbers: dict[str, int] = {}
+    group_numbers: dict[str, int] = {}
+    columns = list(plan.features)
+    coders: dict[Column, Coder] = dict(vocabularies.items())
+    if plan.group:  # read as one more feature
+        columns.append(plan.group)
+        coders[plan.group] = lambda texts, _: encode(texts, group_numbers)
     spellings: set[str] = set()
     rows = 0
-    for block in table.blocks(Request(plan.features, label, drop_missing, coders=vocabularies)):
+    for block in table.blocks(Request(columns, label, drop_missing, coders=coders)):
         rows += len(block.X)
         limits.check_size(rows, d)
         check_total(vocabularies.values())
         y = encode(block.labels, seen)
-        if not drop_missing and (bad := np.column_stack([np.isinf(block.X), y < 0])).any():
+        values = block.X[:, :d]
+        group = block.X[:, d] if plan.group else np.zeros(len(y))
+        if (
+            not drop_missing
+            and (bad := np.column_stack([np.isinf(values), y < 0, group < 0])).any()
+        ):
             i, j = np.argwhere(bad)[0]
             what = " is infinite" if j < d else " has no value"
-            raise unusable_cell(table.unit, block.places[i], [*plan.features, label][j], what)
-        keep = np.flatnonzero(y >= 0)
-        codes.append(y[keep])
+            column = [*plan.features, label, *columns[d:]][j]
+            raise in_file(block.file, unusable_cell(table.unit, block.places[i], column, what))
+        keep = np.flatnonzero((y >= 0) & (group >= 0))
+        file = np.full(len(y), file_numbers.setdefault(block.file, len(file_numbers)))
+        kept.append(np.array([y, block.places, file, group], np.int64)[:, keep])
         spellings.update(block.labels)
-        places.append(block.places[keep])
         # Growing in place spares the second copy that joining the blocks would need.
         X.resize((len(X) + len(keep), d), refcheck=False)
-        X[len(X) - len(keep) :] = block.X[keep]
+        X[len(X) - len(keep) :] = values[keep]
         if len(seen) > limits.MAX_CLASSES:
             check_classes(list(seen), len(X), label)
     if not len(X):
         raise InputError(f"The label, {label}, is empty. Choose another with --label.")
     spellings = set(filter(class_name, spellings))
-    return X, np.concatenate(codes), np.concatenate(places), list(seen), spellings, rows
+    y, places, file, group = np.concatenate(kept, axis=1)
+    files = Groups("file", tuple(file_numbers), file)
+    groups = Groups(plan.group.name, tuple(group_numbers), group) if plan.group else None
+    return _Labelled(X, y, list(seen), spellings, places, files, groups, rows)
 
 
 def _complete_rows(plan: Plan, X: np.ndarray) -> np.ndarray:

@@ -43,5 +43,10 @@ def listing(items: Iterable[str], most: int = 8) -> str:
     return ", ".join(items[:most]) + rest
 
 
+def capitalized(text: str) -> str:
+    """Unlike `str.capitalize`, this leaves a file's name in the text as it is."""
+    return text[:1].upper() + text[1:]
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,8 @@ from smnn_compile.data.columns.matching import match_features, match_label
 from smnn_compile.data.columns.selection import DEFAULTS, Finder, Selection
 from smnn_compile.data.display import counted, quoted
 from smnn_compile.data.readers import arrays
-from smnn_compile.data.readers.files import open_table
-from smnn_compile.data.table import Coder, Column, Request, Table, unusable_cell
+from smnn_compile.data.readers.recordings import are_paths, open_data
+from smnn_compile.data.table import Coder, Column, Request, Table, in_file, unusable_cell
 from smnn_compile.errors import InputError
 
 _CODE = re.compile(r"[-+]?\d[\d.]*(e[-+]?\d+)?$", re.I)  # a category that is a number
@@ -29,7 +28,7 @@ class Rows:
 
 
 def read_rows(
-    path: str | Path,
+    source: Any,
     features: Sequence[str],
     layout: Mapping[str, Any],
     selection: Selection = DEFAULTS,
@@ -38,14 +37,18 @@ def read_rows(
     categories: Mapping[str, Sequence[str]] | None = None,
     unused: Collection[str] = (),
 ) -> Iterator[Rows]:
-    """Stream a file in blocks. `features`, `layout`, `categories` and `unused` are the model's.
+    """Stream paths, a frame or a pair (X, y) in blocks. `features`, `layout`, `categories` and
+    `unused` are the model's.
 
     Without labels, every row comes out. With them, `drop_missing` skips the incomplete ones.
     """
     # Names such as pandas' 0, 1, 2 would make a header of a row of small numbers.
     names = [name for name in features if not (name.isdecimal() and len(name) < 3)]
     expected = [*names, *selection.names, *filter(None, [layout.get("label")])]
-    with open_table(path, selection, expected, features) as table:
+    X, y = source if isinstance(source, tuple) and not are_paths(source) else (source, None)
+    if isinstance(y, str):
+        y, selection = None, replace(selection, label=y)
+    with open_data(X, y, selection, expected, features) as table:
         columns = match_features(table, features, layout, selection)
         label = match_label(table, columns, layout, selection) if labelled else None
         coders = _coders(table, columns, features, categories)
@@ -61,7 +64,8 @@ def read_rows(
                 if keep.any():
                     yield Rows(block.X[keep], labels[keep])
             elif len(empty := block.places[labels == ""]):
-                raise unusable_cell(table.unit, empty[0], label, " has no value")
+                error = unusable_cell(table.unit, empty[0], label, " has no value")
+                raise in_file(block.file, error)
             else:
                 yield Rows(block.X, labels)
 

@@ -93,6 +93,7 @@ class Block:
     X: np.ndarray  # float64 [m, d], NaN for gaps
     labels: Sequence[str]  # as written; none unless they were requested
     places: np.ndarray  # int64 [m], the line or row numbers
+    file: str = ""  # its name, if there are several
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,11 @@ class Table:
     def width(self) -> int:
         """The number of columns, less the blank ones at the end."""
         return max((column.position + 1 for column in self.columns if not column.blank), default=0)
+
+
+def in_file(file: str, error: InputError) -> InputError:
+    """The error, with the name of the file, if there are several."""
+    return type(error)(f"{file}: {error}") if file else error
 
 
 def unusable_cell(unit: str, place: int, column: Column, problem: str) -> InputError:

@@ -98,12 +98,12 @@ class Model(ModelFile):
         return replace(counts, reasons=reasons.as_dict())
 
     def read(
-        self, path: str | Path, selection: data.Selection, *, labelled: bool = False
+        self, paths: data.Paths, selection: data.Selection, *, labelled: bool = False
     ) -> Iterator[data.Rows]:
-        """Stream a file's rows, with their columns matched to the model's features."""
+        """Stream the files' rows, with their columns matched to the model's features."""
         layout = self.metadata["layout"]
         blocks = default_errstate(data.read_rows)(
-            path,
+            paths,
             self.features,
             layout,
             selection,

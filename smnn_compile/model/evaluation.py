@@ -114,7 +114,10 @@ def beside_constant(
 
 
 def which_held_out(dataset: data.Dataset, groups: np.ndarray, rows: np.ndarray) -> dict[str, Any]:
-    """Whether these rows were drawn at random, or else the stretches that they come from."""
+    """Whether these rows were drawn at random, or else the groups or stretches they come from."""
+    if named := dataset.groups:
+        names = [named.names[i] for i in np.unique(groups[rows])]
+        return {"split": "groups", "stretches": [], "group_by": named.by, "groups": names}
     if len(np.unique(groups)) == len(groups):
         return {"split": "random", "stretches": []}
     held, stretches = np.isin(groups, groups[rows]), []

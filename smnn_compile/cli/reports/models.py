@@ -44,6 +44,9 @@ def built(report: Report) -> Iterator[str]:
     else:
         yield from _trained(report["training"])
     yield ""
+    if report["test"]:
+        yield from evaluated(report["test"], "On test rows")
+        yield ""
     for warning in [*report["reasons"], *report["warnings"]]:
         yield f"Warning     {warning}"
     model, definition = report["files"]
@@ -68,12 +71,12 @@ def inspected(report: Report) -> Iterator[str]:
         yield from ["", *report["ir"].splitlines()]
 
 
-def evaluated(report: Report) -> Iterator[str]:
+def evaluated(report: Report, heading: str = "class") -> Iterator[str]:
     from smnn_compile.data.display import shortened
 
     tallies = [*report["by_class"].items(), ("(all)", report)]
     rows = [[name, f"{tally['rows']:,}", *shares(tally)] for name, tally in tallies]
-    yield from table([["class", "rows", *OUTCOMES], *rows])
+    yield from table([[heading, "rows", *OUTCOMES], *rows])
     if report["reasons"]:
         yield ""
     for reason, found in report["reasons"].items():
@@ -124,7 +127,7 @@ def swept(report: Report) -> Iterator[str]:
 
 
 def _separation(apart: Report, report: Report) -> str:
-    (unit, first), (_, second) = (place.rsplit(" ", 1) for place in apart["rows"])
+    (unit, first), (_, second) = (place.split(" ", 1) for place in apart["rows"])
     rows = f"{unit.capitalize()}s {first} and {second}"
     if apart["distance"] == 0:
         return f"{rows} are identical but have different labels."
@@ -159,6 +162,9 @@ def _held_out(held: Report) -> Iterator[str]:
 def _split(held: Report) -> str:
     if held["split"] == "random":
         return "The held-out rows were drawn at random."
+    if held["split"] == "groups":
+        groups = names(held["groups"], MOST_NAMES)
+        return f"Each row was held out with all of its {held['group_by']}: {groups}."
     stretches = [f"{s['class']} from {s['first']} to {s['last']}" for s in held["stretches"]]
     return (
         "Neighbouring rows are near copies, so consecutive rows were held out, a stretch at a "

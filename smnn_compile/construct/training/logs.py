@@ -19,10 +19,11 @@ MISPLACED = 0.005  # the share of a sorted table's rows that may be out of order
 def group_rows(dataset: Dataset, stretches: int) -> tuple[np.ndarray, np.ndarray]:
     """Each row's group, which is held out whole, and its state, which its near copies share.
 
-    In a log, each class's rows make this many groups of consecutive rows. In any other table,
-    each row is a group and a state of its own.
+    The dataset's own groups come first. Without any, each class's rows in a log make this many
+    groups of consecutive rows, and each row of any other table is a group of its own.
     """
-    groups, states = np.arange(len(dataset.y)), np.arange(len(dataset.y))
+    states = np.arange(len(dataset.y))
+    groups = dataset.groups.of_row if dataset.groups else states.copy()
     order = np.argsort(dataset.y, kind="stable")
     y = dataset.y[order]
     numeric = np.array([name not in dataset.categories for name in dataset.features])
@@ -31,7 +32,11 @@ def group_rows(dataset: Dataset, stretches: int) -> tuple[np.ndarray, np.ndarray
     starts = _state_starts(_ranks(dataset.X[order]), y)
     if starts.sum() < LEAST_STATES * len(dataset.classes):
         return groups, states
+    for parts in filter(None, [dataset.groups, dataset.files]):
+        starts[1:] |= np.diff(parts.of_row[order]) != 0
     states[order] = np.cumsum(starts) - 1
+    if dataset.groups:
+        return groups, states
     # A state goes whole to the stretch in which it starts.
     first, size = _class_spans(y)
     stretch = y * stretches + (np.arange(len(y)) - first) * stretches // size

@@ -62,13 +62,22 @@ def not_categories(columns: Sequence[Column], dropped: Sequence[Column]) -> Inpu
 
 
 def refuse_likely_ids(
-    table: Table, features: Sequence[Column], X: np.ndarray, dropped: Sequence[Column]
+    table: Table,
+    features: Sequence[Column],
+    X: np.ndarray,
+    files: np.ndarray,
+    dropped: Sequence[Column],
 ) -> None:
     """Ask about columns that may be ids or clocks, or may be measurements."""
     if len(features) < 2 or table.bare:
         return
-    columns = zip(features, X.T, strict=True)
-    if doubtful := [c for c, values in columns if _may_be_id(table, c) or _may_be_clock(c, values)]:
+    starts = np.flatnonzero(np.diff(files)) + 1
+    doubtful = [
+        column
+        for column, values in zip(features, X.T, strict=True)
+        if _may_be_id(table, column) or _may_be_clock(column, np.split(values, starts))
+    ]
+    if doubtful:
         raise InputError(
             f"The values in {listing(map(str, doubtful))} look like ids or times, not "
             f"measurements. Use --drop {as_argument([*dropped, *doubtful])}, or list the features "
@@ -91,12 +100,12 @@ def _may_be_id(table: Table, column: Column) -> bool:
     return bool(first and not table.named and serial)
 
 
-def _may_be_clock(column: Column, values: np.ndarray) -> bool:
-    """Nearly every tick of a clock is later than all before it."""
+def _may_be_clock(column: Column, by_file: list[np.ndarray]) -> bool:
+    """Nearly every tick of a clock is later than all before it in its file."""
     if column.kind != "numbers" or len(column.values) < _ENOUGH_ROWS:
         return False
-    latest = np.maximum.accumulate(values[np.isfinite(values)])
-    return bool(np.sum(np.diff(latest) > 0) >= 0.9 * len(latest))
+    latest = [np.maximum.accumulate(values[np.isfinite(values)]) for values in by_file]
+    return bool(sum(np.sum(np.diff(t) > 0) for t in latest) >= 0.9 * sum(map(len, latest)))
 
 
 def _distinct(column: Column) -> bool:

@@ -47,7 +47,7 @@ def _by_position(
     finder: Finder,
     listed: list[Column],
 ) -> list[Column]:
-    unwanted = set(finder.dropped(selection))
+    unwanted = set(filter(None, [*finder.dropped(selection), finder.group(selection)]))
     if selection.label is not None and not table.label:
         unwanted.add(finder.chosen(selection.label, "--label"))
     if table.named:
@@ -111,7 +111,8 @@ def match_label(
     if len(found) != 1 or found[0] not in others:
         wanted = f" {quoted(layout['label'])}" if layout.get("label") else ""
         raise InputError(
-            f"The data has no label column{wanted} beside the features. Name it with --label."
+            f"The data has no label column{wanted} beside the features. Name it with --label, "
+            "or give --label-by."
         )
     return found[0]
 

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from smnn_compile.data.cells import LABEL_NAME
 from smnn_compile.data.columns.features import identifiers, refuse_free_text
 from smnn_compile.data.columns.label import Label, guess_label
-from smnn_compile.data.columns.selection import Finder, Selection
+from smnn_compile.data.columns.selection import Finder, Selection, as_argument
 from smnn_compile.data.display import listing
 from smnn_compile.data.table import Column, Table
 from smnn_compile.errors import InputError
@@ -14,6 +15,7 @@ from smnn_compile.errors import InputError
 @dataclass(frozen=True)
 class Plan:
     label: Label
+    group: Column | None
     features: list[Column]
     names: tuple[str, ...]  # of the features
     dropped: list[Column]  # by the user
@@ -41,9 +43,10 @@ def make_plan(table: Table, selection: Selection) -> Plan:
     listed = finder.listed(selection)
     dropped = finder.dropped(selection)
     given = _given_label(table, selection, finder)
-    _refuse_contradictions(given, listed, dropped)
+    group = finder.group(selection)
+    _refuse_contradictions(given, group, listed, dropped)
 
-    taken = {given, *listed, *dropped}
+    taken = {given, group, *listed, *dropped}
     # Without a header, a column that starts empty may have values further down.
     end = len(table.columns) if table.bare else 0 if table.named else table.width
     free = [c for c in table.columns if c not in taken and (not c.blank or c.position < end)]
@@ -60,6 +63,8 @@ def make_plan(table: Table, selection: Selection) -> Plan:
             "No column is left to be a feature. The table needs values beside the label, "
             "in columns split by commas, semicolons, tabs or spaces; --features can name them."
         )
+    if selection.label_by and not listed:
+        _refuse_second_label(label.column, features, dropped)
     refuse_free_text(features, dropped, bool(listed))
     notes = [f"Took {label.column} for the label, {label.reason}."] if label.reason else []
     if not listed:
@@ -74,10 +79,10 @@ def make_plan(table: Table, selection: Selection) -> Plan:
         "named": table.named,
         "width": table.width,
         "features": [column.position for column in features],
-        "label": label.column.heading,
+        "label": "" if selection.label_by else label.column.heading,
         "label_position": None if table.label else label.column.position,
     }
-    return Plan(label, features, names, dropped, notes, layout)
+    return Plan(label, group, features, names, dropped, notes, layout)
 
 
 def _given_label(table: Table, selection: Selection, finder: Finder) -> Column | None:
@@ -90,9 +95,22 @@ def _given_label(table: Table, selection: Selection, finder: Finder) -> Column |
     return table.label or finder.chosen(selection.label, "--label")
 
 
+def _refuse_second_label(label: Column, features: list[Column], dropped: list[Column]) -> None:
+    """A recording that also states its class would give the answer away."""
+    for column in features:
+        repeats_it = column.kind == "text" and set(column.sample) == set(label.sample)
+        if repeats_it or LABEL_NAME.fullmatch(column.heading):
+            raise InputError(
+                f"With --label-by, {column} would be a feature, but it looks like the label. Use "
+                f"--drop {as_argument([*dropped, column])}, or list the features with --features."
+            )
+
+
 def _refuse_contradictions(
-    label: Column | None, listed: list[Column], dropped: list[Column]
+    label: Column | None, group: Column | None, listed: list[Column], dropped: list[Column]
 ) -> None:
+    if group and group in (label, *listed):
+        raise InputError(f"--group names {group}, so that cannot be the label or a feature.")
     uses = {label: "--label"}
     for option, columns in (("--features", listed), ("--drop", dropped)):
         for column in columns:

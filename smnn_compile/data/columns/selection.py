@@ -21,12 +21,20 @@ class Selection:
     """
 
     label: str | None = None
+    label_by: str | None = None  # "file" or "folder", whose name is then the class
+    group: str | None = None
     features: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
     drop_missing: bool = False
     encoding: str | None = None
     sheet: str | None = None
     header: int | str | Sequence[int] | None = None  # LINE, or LINE and FIRST
+
+    def __post_init__(self) -> None:
+        if self.label_by not in (None, "file", "folder"):
+            raise InputError(f"--label-by must be file or folder, not {self.label_by!r}.")
+        if self.label_by and self.label is not None:
+            raise InputError("--label-by excludes --label. Leave out one of the two.")
 
     @property
     def lines(self) -> tuple[int, int] | None:
@@ -43,7 +51,7 @@ class Selection:
     @property
     def names(self) -> list[str]:
         """The words by which a header could be recognised."""
-        given = map(text_of, (self.label, *self.features, *self.drop))
+        given = map(text_of, (self.label, self.group, *self.features, *self.drop))
         return [name for name in given if name and not name.isdecimal() and "*" not in name]
 
 
@@ -58,8 +66,9 @@ def split_selection(options: Mapping[str, Any]) -> tuple[Selection, dict[str, An
         keys = chosen.get(name)
         keys = keys.split(",") if isinstance(keys, str) else () if keys is None else keys
         chosen[name] = tuple(filter(None, (str(key).strip() for key in keys)))
-    if chosen.get("label") is not None:
-        chosen["label"] = str(chosen["label"])
+    for name in ("label", "group"):
+        if chosen.get(name) is not None:
+            chosen[name] = str(chosen[name])
     return Selection(**chosen), rest
 
 
@@ -92,7 +101,11 @@ class Finder:
         )
 
     def listed(self, selection: Selection) -> list[Column]:
-        return self._all_chosen(selection.features, "--features", selection.label, *selection.drop)
+        others = selection.label, selection.group, *selection.drop
+        return self._all_chosen(selection.features, "--features", *others)
+
+    def group(self, selection: Selection) -> Column | None:
+        return None if selection.group is None else self.chosen(selection.group, "--group")
 
     def dropped(self, selection: Selection) -> list[Column]:
         return self._all_chosen(selection.drop, "--drop", selection.label, *selection.features)
