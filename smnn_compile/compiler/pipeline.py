@@ -230,7 +230,9 @@ def _metadata(
     space, options = built.net.space, problem.options
     gaps = list(compress(dataset.features, space.columns.gaps)) if space.columns else []
     by_column = vars(sheet) | {"categories": dataset.categories, "gaps": gaps}
-    by_column["whole"] = _whole_columns(dataset, space.used)
+    by_column["whole"] = _whole_columns(dataset, space.used, bits=32)
+    small = _whole_columns(dataset, space.used, bits=16) if by_column["whole"] else []
+    by_column["large"] = [name for name in by_column["whole"] if name not in small]
     by_column["unused"] = list(compress(dataset.features, ~space.used))
     return {
         "classes": metadata.with_unknown(dataset.classes),
@@ -258,10 +260,10 @@ def _units(space: Space, options: Options) -> dict[str, list[float]]:
     return {"units": units.tolist()}
 
 
-def _whole_columns(dataset: data.Dataset, used: np.ndarray) -> list[str]:
-    """The numeric columns that integer code can take as they are."""
+def _whole_columns(dataset: data.Dataset, used: np.ndarray, bits: int) -> list[str]:
+    """The numeric columns that held only whole numbers of this many bits."""
     whole = used.copy()
     for rows in row_blocks(*dataset.X.shape):
         X = dataset.X[rows]
-        whole &= (np.isnan(X) | ((np.rint(X) == X) & (np.abs(X) < 2**15 - 1))).all(axis=0)
+        whole &= (np.isnan(X) | ((np.rint(X) == X) & (np.abs(X) < 2 ** (bits - 1) - 1))).all(axis=0)
     return [name for name in compress(dataset.features, whole) if name not in dataset.categories]

@@ -17,11 +17,13 @@ from smnn_compile.targets.running import Runner
 from smnn_compile.verify.checks import QUICK, Effort, Verification, check_runners
 
 
-def program_of(net: Net, name: str, integer: bool, whole: Sequence[int] = ()) -> Program:
-    """Integer code takes the columns listed in `whole` as they are."""
+def program_of(
+    net: Net, name: str, integer: bool, whole: Sequence[int] = (), large: Sequence[int] = ()
+) -> Program:
+    """Integer code takes the `whole` columns as they are. The `large` ones exceed 16 bits."""
     text.check_name(name)
     graph = to_ir(_net_for(net, integer), explained=True).only("label", "guess", "margin")
-    return integers.program(graph, name, whole) if integer else floating.program(graph, name)
+    return integers.program(graph, name, whole, large) if integer else floating.program(graph, name)
 
 
 def _net_for(net: Net, integer: bool) -> Net:
@@ -34,7 +36,8 @@ class Firmware:
         """`run` is the ONNX file, which gives the self-test its labels."""
         whole = metadata.get("whole", ()) if integer else ()
         self._whole = [metadata["features"].index(column) for column in whole]
-        self.program = program_of(net, name, integer, self._whole)
+        large = [metadata["features"].index(column) for column in metadata.get("large", ())]
+        self.program = program_of(net, name, integer, self._whole, large)
         self.oracle = oracle_of(_net_for(net, integer))
         self._metadata, self._run = metadata, run
 
@@ -56,7 +59,7 @@ class Firmware:
         compiler: Sequence[str] = (),
     ) -> Verification:
         code = self.compile(flags, compiler)
-        whole = self.program.steps and self.program.steps.whole
+        whole = self.program.readings.whole if self.program.readings else None
         fractions: list[np.ndarray] = []  # the rows that have one, and in which whole columns
 
         def noting_fractions() -> Iterator[np.ndarray]:

@@ -8,43 +8,8 @@ import numpy as np
 from smnn_compile.errors import InputError
 from smnn_compile.ir import ops
 from smnn_compile.ir.graph import NoRuleError
-from smnn_compile.rounding.floats import to_grid
-
-
-class Steps(NamedTuple):
-    """By column: an integer cell is (value − offset)/step, rounded to the nearest."""
-
-    offset: np.ndarray
-    step: np.ndarray
-    whole: np.ndarray  # the cell is the value itself, and a fraction is a bad cell
-    low: np.ndarray  # a value outside these ends is a bad cell
-    high: np.ndarray
-    used: np.ndarray  # any other column's cell is a gap, unless it is outside its range
-    bits: int  # of a cell: 16 or 32
-
-    @property
-    def kind(self) -> str:
-        return f"int{self.bits}_t"
-
-    @property
-    def bad(self) -> int:
-        """The greatest cell is no reading, and always gives unknown."""
-        return (1 << self.bits - 1) - 1
-
-    @property
-    def gap(self) -> int:
-        return -self.bad - 1
-
-    def codes(self, X: np.ndarray, dtype: str) -> np.ndarray:
-        """Raw rows → cells, as the header converts them."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            codes = np.rint((np.asarray(X, float) - self.offset) / self.step)
-            stored = to_grid(X, dtype)
-        in_range = (self.low <= stored) & (stored <= self.high)
-        good = (np.abs(codes) < self.bad) & ((codes == X) | ~self.whole) & in_range
-        ignored = np.isnan(X) | (~self.used & in_range)
-        cells = np.where(ignored, self.gap, np.where(good, codes, self.bad))
-        return cells.astype(f"int{self.bits}")
+from smnn_compile.targets.c.readings import Readings
+from smnn_compile.targets.c.steps import Steps
 
 
 class Program(NamedTuple):
@@ -67,6 +32,7 @@ class Program(NamedTuple):
     margin_type: str = "float"  # or an integer type of <stdint.h>
     margin_step: float = 1.0  # what a margin of 1 is, in the promise's units
     steps: Steps | None = None  # for integers
+    readings: Readings | None = None  # with these, it defines NAME_convert and NAME_classify too
     # From rows of cells to labels, for the self-test of code that may differ from the ONNX file.
     labels_of: Callable[[np.ndarray], np.ndarray] | None = None
 

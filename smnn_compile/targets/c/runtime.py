@@ -46,7 +46,9 @@ class Compiled:
             raise InputError(f"Could not check. {error}") from error
 
     def __call__(self, X: np.ndarray) -> Outputs:
-        self._run_on(cells(self._program, self._metadata, X).tobytes())
+        readings = self._program.readings
+        rows = readings.of(X) if readings else cells(self._program, self._metadata, X)
+        self._run_on(rows.tobytes())
         label, guess, margin = np.fromfile(self._folder / "outputs").reshape(-1, 3).T
         return {
             "label": label.astype(np.int64),

@@ -168,7 +168,9 @@ def test_awkward_columns_get_the_files_answers(case, whole, bits, target):
 def test_any_row_of_codes_gets_the_label_of_a_full_search_in_64_bits(case, monkeypatch):
     net, X = case()
     firmware, rng = firmware_of(net, "integers"), np.random.default_rng(0)
-    code, steps = firmware.compile(SANITIZED), firmware.program.steps
+    of_x, steps = firmware.program._replace(readings=None), firmware.program.steps
+    command = [*runtime.compiler(), *SANITIZED]
+    code = runtime.Compiled(of_x, {}, firmware.files, command)
     codes = steps.codes(X, "float32")
     odd = rng.choice([steps.gap, steps.gap + 1, -1, 0, 3, steps.bad - 1, steps.bad], codes.shape)
     anything = rng.integers(steps.gap, steps.bad, codes.shape)

@@ -92,7 +92,9 @@ def test_it_gives_the_files_labels_guesses_and_margins(name):
 
 @pytest.mark.parametrize("name", CASES)
 def test_any_int16_row_gets_the_label_of_a_full_search_in_64_bits(name, monkeypatch):
-    model, firmware, code, X = case(name)
+    model, firmware, _, X = case(name)
+    of_x, command = firmware.program._replace(readings=None), [*runtime.compiler(), *SANITIZED]
+    code = runtime.Compiled(of_x, model.metadata, firmware.files, command)
     rng = np.random.default_rng(1)
     codes = cells(firmware.program, model.metadata, around(model, firmware, X))
     extremes = rng.choice([-32768, -32767, -20000, -1, 0, 1, 20000, 32766, 32767], codes.shape)
@@ -149,8 +151,8 @@ def test_whole_numbers_are_taken_as_they_are():
     model, firmware, code, X = case("mixed")
     header = firmware.files["model.h"].decode()
     assert model.metadata["whole"] == ["count"]
-    assert re.search(r"count +\(whole: offset 0, step 1", header)
-    assert re.search(r"size +\(offset 0\.\d+, step ", header)
+    assert re.search(r"count +\(whole;", header)
+    assert re.search(r"size +\(unit 1e-0\d;", header)
     row = X[np.flatnonzero(code(X)["label"] < 2)[:1]]
     assert code(row + np.array([0, 0.5, 0]))["label"] == 2
 

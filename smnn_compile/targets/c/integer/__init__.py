@@ -15,8 +15,10 @@ from smnn_compile.targets.c.integer.inputs import Kernel, limits_of
 from smnn_compile.targets.c.integer.labels import labels_of
 from smnn_compile.targets.c.integer.lattice import Feature, Lattice
 from smnn_compile.targets.c.integer.tree import KdTree
-from smnn_compile.targets.c.program import Program, Steps
+from smnn_compile.targets.c.program import Program
+from smnn_compile.targets.c.readings import LOW_BITS, Readings
 from smnn_compile.targets.c.source import Source
+from smnn_compile.targets.c.steps import Steps
 
 # Saved registers and locals of the deepest chain of calls, on a 32-bit core.
 FRAME_BYTES = 400
@@ -24,30 +26,40 @@ FRAME_BYTES = 400
 _FIELD_TYPES = ("uint32", "uint32", "int16", "int16", "uint16", "uint16", "int16")
 
 
-def program(graph: Graph, name: str, whole: Sequence[int] = ()) -> Program:
-    """The graph's outputs are `label`, `guess` and `margin`. `whole` lists whole columns."""
+def program(
+    graph: Graph, name: str, whole: Sequence[int] = (), large: Sequence[int] = ()
+) -> Program:
+    """The graph's outputs are `label`, `guess` and `margin`.
+
+    `whole` lists the whole columns, and `large` those of them that do not fit 16 bits.
+    """
     source = Source(name)
     bent = any(isinstance(op, ops.Bend) for op in graph.ops)
-    kernel = (curved.kernel if bent else _witness)(graph, source, list(whole))
+    kernel = (curved.kernel if bent else _witness)(graph, source, list(whole), list(large))
+    steps = kernel.steps
+    counts = steps.whole | np.isin(np.arange(len(steps.used)), whole) & steps.used
+    readings = Readings(steps, counts, kernel.space.dtype)
+    front = source.render("integer/readings.c", steps=steps, maps=readings.maps, low_bits=LOW_BITS)
     return Program(
         name,
         kernel.k,
-        kernel.body,
+        kernel.body + front,
         source.constant_bytes,
-        ram_bytes=FRAME_BYTES + kernel.array_bytes,
+        ram_bytes=FRAME_BYTES + kernel.array_bytes + len(counts) * steps.bits // 8,
         notes=_notes(source, bool(whole), kernel),
         declarations=_encoder(source, kernel.steps, kernel.space.dtype),
         input_type=kernel.steps.kind,
         margin_type="uint32_t",
         margin_step=kernel.margin_step,
-        steps=kernel.steps,
+        steps=steps,
+        readings=readings,
         labels_of=kernel.labels_of,
     )
 
 
-def _witness(graph: Graph, source: Source, whole: list[int]) -> Kernel:
+def _witness(graph: Graph, source: Source, whole: list[int], large: list[int]) -> Kernel:
     witness = rules.lower(graph)
-    bounds, tree = _on_a_lattice(witness.label, whole)
+    bounds, tree = _on_a_lattice(witness.label, [j for j in whole if j not in large])
     space, steps = bounds.lattice.space, bounds.lattice.inputs
     k = witness.label.vertices.k
     margin_step = bounds.ruler_radius / (2 * MARGIN_STEPS)
@@ -81,9 +93,7 @@ def _on_a_lattice(label: rules.Label, whole: Sequence[int]) -> tuple[Bounds, KdT
 
 def _notes(source: Source, whole: bool, kernel: Kernel) -> tuple[str, ...]:
     """The template's paragraphs, each as one line."""
-    notes = source.render(
-        "integer/notes.txt", whole=whole, cost=kernel.cost, most=kernel.steps.bad - 1
-    )
+    notes = source.render("integer/notes.txt", whole=whole, cost=kernel.cost)
     return tuple(" ".join(paragraph.split()) for paragraph in notes.split("\n\n"))
 
 

@@ -37,9 +37,9 @@ RULES: Rules = dict.fromkeys(
 )
 
 
-def kernel(graph: Graph, source: Source, whole: list[int]) -> Kernel:
+def kernel(graph: Graph, source: Source, whole: list[int], large: list[int]) -> Kernel:
     label, margin = _lower(graph)
-    planes = _narrowest(label, whole)
+    planes = _narrowest(label, whole, large)
     space = planes.space
     # With no radius, the ruler is a move that takes some value about one step.
     fastest = float((planes.slopes * space.moves.units).max())
@@ -82,9 +82,11 @@ def _lower(graph: Graph) -> tuple[ops.WinsBox, ops.AtLeast]:
     return label, margin
 
 
-def _narrowest(label: ops.WinsBox, whole: list[int]) -> Planes:
-    marked = np.isin(np.arange(label.scores.box.space.inputs), whole)
-    planes, wide = Planes(label, marked, 16), Planes(label, marked, 32)
+def _narrowest(label: ops.WinsBox, whole: list[int], large: list[int]) -> Planes:
+    columns = np.arange(label.scores.box.space.inputs)
+    marked = np.isin(columns, whole)
+    planes = Planes(label, marked & ~np.isin(columns, large), 16)
+    wide = Planes(label, marked, 32)
     if planes.cost > WORTH_32_BITS and planes.cost > wide.cost + WORTH_32_BITS:
         planes = wide
     if not planes.fits or planes.cost > MOST_COST:

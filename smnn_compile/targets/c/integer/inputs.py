@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from smnn_compile.geometry.space import Space
-from smnn_compile.targets.c.program import Steps
+from smnn_compile.targets.c.readings import INVALID, zeros_for
+from smnn_compile.targets.c.steps import Steps
 
-# A code may be this far from (reading − offset)/step, so that users may divide in float32.
-ROUNDING = 0.5 + 1 / 32
+# A code may be this far from (value − offset)/step. docs/integers.md shares out the sixteenth.
+ROUNDING = 0.5 + 1 / 16
 
 
 class Kernel(NamedTuple):
@@ -29,8 +30,13 @@ def steps_of(space: Space, steps: np.ndarray, whole: np.ndarray, bits: int = 16)
     """From a step for each feature, and whether each numeric column holds whole numbers."""
     sizes = space.columns.sizes * space.used if space.columns else np.zeros(space.d, int)
     whole, (low, high) = whole & space.used | (sizes > 0), space.column_ends
+    offsets = space.centre
+    if bits == 32:
+        # Such an x is the reading itself. Half of its room is left for a round offset.
+        units = 10.0 ** np.ceil(np.log10(2 * steps))
+        offsets, steps = zeros_for(offsets, steps * INVALID, units), units
     return Steps(
-        np.where(whole, 0.0, space.by_column(space.centre, 0)),
+        np.where(whole, 0.0, space.by_column(offsets, 0)),
         np.where(whole, 1.0, space.by_column(steps, 1)),
         whole,
         np.where(sizes > 0, 0, low),

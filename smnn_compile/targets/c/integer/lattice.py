@@ -11,7 +11,7 @@ from smnn_compile.geometry import norms
 from smnn_compile.geometry.columns import VALUE
 from smnn_compile.geometry.space import Space
 from smnn_compile.targets.c.integer.inputs import ROUNDING, steps_of
-from smnn_compile.targets.c.program import Steps
+from smnn_compile.targets.c.steps import Steps
 
 # Coordinates are unsigned, with the centre here. A Cortex-M0 loads those in one instruction.
 MIDDLE = 2**15

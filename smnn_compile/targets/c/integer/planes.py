@@ -13,7 +13,7 @@ from smnn_compile.ir import ops
 from smnn_compile.targets.c.integer.inputs import steps_of, within_limits
 from smnn_compile.targets.c.integer.segments import Coding, Segments
 from smnn_compile.targets.c.polylines import Polyline, Spread, box_ends, half_move, polylines
-from smnn_compile.targets.c.program import Steps
+from smnn_compile.targets.c.steps import Steps
 
 # A curve's value is stored with this added. It is also the enclosure's radius.
 MIDDLE = 2**15

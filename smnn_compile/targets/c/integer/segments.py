@@ -9,7 +9,7 @@ from smnn_compile.geometry.columns import GAP, VALUE
 from smnn_compile.geometry.space import Space
 from smnn_compile.targets.c.integer.inputs import ROUNDING
 from smnn_compile.targets.c.polylines import Polyline
-from smnn_compile.targets.c.program import Steps
+from smnn_compile.targets.c.steps import Steps
 
 ONE = 2**16
 # A cell in steps, with float64's error in placing a knot among 2³¹ codes.

@@ -1,0 +1,129 @@
+"""From readings of 32 bits to integer code's x. docs/integers.md derives the rounding."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from smnn_compile.rounding.floats import to_grid
+from smnn_compile.targets.c.steps import Steps
+
+MISSING, INVALID = -(2**31), 2**31 - 1
+# A step of 16-bit x holds at least this many units, unless the readings are counts.
+UNITS_IN_A_STEP = 16
+# A reading is multiplied in two parts, so that no product needs 64 bits. The lower has these bits.
+LOW_BITS = 10
+
+
+def zeros_for(centres: np.ndarray, sizes: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """What readings count from: 0, or a round number where they would not fit 32 bits."""
+    digits = (-8 - np.rint(np.log10(units))).astype(int).tolist()
+    rounded = list(map(round, centres.tolist(), digits))
+    return np.where(np.abs(centres) + sizes < (INVALID - 1) * units, 0.0, rounded)
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """By column: a reading is (value − zero)/unit, rounded to the nearest."""
+
+    steps: Steps
+    whole: np.ndarray  # the reading is the value itself, and a fraction is invalid
+    dtype: str  # the ONNX file's
+
+    @cached_property
+    def exponents(self) -> np.ndarray:
+        """Each unit is ten to this power."""
+        steps = self.steps
+        if steps.bits == 32:
+            powers = np.rint(np.log10(steps.step))
+        else:
+            powers = np.floor(np.log10(steps.step / UNITS_IN_A_STEP) - 2.0**-30)
+        # An unused column is only compared with its range, to six digits or more.
+        ends = np.nan_to_num(np.abs([steps.low, steps.high]), posinf=0).max(axis=0)
+        unused = np.floor(np.log10(np.where(ends > 0, ends, 1e6))) - 6
+        return np.where(self.whole, 0, np.where(steps.used, powers, unused)).astype(int)
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        return np.array([float(f"1e{exponent}") for exponent in self.exponents])
+
+    @cached_property
+    def zeros(self) -> np.ndarray:
+        steps = self.steps
+        if steps.bits == 32:
+            return steps.offset
+        return np.where(self.whole, 0, zeros_for(steps.offset, steps.bad * steps.step, self.units))
+
+    def values(self, readings: np.ndarray) -> np.ndarray:
+        # Dividing by a power of ten gives the float nearest to the decimal.
+        up, down = 10.0 ** np.maximum([self.exponents, -self.exponents], 0)
+        return np.asarray(self.zeros + readings * up / down)
+
+    def of(self, X: np.ndarray) -> np.ndarray:
+        """Raw rows → readings, by the rule that the header gives."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            readings = np.rint((np.asarray(X, float) - self.zeros) / self.units)
+            stored = to_grid(X, self.dtype)
+        in_range = (self.steps.low <= stored) & (stored <= self.steps.high)
+        good = (np.abs(readings) < INVALID) & ((readings == X) | ~self.whole) & in_range
+        missing = np.isnan(X) | (~self.steps.used & in_range & ~good)
+        return np.where(missing, MISSING, np.where(good, readings, INVALID)).astype(np.int32)
+
+    def _end(self, side: int) -> np.ndarray:
+        """The least valid reading, for side −1, or the greatest. It is found bit by bit."""
+        steps = self.steps
+        limit = steps.high if side > 0 else -steps.low
+        reach = np.where(steps.used, (steps.bad - 1) * steps.step, np.inf)
+        end = np.full(len(limit), MISSING + 1)
+        for bit in 2 ** np.arange(31, -1, -1):
+            with np.errstate(over="ignore"):
+                values = self.values(side * (end + bit))
+                valid = side * to_grid(values, self.dtype) <= limit
+            valid &= side * (values - steps.offset) <= reach
+            end += bit * (valid & (end + bit < INVALID))
+        return side * end
+
+    @cached_property
+    def maps(self) -> np.ndarray:
+        """[c]: the structs of readings.c."""
+        least, most = self._end(-1), self._end(1)
+        # With neither a use nor a range, even `INVALID` is ignored.
+        ignored = ~self.steps.used & np.isinf(self.steps.low) & np.isinf(self.steps.high)
+        most = np.where(ignored, INVALID, most)
+        least = np.where(ignored, MISSING + 1, least)
+        fields = {"least": least.astype(np.int32), "most": most.astype(np.int32)}
+        if self.steps.bits == 32:
+            fields["used"] = self.steps.used.astype(np.uint32)
+        else:
+            lines = np.array(list(map(self._line, range(len(least)), least.tolist())), np.uint32)
+            fields |= zip(("shift", "high_gain", "low_gain", "base"), lines.T, strict=True)
+        struct = [(name, field.dtype) for name, field in fields.items()]
+        return np.rec.fromarrays(list(fields.values()), struct)
+
+    def _line(self, j: int, least: int) -> list[int]:
+        """A shift, two gains and a base, with 16 bits after the point and modulo 2³²."""
+        steps = self.steps
+        if not steps.used[j]:
+            return [0, 0, 0, 0]
+        unit, step = Fraction(10) ** int(self.exponents[j]), Fraction(steps.step[j])
+        shift = min(max(math.floor(step / unit / UNITS_IN_A_STEP).bit_length() - 1, 0), 31)
+        gain = 2**16 * 2**shift * unit / step
+        # The middle of the first readings that the shift merges. The half makes x round.
+        first = Fraction(self.zeros[j]) + (least + Fraction(2**shift - 1, 2)) * unit
+        base = 2**16 * ((first - Fraction(steps.offset[j])) / step - steps.gap + Fraction(1, 2))
+        return [shift, *(round(term) % 2**32 for term in (gain * 2**LOW_BITS, gain, base))]
+
+    def codes(self, readings: np.ndarray) -> np.ndarray:
+        """Readings → x, as the C converts them."""
+        steps, maps, readings = self.steps, self.maps, readings.astype(np.int64)
+        if steps.bits == 32:
+            codes = np.where(steps.used, readings, steps.gap)
+        else:
+            high, low = np.divmod((readings - maps["least"]) >> maps["shift"], 2**LOW_BITS)
+            total = high * maps["high_gain"] + low * maps["low_gain"] + maps["base"]
+            codes = (total % 2**32 >> 16) + steps.gap
+        valid = (maps["least"] <= readings) & (readings <= maps["most"])
+        codes = np.where(readings == MISSING, steps.gap, np.where(valid, codes, steps.bad))
+        return codes.astype(f"int{steps.bits}")
