@@ -13,8 +13,10 @@ from smnn_compile.targets.c.steps import Steps
 MISSING, INVALID = -(2**31), 2**31 - 1
 # A step of 16-bit x holds at least this many units, unless the readings are counts.
 UNITS_IN_A_STEP = 16
-# A reading is multiplied in two parts, so that no product needs 64 bits. The lower has these bits.
-LOW_BITS = 10
+# A gain has these bits beyond its 16 in a second factor, so that no product needs 64 bits.
+REST_BITS = 10
+_FIELDS = [("least", "i4"), ("most", "i4")]
+_LINE_FIELDS = [("base", "u4"), ("gain", "u4"), ("rest", "u2"), ("shift", "u2")]
 
 
 def zeros_for(centres: np.ndarray, sizes: np.ndarray, units: np.ndarray) -> np.ndarray:
@@ -93,27 +95,24 @@ class Readings:
         ignored = ~self.steps.used & np.isinf(self.steps.low) & np.isinf(self.steps.high)
         most = np.where(ignored, INVALID, most)
         least = np.where(ignored, MISSING + 1, least)
-        fields = {"least": least.astype(np.int32), "most": most.astype(np.int32)}
         if self.steps.bits == 32:
-            fields["used"] = self.steps.used.astype(np.uint32)
-        else:
-            lines = np.array(list(map(self._line, range(len(least)), least.tolist())), np.uint32)
-            fields |= zip(("shift", "high_gain", "low_gain", "base"), lines.T, strict=True)
-        struct = [(name, field.dtype) for name, field in fields.items()]
-        return np.rec.fromarrays(list(fields.values()), struct)
+            return np.rec.fromarrays([least, most, self.steps.used], [*_FIELDS, ("used", "u4")])
+        lines = np.array([self._line(j, int(start)) for j, start in enumerate(least)])
+        return np.rec.fromarrays([least, most, *lines.T], _FIELDS + _LINE_FIELDS)
 
     def _line(self, j: int, least: int) -> list[int]:
-        """A shift, two gains and a base, with 16 bits after the point and modulo 2³²."""
+        """Its base, gain, rest and shift. Sums are modulo 2³²."""
         steps = self.steps
         if not steps.used[j]:
             return [0, 0, 0, 0]
         unit, step = Fraction(10) ** int(self.exponents[j]), Fraction(steps.step[j])
         shift = min(max(math.floor(step / unit / UNITS_IN_A_STEP).bit_length() - 1, 0), 31)
-        gain = 2**16 * 2**shift * unit / step
+        gain, rest = divmod(2**16 * 2**shift * unit / step, 1)
         # The middle of the first readings that the shift merges. The half makes x round.
         first = Fraction(self.zeros[j]) + (least + Fraction(2**shift - 1, 2)) * unit
         base = 2**16 * ((first - Fraction(steps.offset[j])) / step - steps.gap + Fraction(1, 2))
-        return [shift, *(round(term) % 2**32 for term in (gain * 2**LOW_BITS, gain, base))]
+        base += rest * 2**REST_BITS / 2  # half of what the bits that skip the rest can lose
+        return [round(base) % 2**32, gain % 2**32, round(rest * 2**REST_BITS), shift]
 
     def codes(self, readings: np.ndarray) -> np.ndarray:
         """Readings → x, as the C converts them."""
@@ -121,8 +120,8 @@ class Readings:
         if steps.bits == 32:
             codes = np.where(steps.used, readings, steps.gap)
         else:
-            high, low = np.divmod((readings - maps["least"]) >> maps["shift"], 2**LOW_BITS)
-            total = high * maps["high_gain"] + low * maps["low_gain"] + maps["base"]
+            t = (readings - maps["least"]) >> maps["shift"]
+            total = t * maps["gain"] + (t >> REST_BITS) * maps["rest"] + maps["base"]
             codes = (total % 2**32 >> 16) + steps.gap
         valid = (maps["least"] <= readings) & (readings <= maps["most"])
         codes = np.where(readings == MISSING, steps.gap, np.where(valid, codes, steps.bad))

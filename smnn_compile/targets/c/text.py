@@ -55,11 +55,16 @@ def constant(declaration: str, model: str = "") -> str:
 def table(values: ArrayLike, kind: str, symbol: str, model: str = "") -> str:
     array = np.asarray(values)
     shape = "".join(f"[{length}]" for length in array.shape)
-    write: Callable[[Any], str] = "{:d}".format
+    write: Callable[[Any], str] = _integer
     if array.dtype.kind == "f":
         write = literal if kind == "float" else double
     declaration = constant(f"{kind} {symbol}{shape}", model)
     return f"{declaration} = {_initializer(array.tolist(), write)};"
+
+
+def _integer(value: int) -> str:
+    """Old C++ reads the digits of the least int32_t as an unsigned number."""
+    return "-2147483647 - 1" if value == -(2**31) else f"{value:d}"
 
 
 def _initializer(values: list[Any], write: Callable[[Any], str], indent: str = "") -> str:

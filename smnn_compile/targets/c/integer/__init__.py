@@ -16,7 +16,7 @@ from smnn_compile.targets.c.integer.labels import labels_of
 from smnn_compile.targets.c.integer.lattice import Feature, Lattice
 from smnn_compile.targets.c.integer.tree import KdTree
 from smnn_compile.targets.c.program import Program
-from smnn_compile.targets.c.readings import LOW_BITS, Readings
+from smnn_compile.targets.c.readings import REST_BITS, Readings
 from smnn_compile.targets.c.source import Source
 from smnn_compile.targets.c.steps import Steps
 
@@ -39,7 +39,9 @@ def program(
     steps = kernel.steps
     counts = steps.whole | np.isin(np.arange(len(steps.used)), whole) & steps.used
     readings = Readings(steps, counts, kernel.space.dtype)
-    front = source.render("integer/readings.c", steps=steps, maps=readings.maps, low_bits=LOW_BITS)
+    front = source.render(
+        "integer/readings.c", steps=steps, maps=readings.maps, rest_bits=REST_BITS
+    )
     return Program(
         name,
         kernel.k,
