@@ -113,12 +113,9 @@ def _dataset(table: Table, selection: Selection) -> Dataset:
         files, groups = files.take(keep), groups and groups.take(keep)
         spellings = {spelling for spelling in spellings if class_name(spelling) in seen}
     categories = _sort_categories(plan, X, vocabularies, bool(selection.features))
-    if len(y) > 2 and TOTAL.fullmatch(seen[y[-1]]) and np.count_nonzero(y == y[-1]) == 1:
-        error = InputError(
-            f"{table.unit.capitalize()} {places[-1]}, {quoted(seen[y[-1]])}, looks like a summary "
-            "of the rows above it. Delete it."
-        )
-        raise in_file(files.names[-1], error)
+    _refuse_summaries(seen, y, files, places, table.unit)
+    if groups:
+        _refuse_summaries(groups.names, groups.of_row, files, places, table.unit)
     if not selection.features:
         refuse_likely_ids(table, plan.features, X, files.of_row, plan.dropped)
     confirm_label(plan.label, seen, plan.features, X)
@@ -193,6 +190,21 @@ def _read(
     files = Groups("file", tuple(file_numbers), file)
     groups = Groups(plan.group.name, tuple(group_numbers), group) if plan.group else None
     return _Labelled(X, y, list(seen), spellings, places, files, groups, rows)
+
+
+def _refuse_summaries(
+    names: Sequence[str], of_row: np.ndarray, files: Groups, places: np.ndarray, unit: str
+) -> None:
+    """Refuse a class or a group named like Total, if it only ever ends a file."""
+    ends = np.diff(files.of_row, append=-1) != 0
+    ends &= np.bincount(files.of_row)[files.of_row] > 2
+    for i in np.flatnonzero(ends):
+        if TOTAL.fullmatch(name := names[of_row[i]]) and ends[of_row == of_row[i]].all():
+            error = InputError(
+                f"{unit.capitalize()} {places[i]}, {quoted(name)}, looks like a summary of the "
+                "rows above it. Delete it."
+            )
+            raise in_file(files.names[files.of_row[i]], error)
 
 
 def _complete_rows(plan: Plan, X: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ def takes(run):
 
 def test_every_command_takes_a_folder(run, takes):
     built = run(f"{BUILD} --test later -o takes/m.onnx").out
-    assert "with all of its file: takes/Rest.0.csv" in built
+    assert "held out, by file: takes/Rest.0.csv" in built
     assert "On test rows" in built
     counts = json.loads(run("evaluate takes/m.onnx takes later --label-by file --json").out)
     assert counts["rows"] == counts["right"] == 120

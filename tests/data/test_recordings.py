@@ -99,6 +99,15 @@ def test_a_group_spans_files_and_is_no_feature(folder):
     assert [dataset.groups.names[i] for i in dataset.groups.of_row] == ["ann", "bo"] * 2
 
 
+@pytest.mark.parametrize(
+    "chosen", [Selection(label="who"), Selection(label_by="file", group="who")]
+)
+def test_a_total_at_the_end_of_any_file_is_refused(folder, chosen):
+    text = "who,a\nann,1.5\nbo,2.5\n"
+    with pytest.raises(InputError, match=r"^p\.csv: Line 4, 'Total', looks like a summary"):
+        read_dataset(folder({"p.csv": f"{text}Total,4\n", "q.csv": text}), chosen)
+
+
 def test_a_later_file_is_opened_only_when_its_rows_are_wanted(folder):
     blocks = read_rows([*folder({"p.csv": ROWS}), "absent.csv"], ["b"], {})
     assert next(blocks).X.tolist() == [[2.5], [3.5]]

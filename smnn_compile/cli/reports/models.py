@@ -129,6 +129,8 @@ def swept(report: Report) -> Iterator[str]:
 def _separation(apart: Report, report: Report) -> str:
     (unit, first), (_, second) = (place.split(" ", 1) for place in apart["rows"])
     rows = f"{unit.capitalize()}s {first} and {second}"
+    if not first.isdecimal():  # each names its file
+        rows = f"{unit.capitalize()} {first} and {unit} {second}"
     if apart["distance"] == 0:
         return f"{rows} are identical but have different labels."
     units = " tolerances" if "tolerance" in report else ""
@@ -164,7 +166,7 @@ def _split(held: Report) -> str:
         return "The held-out rows were drawn at random."
     if held["split"] == "groups":
         groups = names(held["groups"], MOST_NAMES)
-        return f"Each row was held out with all of its {held['group_by']}: {groups}."
+        return f"Whole groups were held out, by {held['group_by']}: {groups}."
     stretches = [f"{s['class']} from {s['first']} to {s['last']}" for s in held["stretches"]]
     return (
         "Neighbouring rows are near copies, so consecutive rows were held out, a stretch at a "

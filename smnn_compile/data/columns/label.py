@@ -85,7 +85,10 @@ def _only(candidates: Sequence[Column]) -> Column:
 
 def _undecided(candidates: Sequence[Column]) -> InputError:
     if not candidates:
-        return InputError("No column looks like classes. Name the label column with --label.")
+        return InputError(
+            "No column looks like classes. Name the label column with --label, "
+            "or give --label-by if files or folders name the classes."
+        )
     if len(candidates) > 8:  # the list is cut short, and the label is often last
         candidates = [candidates[-1], *candidates[:-1]]
     options = listing(f"--label {as_argument([column])}" for column in candidates)
