@@ -91,7 +91,8 @@ class _Ladder:
 
     def bar_of(self, rival: Rival, sample: np.ndarray) -> float:
         """The share right below which the rival clearly leads."""
-        right = self.shares @ (self._rival_worths(rival, sample) == 1)
+        # The shares may sum to a rounding more than 1.
+        right = min(self.shares @ (self._rival_worths(rival, sample) == 1), 1.0)
         return float(
             right - 2 * standard_error(self.shares, self.states) * (right * (1 - right)) ** 0.5
         )
