@@ -187,7 +187,7 @@ def test_every_code_of_one_column_is_right_at_both_ends_of_its_cell():
     labels = firmware.compile()(steps.offset + codes * steps.step)["label"]
     answered = labels < net.k
     assert set(labels) == {0, 1, 2}
-    for end in (-17 / 32, 17 / 32):
+    for end in (-9 / 16, 9 / 16):
         exact = exact_labels(net, steps.offset + (codes + end) * steps.step)
         np.testing.assert_array_equal(labels[answered], exact[answered])
 

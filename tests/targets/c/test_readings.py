@@ -16,6 +16,7 @@ from smnn_compile.targets.c.readings import INVALID, MISSING, Readings
 from smnn_compile.targets.c.steps import Steps
 from smnn_compile.verify.checks import QUICK
 from tests.support import stripes
+from tests.targets.c.test_curves import firmware_of, random_net
 from tests.targets.c.test_integer import ALL_ROWS, SANITIZED, case
 from tests.targets.c.test_toolchains import compile_in
 
@@ -97,13 +98,14 @@ def test_the_self_test_converts_readings():
 
 @pytest.mark.skipif(not shutil.which("arm-none-eabi-gcc"), reason="needs a compiler for ARM")
 @pytest.mark.parametrize("core", ["m0", "m4"])
-def test_a_cortex_m_needs_no_library_routine_and_no_intrinsic(core, tmp_path):
+@pytest.mark.parametrize("curved", [False, True])
+def test_a_cortex_m_needs_no_library_routine_and_no_intrinsic(curved, core, tmp_path):
     """GCC 7 defines __ARM_FEATURE_SIMD32 for the M4, but its arm_acle.h has nothing for it."""
     (tmp_path / "arm_acle.h").touch()
     command = ["arm-none-eabi-gcc", "-O2", "-mthumb", f"-mcpu=cortex-{core}", "-I.", "-Werror"]
-    command += ["-U__GNUC__", "-D__GNUC__=7", "-S", "-o", "-"]
-    done = compile_in(tmp_path, case("mixed")[1], '#include "model.c"\n', *command)
-    assert done.returncode == 0
-    assert "model_classify:" in done.stdout
-    assert "__aeabi" not in done.stdout
-    assert ("smlad" in done.stdout) == (core == "m4")
+    command += ["-U__GNUC__", "-D__GNUC__=7", "-ffunction-sections", "-nostdlib"]
+    firmware = firmware_of(random_net(d=11)[0], "integers") if curved else case("mixed")[1]
+    name = firmware.program.name
+    command.append(f"-Wl,--gc-sections,-e,{name}_classify")
+    done = compile_in(tmp_path, firmware, f'#include "{name}.c"\n', *command)
+    assert (done.returncode, done.stderr) == (0, "")

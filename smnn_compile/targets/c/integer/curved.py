@@ -65,7 +65,7 @@ def kernel(graph: Graph, source: Source, whole: list[int], large: list[int]) -> 
         floor=int(floor),
     )
     k = label.scores.k
-    return Kernel(space, k, body, 10 * space.d, planes.steps, step, planes.cost, planes.labels_of)
+    return Kernel(space, k, body, 14 * space.d, planes.steps, step, planes.cost, planes.labels_of)
 
 
 def _lower(graph: Graph) -> tuple[ops.WinsBox, ops.AtLeast]:
