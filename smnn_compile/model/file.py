@@ -109,7 +109,8 @@ class ModelFile:
     def firmware(self, name: str = "model", *, integer: bool = False) -> "Firmware":
         from smnn_compile.export.firmware import Firmware
 
-        return Firmware(self.definition.net, self.metadata, self._run, name, integer)
+        described = self.metadata | {"sha256": files.digest(self.content)}
+        return Firmware(self.definition.net, described, self._run, name, integer)
 
     def batched(self, runner: running.Runner) -> running.Runner:
         return running.batched(runner, self.metadata["row_bytes"], self.dtype)

@@ -28,11 +28,12 @@ def render(template: str, /, **values: object) -> str:
 
 
 class Source:
-    """Renders templates for one model, and counts the bytes of their tables."""
+    """Renders templates for one model, and counts their tables' bytes and their work."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.constant_bytes = 0
+        self.work = 0  # as in Program. Whoever renders a kernel adds its worst case.
 
     def render(self, template: str, /, **values: object) -> str:
         names = {"m": self.name, "M": self.name.upper()}

@@ -48,12 +48,13 @@ def mixed():
 def firmware_for(net, target):
     if net == "curved":
         return firmware_of(net_of("percent")[0], target)
-    return mixed().firmware("m", integer=target == "integers")
+    model = unmixed(20, 9) if net == "wide" else mixed()
+    return model.firmware("m", integer=target == "integers")
 
 
 @cache
-def large():
-    X = np.random.default_rng(0).normal(size=(130, 24))
+def unmixed(rows, columns):
+    X = np.random.default_rng(0).normal(size=(rows, columns))
     return smnn_compile.build(X, X[:, 0] > 0, radius=0.1, complex="witness", vertices="all")
 
 
@@ -83,13 +84,13 @@ needs_an_uno = pytest.mark.skipif(
 @needs_an_uno
 @pytest.mark.parametrize("compiler", [("avr-gcc", "-std=c99"), ("avr-g++", "-std=gnu++11")])
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("net", ["witness", "curved"])
+@pytest.mark.parametrize("net", ["witness", "wide", "curved"])
 def test_no_table_takes_ram(net, target, compiler, tmp_path):
     assert on_an_uno(firmware_for(net, target), tmp_path, *compiler) == (0, 0)
 
 
 @needs_an_uno
 def test_constants_of_three_times_the_ram(tmp_path):
-    firmware = large().firmware("m", integer=True)
+    firmware = unmixed(130, 24).firmware("m", integer=True)
     assert firmware.program.constant_bytes > 6000
     assert on_an_uno(firmware, tmp_path, "avr-g++") == (0, 0)

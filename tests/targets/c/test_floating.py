@@ -13,7 +13,7 @@ from smnn_compile.errors import VerificationError
 from smnn_compile.export.firmware import Firmware
 from smnn_compile.kinds import to_ir
 from smnn_compile.targets.c import runtime, text
-from smnn_compile.targets.c.floating import vertices
+from smnn_compile.targets.c.floating import estimates, vertices
 from smnn_compile.targets.onnx.schedule import schedule
 from smnn_compile.verify.checks import Effort, check_runners
 from tests.support import MODELS, run_graph, stripes
@@ -62,6 +62,26 @@ def test_a_witness_complex_far_from_the_origin_answers_as_its_file_does(norm):
     np.testing.assert_allclose(found["margin"], model.explain(rows).margin, atol=2e-3)
     assert firmware.program.constant_bytes <= 4 * X.size + 200
     assert firmware.program.ram_bytes < 1000
+
+
+@pytest.mark.parametrize(
+    ("offset", "unit", "options"),
+    [(0, 1, {"range": (0, 1)}), (30, 1, {"norm": 1, "explain": True}), (0, 1e-9, {"norm": 2})],
+)
+def test_estimates_change_no_output(offset, unit, options, monkeypatch):
+    X, y = stripes(37, 9)
+    X = offset + unit * X
+    model = smnn_compile.build(
+        X, y, radius=0.1 * unit, vertices="all", complex="witness", **options
+    )
+    firmware = model.firmware()
+    assert b"model_estimate" in firmware.files["model.c"]
+    assert assert_holds(firmware, X).exact_rows
+    # Halfway between two vertices, estimates cannot tell which is nearer.
+    rows = np.vstack([(X[:, None] * t + X * (1 - t)).reshape(-1, 9) for t in (0.5, 0.55, 0.7)])
+    monkeypatch.setattr(estimates, "VERTICES", ())
+    expected = model.firmware().compile(SANITIZED)(rows)
+    np.testing.assert_equal(firmware.compile(SANITIZED)(rows), expected)
 
 
 def test_categories_gaps_an_exact_column_and_tied_labels():

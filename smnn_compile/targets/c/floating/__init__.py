@@ -49,4 +49,4 @@ def program(graph: Graph, name: str) -> Program:
     answers.add_interface(code, **outputs)
     body = "\n".join(code.kernels.values())
     k = outputs["label"].k
-    return Program(name, k, body, code.constant_bytes, code.stack_bytes, notes=(NOTE,))
+    return Program(name, k, body, code.constant_bytes, code.stack_bytes, code.work, notes=(NOTE,))

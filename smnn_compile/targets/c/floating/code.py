@@ -8,6 +8,9 @@ from smnn_compile.targets.c.source import Source
 # For saved registers, return addresses and scalars, along the deepest chain of calls.
 FRAME_BYTES = 320
 
+# A search keeps a float on the stack for each vertex, if there are no more than this.
+MOST_KEPT = 128
+
 
 class Code(Source):
     def __init__(self, name: str) -> None:
@@ -15,6 +18,7 @@ class Code(Source):
         self.kernels: dict[str, str] = {}
         self.stack_bytes = FRAME_BYTES
         self.stored = np.empty((0, 0))  # the one table of vertices, each followed by its label
+        self.estimated = False  # whether their search starts from estimates
 
     def add(self, kernel: str, **constants: object) -> None:
         """An op's own kernel. Its symbols have fixed names, so there can be only one."""

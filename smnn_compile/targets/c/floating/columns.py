@@ -11,6 +11,8 @@ def read_columns(code: Code, op: ops.ReadColumns) -> Space:
     if space.dtype != "float32":
         raise InputError("C code computes in float. Build the model with --dtype float32.")
     code.add("columns", space=space, boxed=space.domain.box is not None)
+    code.work += 3 * space.d
     if space.columns:
+        code.work += 2 * space.inputs + space.d
         code.stack_bytes += 4 * space.d
     return space

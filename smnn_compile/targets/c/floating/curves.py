@@ -11,8 +11,8 @@ from smnn_compile.geometry.space import Space
 from smnn_compile.ir import ops
 from smnn_compile.rounding.floats import to_grid, underflow
 from smnn_compile.targets.c.floating.answers import Label, Margin
-from smnn_compile.targets.c.floating.code import Code
-from smnn_compile.targets.c.floating.vertices import lanes_for
+from smnn_compile.targets.c.floating.code import MOST_KEPT, Code
+from smnn_compile.targets.c.floating.vertices import lanes_for, scan_work
 from smnn_compile.targets.c.polylines import Polyline, Spread, box_ends, half_move, polylines
 from smnn_compile.targets.c.program import require, require_ascending
 
@@ -29,6 +29,7 @@ def bend(code: Code, op: ops.Bend, features: Space) -> Space:
         raise InputError("This model's curves are beyond a C float. Change the data's units.")
     firsts = np.cumsum([0, *(table.shape[1] for table in segments)])
     code.add("bend", firsts=firsts, starts=starts, bases=bases, slopes=slopes)
+    code.work += features.d + len(starts)
     return features
 
 
@@ -55,10 +56,14 @@ def plane_scores(code: Code, op: ops.PlaneScores, box: Space) -> Label:
         "plane_scores",
         n=n,
         lanes=lanes,
+        kept=n <= MOST_KEPT,
         planes=rows.reshape(-1, lanes, d + 1).swapaxes(1, 2),
         class_starts=np.searchsorted(op.labels, np.arange(op.k + 1)),
     )
     code.stack_bytes += 4 * (2 * d + len(rows) // lanes + 3 * lanes)
+    if n <= MOST_KEPT:
+        code.stack_bytes += 4 * len(rows)
+    code.work += scan_work(n, d) + op.k
     return Label("best_class", op.k, finder="find_at")
 
 
@@ -69,15 +74,19 @@ def best_plane(code: Code, op: ops.BestPlane, scores: Label) -> Label:
 def wins_box(code: Code, op: ops.WinsBox, scores: Label) -> Label:
     """C can branch, so it retests as many rivals as need it."""
     require(op.lead >= 0, "a negative lead")
+    n, d = op.scores.planes.shape
     raised = 1 + op.scores.box.space.errors.length
     slacks = lead_slack(op.scores, op.scores.few) + op.lead / 2 * raised
     code.add(
         "wins_box",
+        kept=n <= MOST_KEPT,
         spreads=np.ptp(op.scores.planes, axis=0) * raised + UNDERFLOW,
         slacks=slacks,
         most_slack=slacks.max() * raised,
         any_vertex=op.retested is None,
     )
+    tried = 1 if op.retested is not None else 1 + int(np.bincount(op.scores.labels).max())
+    code.work += tried * (1 + d + scan_work(n, d) + n * d)
     return scores._replace(function="wins_box", finder="find_in_box")
 
 

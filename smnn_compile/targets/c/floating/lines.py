@@ -43,6 +43,11 @@ def line_scores(code: Code, op: ops.LineScores, features: Space) -> Label:
         tables[f"head_{key}"] = np.concatenate([head[key] for head in heads], axis=None)
     code.add("line_scores", sizes=sizes, tables=tables)
     code.stack_bytes += 4 * (len(reads) * net.width + inputs + units + 3 * len(net.offset))
+    # A weight or a line that is read takes one pass, and at most two of the loops around it.
+    # Each net also ends a tile, and the scores are set and compared.
+    nets = len(reads) + sum(len(lines) for _, lines in net.heads)
+    cells = sum(np.size(table) for table in tables.values()) + net.width * tables["head_reads"].size
+    code.work += 3 * cells + (nets + 2) * (len(net.offset) + 1)
     return Label("leading_class", net.k)
 
 
@@ -55,6 +60,7 @@ def clears_bound(code: Code, op: ops.ClearsBound, scores: Label) -> Label:
     slack = band_slack(op)
     code.add_helper("length", underflow=slack.underflow)
     code.add("clears_bound", slack=slack)
+    code.work += op.scores.features.space.d + len(slack.thresholds)
     return scores._replace(function="clears_bound")
 
 

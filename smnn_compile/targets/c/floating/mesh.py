@@ -26,7 +26,7 @@ def simplicial_map(code: Code, op: ops.SimplicialMap | ops.DenseMap, features: S
     # The enclosing simplex's corners follow the vertices.
     n = len(mesh.points) - corners
     require((mesh.labels[n:] == op.k).all(), "an enclosing simplex with a class")
-    nearest = search(code, mesh.points[:n], mesh.labels[:n], op.k)
+    nearest = search(code, features, mesh.points[:n], mesh.labels[:n], op.k)
     require(n == len(code.stored), "a mesh of only some vertices")
     places = np.argsort(np.argsort(mesh.labels[:n], kind="stable"))
     simplices = np.append(places, n + np.arange(corners))[mesh.simplices]
@@ -42,6 +42,8 @@ def simplicial_map(code: Code, op: ops.SimplicialMap | ops.DenseMap, features: S
         simplex_at=simplex_at[:n],
     )
     code.stack_bytes += 8 * corners * (corners + 1) + 128
+    # The walk and then the search of every simplex each solve for at most `count` of them.
+    code.work += (2 * count + 1) * (corners + 1) ** 3 + corners * (corners + op.k + 2)
     return nearest._replace(function="simplicial_map")
 
 

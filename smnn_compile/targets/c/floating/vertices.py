@@ -15,6 +15,7 @@ from smnn_compile.geometry.space import Space
 from smnn_compile.ir import ops
 from smnn_compile.targets.c.floating.answers import Label, Margin, add_margin_scale
 from smnn_compile.targets.c.floating.code import Code
+from smnn_compile.targets.c.floating.estimates import estimates_for
 from smnn_compile.targets.c.program import require, require_a_class, require_nearest_leads
 
 # Four vectors of four floats: enough sums at once to hide the latency of an addition.
@@ -30,17 +31,17 @@ class Narrowing(NamedTuple):
 
 
 def squared_distances(code: Code, op: ops.SquaredDistances, features: Space) -> Label:
-    return search(code, op.vertices, op.labels, op.k)
+    return search(code, features, op.vertices, op.labels, op.k)
 
 
-def search(code: Code, vertices: np.ndarray, labels: np.ndarray, k: int) -> Label:
+def search(code: Code, space: Space, vertices: np.ndarray, labels: np.ndarray, k: int) -> Label:
     """The first vertices are stored, in the order of their labels. Any others must begin them."""
     require_a_class(labels, k)
     order = np.argsort(labels, kind="stable")
     rows = np.column_stack([vertices, labels])[order]
     if not len(code.stored):
         code.stored = rows
-        _store(code, rows[:, :-1], labels[order], k)
+        _store(code, space, rows[:, :-1], labels[order], k)
     require(np.array_equal(rows, code.stored[: len(rows)]), "two sets of vertices")
     return Label("nearest_class", k, len(rows))
 
@@ -50,14 +51,23 @@ def lanes_for(n: int) -> int:
     return VECTOR * math.ceil(n / math.ceil(n / MOST_LANES) / VECTOR)
 
 
-def _store(code: Code, vertices: np.ndarray, labels: np.ndarray, k: int) -> None:
+def scan_work(n: int, d: int) -> int:
+    """Loop passes to score every block. Three more loops over a block's lanes count as four."""
+    lanes = lanes_for(n)
+    return math.ceil(n / lanes) * (1 + (d + 4) * (lanes + 1))
+
+
+def _store(code: Code, space: Space, vertices: np.ndarray, labels: np.ndarray, k: int) -> None:
     n = len(vertices)
     lanes = lanes_for(n)
     blocks = [vertices[start : start + lanes].T.ravel() for start in range(0, n, lanes)]
     # The last block's spare lanes read on into its next feature, and at the end into these zeros.
     spare = -n % lanes
+    estimates = estimates_for(space, vertices, lanes)
+    code.estimated = estimates is not None
     code.add(
         "nearest",
+        estimates=estimates,
         n=n,
         blocks=len(blocks),
         lanes=lanes,
@@ -65,7 +75,9 @@ def _store(code: Code, vertices: np.ndarray, labels: np.ndarray, k: int) -> None
         cells=np.concatenate([*blocks, np.zeros(spare)]),
         class_starts=np.searchsorted(labels, np.arange(k + 2)),
     )
-    code.stack_bytes += 4 * (len(blocks) + 4 * lanes)
+    code.stack_bytes += 4 * (n + 2 * lanes if estimates else len(blocks) + 4 * lanes)
+    # At worst no estimate rules its vertex out. Finding the nearest's class takes up to k passes.
+    code.work += scan_work(n, space.d) + (n * (space.d + 2) if estimates else lanes) + k
 
 
 def shares(code: Code, op: ops.Softmin | ops.WitnessShares, squares: Label) -> Label:
@@ -87,6 +99,7 @@ def clears_band(code: Code, op: ops.ClearsBand, squares: Label) -> Label:
     _add_dual_norm(code, space)
     code.add(
         "clears_band",
+        estimated=code.estimated,
         weights=weights,
         width=width,
         widest=space.widest * raised,
@@ -94,6 +107,9 @@ def clears_band(code: Code, op: ops.ClearsBand, squares: Label) -> Label:
         slack=square_loss(space) + tie.across_half_band(space) + op.lead * raised,
         narrowing=_narrowing(space, op.retested),
     )
+    # Each vertex may need its square again, its span and its narrowed span.
+    n = squares.vertices
+    code.work += scan_work(n, space.d) + n * (1 + 2 * space.d) + squares.k
     return squares._replace(function="clears_band")
 
 
@@ -117,6 +133,7 @@ def bisector_margin(code: Code, op: ops.BisectorMargin, squares: Label) -> Margi
     add_margin_scale(code, op.squares.space)
     code.add(
         "bisector_margin",
+        estimated=code.estimated,
         count=squares.vertices,
         weights=weights,
         width=width,

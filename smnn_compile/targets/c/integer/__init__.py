@@ -48,6 +48,7 @@ def program(
         kernel.body + front,
         source.constant_bytes,
         ram_bytes=FRAME_BYTES + kernel.array_bytes + len(counts) * steps.bits // 8,
+        work=source.work,
         notes=_notes(source, bool(whole), kernel),
         declarations=_encoder(source, kernel.steps, kernel.space.dtype),
         input_type=kernel.steps.kind,
@@ -74,6 +75,10 @@ def _witness(graph: Graph, source: Source, whole: list[int], large: list[int]) -
         most_margin=MOST_MARGIN if witness.measured else 0,
         floor=min(math.floor(witness.floor / margin_step), MOST_MARGIN) if margin_step else 0,
     )
+    # Each of two walks passes a leaf three times, and finds every square. Each vertex may then need
+    # its doubt and two spans, with their roots of 16 bits.
+    n, d = bounds.points.shape
+    source.work += d + 2 * (3 * 2**tree.depth + n * (1 + d + d // 8)) + n * (4 * d + 32)
     rows = 3 if bounds.retested else 2
     array_bytes = 2 * space.d * rows + 16 * tree.depth
     labels = partial(labels_of, bounds, k)

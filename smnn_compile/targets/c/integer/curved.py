@@ -64,6 +64,10 @@ def kernel(graph: Graph, source: Source, whole: list[int], large: list[int]) -> 
         most_margin=int(most),
         floor=int(floor),
     )
+    # After the curves and the scores, each vertex that is tried meets every rival.
+    n, d = planes.weights.shape
+    tried = 1 if label.retested is not None else int(np.bincount(label.scores.labels).max())
+    source.work += 2 * d + len(starts) + n * (d + 2) + tried * (d + n * (2 * d + 1))
     k = label.scores.k
     return Kernel(space, k, body, 14 * space.d, planes.steps, step, planes.cost, planes.labels_of)
 
