@@ -67,7 +67,8 @@ def kernel(graph: Graph, source: Source, whole: list[int], large: list[int]) -> 
     # After the curves and the scores, each vertex that is tried meets every rival.
     n, d = planes.weights.shape
     tried = 1 if label.retested is not None else int(np.bincount(label.scores.labels).max())
-    source.work += 2 * d + len(starts) + n * (d + 2) + tried * (d + n * (2 * d + 1))
+    score = d + d // 8  # it is summed in eights
+    source.work += 2 * d + len(starts) + n * (score + 2) + tried * (score + n * (1 + score + d))
     k = label.scores.k
     return Kernel(space, k, body, 14 * space.d, planes.steps, step, planes.cost, planes.labels_of)
 
