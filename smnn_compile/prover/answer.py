@@ -38,7 +38,8 @@ def answer_of(label: Node, unknown: int, arithmetic: Arithmetic) -> Answer:
     classes, index = leader.inputs
     case = origin(index)[0]
     known = Known(arithmetic, case, classes.size)
-    if not known.is_case(index) or case.size != 1:
+    # A lookup has a negative class, for the cells that list no vertex.
+    if not known.is_case(index) or case.size != 1 or known.exact(classes).min() < 0:
         raise NotProvedError(NO_BAND)
     answer = Answer(known.exact(classes), conditions, known)
     is_total = case.op == "ArgMin" and case.inputs[0].op == "Affine"

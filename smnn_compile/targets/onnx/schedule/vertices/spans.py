@@ -109,7 +109,7 @@ def _of_listed(listed: Listed, space: Space) -> Terms:
     p = [ops.pick(group, column, axis=2) for group in listed.groups]
     label = ops.pick(listed.labels, listed.column, axis=1)
     return Terms(
-        ops.cast(label, dtype="int64"),
+        ops.gather(listed.classes, label),
         [(listed.values, differences.spans(space, p, listed.groups))],
         _raised(space, ops.pick(listed.values, listed.column, axis=1), 0.0),
         lambda rows: without_own_class(rows[0], listed.labels, label),

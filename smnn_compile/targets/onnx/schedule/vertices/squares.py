@@ -56,7 +56,7 @@ class Squares:
         column = self.blocks.position(self.values)
         self.p = ops.reshape(column, shape=()).named("p")
         self.nearest = ops.pick(self.values, column, axis=1).named("of_p")
-        labels = ops.cast(constant(self.labels, np.int32, "labels"), dtype="int64")
+        labels = constant(self.labels, np.int64, "labels")
         self.label = ops.gather(labels, column).named("class_of_p")
 
     @cached_property
@@ -78,7 +78,9 @@ class Listed:
         self.row, cell = row, find_leaf(tree, row.x)
         # A cell wholly in the band lists one vertex, of no class.
         points = np.vstack([op.vertices, op.vertices[0]])[tree.lists]
-        labels = constant(np.append(op.labels, NO_CLASS)[tree.lists], np.int32, "listed_labels")
+        # A listed label is a place among these: tract cannot give a label that was cast to int64.
+        self.classes = constant(np.append(np.arange(op.k), NO_CLASS), np.int64, "classes")
+        labels = constant(np.append(op.labels, op.k)[tree.lists], np.int32, "listed_labels")
         tables = differences.by_axes(points, op.space, "listed_vertices")
         self.groups = [ops.gather(table, cell) for table in tables]
         self.labels = ops.gather(labels, cell)
