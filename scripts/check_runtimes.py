@@ -2,9 +2,11 @@
 
 Installs what each runtime needs under .runtimes/. The script itself needs npm and Node for
 onnxruntime-web, Chromium for the page, a C compiler, and micromamba for onnxruntime's C library.
+For 64-bit ARM it needs Debian's qemu-user, gcc-aarch64-linux-gnu and libstdc++6-arm64-cross.
 A runtime that is missing, or that disagrees, makes it exit 1.
 """
 
+import contextlib
 import functools
 import http.server
 import os
@@ -14,19 +16,24 @@ import subprocess
 import sys
 import tempfile
 import threading
+import zipfile
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
+from unittest import mock
 
 import click
 import numpy as np
 
 import smnn_compile
+from smnn_compile.targets.running import RunError
 from smnn_compile.verify.checks import QUICK, check
 
 OFFSET = 10_000
 RANGE = {"range": (OFFSET, OFFSET + 1)}
 TOLERANCES = {"tolerance": {"x1": 0.02, "x2": 0, "x3": 0.05}}
+SKEWED = {"table": "skewed"}
+LEVELS = {"table": "levels"}
 HOME = Path(__file__).resolve().parent.parent / ".runtimes"
 # Rows, features and options. Between them they reach every op and every way of lowering.
 KINDS = {
@@ -50,6 +57,16 @@ KINDS = {
     "witness, explained": (400, 5, {"vertices": 20, "mixed": True, "explain": True}),
     "delaunay, explained": (60, 2, {"vertices": "all", "norm": "inf", "explain": True}),
     "lines, explained": (200, 4, {"net": "lines", "epochs": 100, "explain": True}),
+    "witness, unused columns": (400, 5, {"vertices": 20, "mixed": True}),
+    "curved": (200, 3, {"vertices": 6, **SKEWED}),
+    "curved, percent": (200, 3, {"vertices": 6, "tolerance": "0.01+0.003%", **SKEWED}),
+    "curved, explained": (200, 3, {"vertices": 6, "explain": True, "norm": "inf", **SKEWED}),
+    "curved, mixed": (300, 6, {"vertices": 3, "mixed": True, **SKEWED}),
+    "curved, unused columns": (200, 8, {"vertices": 3, "norm": 1, **SKEWED}),
+    "curved, many, explained": (900, 8, {"vertices": 60, "radius": 0.7, "explain": True, **LEVELS}),
+    "curved, many, retested": (900, 8, {"vertices": 60, "tolerance": 0.55, **LEVELS}),
+    "curved, wide": (600, 140, {"vertices": 12, "tolerance": 0.45, **LEVELS}),
+    "curved, wide, retested": (600, 140, {"vertices": 40, "tolerance": 0.6, **LEVELS}),
     "subdivided": (20, 2, {"vertices": "all", "complex": "subdivided"}),
     "subdivided, norm 1": (9, 1, {"vertices": "all", "complex": "subdivided", "norm": 1}),
     "subdivided, dense, norm inf": (
@@ -69,9 +86,9 @@ KINDS = {
 }
 FEW = (
     "delaunay",
-    "dense",
-    "witness, narrowed",
     "witness, explained",
+    "curved, percent",
+    "curved, many, retested",
     "lines, explained",
 )
 # Runs an export's vectors in whichever onnxruntime a Python has.
@@ -99,6 +116,15 @@ int main(void) {
   }
   return 0;
 }
+"""
+A72 = """processor : {}
+Features : fp asimd evtstrm crc32 cpuid
+CPU implementer : 0x41
+CPU architecture: 8
+CPU variant : 0x0
+CPU part : 0xd08
+CPU revision : 3
+
 """
 Trial = Callable[[smnn_compile.Model, Path], None]
 
@@ -207,37 +233,46 @@ def chromium() -> tuple[str, Trial]:
     return f"{web_version()}, {' '.join(shell(browser, '--version').split()[:2])}", trial
 
 
-def c_api() -> tuple[str, Trial]:
+def c_library() -> Path:
+    """A prefix with onnxruntime's headers, and its library for this machine."""
     prefix = HOME / "c"
     if not prefix.exists():
-        shell(
-            "micromamba",
-            "create",
-            "-qy",
-            "-p",
-            prefix,
-            "-c",
-            "conda-forge",
-            "onnxruntime-cpp=*=*cpu",
-        )
-    include = next(prefix.glob("include/**/onnxruntime_c_api.h")).parent
-    link = [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lonnxruntime", "-lm"]
+        package = "onnxruntime-cpp=*=*cpu"
+        shell("micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", package)
+    return prefix
+
+
+def c_caller(compiler: str, library: Path, *emulator: str | Path) -> Trial:
+    include = next(c_library().glob("include/**/onnxruntime_c_api.h")).parent
+    flags = ["-Wall", "-Werror", f"-I{include}", f"-Wl,-rpath,{library.parent}", "-o", "check"]
 
     def trial(_: smnn_compile.Model, folder: Path) -> None:
-        shell(
-            "cc",
-            "-Wall",
-            "-Werror",
-            f"-I{include}",
-            "onnxruntime.c",
-            *link,
-            "-o",
-            "check",
-            cwd=folder,
-        )
-        shell(folder / "check", cwd=folder)
+        shell(compiler, *flags, "onnxruntime.c", library, "-lm", cwd=folder)
+        shell(*emulator, folder / "check", cwd=folder)
 
-    return next(prefix.glob("conda-meta/onnxruntime-cpp-*")).name.split("-")[2], trial
+    return trial
+
+
+def c_api() -> tuple[str, Trial]:
+    version = next(c_library().glob("conda-meta/onnxruntime-cpp-*")).name.split("-")[2]
+    return version, c_caller("cc", c_library() / "lib" / "libonnxruntime.so")
+
+
+def arm() -> tuple[str, Trial]:
+    """The library from the wheel that a Raspberry Pi would install, on the Pi 4's core."""
+    version, root = metadata.version("onnxruntime"), HOME / "arm"
+    options = ["--no-deps", "--only-binary=:all:", "--platform=manylinux_2_28_aarch64"]
+    shell(sys.executable, "-m", "pip", "download", *options, "-d", root, f"onnxruntime=={version}")
+    library = root / "libonnxruntime.so.1"
+    with zipfile.ZipFile(next(root.glob(f"onnxruntime-{version}-*.whl"))) as wheel:
+        library.write_bytes(wheel.read(f"onnxruntime/capi/libonnxruntime.so.{version}"))
+    if not (root / "lib").exists():
+        (root / "lib").symlink_to("/usr/aarch64-linux-gnu/lib")
+    # QEMU looks for a file under the root first. The host's cpuinfo would crash the library.
+    (root / "proc").mkdir(exist_ok=True)
+    (root / "proc" / "cpuinfo").write_text("".join(map(A72.format, range(os.cpu_count() or 1))))
+    emulator = "qemu-aarch64", "-cpu", "cortex-a72", "-L", root
+    return version, c_caller("aarch64-linux-gnu-gcc", library, *emulator)
 
 
 def emx() -> tuple[str, Trial]:
@@ -259,6 +294,7 @@ RUNTIMES: dict[str, tuple[str, Callable[[], tuple[str, Trial]]]] = {
     "old": ("onnxruntime, Python", old_onnxruntime),
     "ort": ("onnxruntime, `.ort` format", ort_format),
     "c": ("onnxruntime, C API", c_api),
+    "arm": ("onnxruntime, C API, on 64-bit ARM under QEMU", arm),
     "node": ("onnxruntime-web, Node", node),
     "page": ("onnxruntime-web, a page", chromium),
     "reference": ("onnx.reference", lambda: in_python("onnx.reference", "onnx")),
@@ -268,22 +304,48 @@ RUNTIMES: dict[str, tuple[str, Callable[[], tuple[str, Trial]]]] = {
 }
 
 
-def build(rows: int, d: int, options: dict) -> smnn_compile.Model:
-    rng = np.random.default_rng(0)
+def table(rows: int, d: int, shape: str, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Skewed columns favour learned curves, and levels favour steps."""
     X = rng.random((rows, d))
-    y = (2.7 * X[:, 0] + 0.3 * rng.random(rows)).astype(int)
+    if shape == "skewed":
+        return np.exp(6 * X), np.digitize(X[:, -3:].sum(axis=1), [1.25, 1.75])
+    if shape == "levels":
+        cluster = rng.integers(0, 12, rows)
+        noisy = X[cluster] + 0.25 * rng.standard_normal((rows, d))
+        return np.rint(3 * noisy).clip(0, 3), cluster % 3
+    return X, (2.7 * X[:, 0] + 0.3 * rng.random(rows)).astype(int)
+
+
+def build(kind: str) -> smnn_compile.Model:
+    rows, d, options = KINDS[kind]
+    promise = {} if "tolerance" in options else {"radius": 0.03}
+    straight = {"complex": "witness"} if kind.startswith("witness") else {}
+    options = {"effort": 0.3} | promise | straight | options
+    rng = np.random.default_rng(0)
+    X, y = table(rows, d, options.pop("table", "uniform"), rng)
     if "range" in options:
         # Readings that saturate, so that many are on a bound and narrowing the band gains.
         X = np.clip(3 * X - 1, 0, 1)
-    promise = {} if "tolerance" in options else {"radius": 0.03}
-    options, X = promise | options, X + OFFSET
+    X = X + OFFSET
     if mixed := options.pop("mixed", False):
         X[::7, 0] = np.nan
     if mixed is True:
         X = X.astype(object)
         X[:, 1] = rng.choice(np.array(["oak", "ash", "elm", None]), rows)
         X[:, 2] = rng.choice(["wet", "dry"], rows)
-    return smnn_compile.build(X, y, **{"effort": 0.3} | options)
+    # Few columns of these tables tell, but many kinds are there for their width or categories.
+    keeping = mock.patch("smnn_compile.compiler.pipeline.useful_columns", lambda p: p.space.used)
+    with contextlib.nullcontext() if "unused" in kind else keeping:
+        model = smnn_compile.build(X, y, **options)
+    # The fit chooses these, so a kind could quietly stop being what its name says.
+    found = {
+        "curved": "curves" in model.metadata,
+        "unused": "unused" in model.metadata,
+        "retested": b"ScatterElements" in model.content,
+    }
+    if missing := [word for word in found if word in kind and not found[word]]:
+        raise RuntimeError(f"The model for '{kind}' is not {missing[0]}.")
+    return model
 
 
 @click.command(help=__doc__)
@@ -292,7 +354,7 @@ def build(rows: int, d: int, options: dict) -> smnn_compile.Model:
 def main(names: tuple[str, ...], few: bool) -> None:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     HOME.mkdir(exist_ok=True)
-    models = {kind: build(*KINDS[kind]) for kind in (FEW if few else KINDS)}
+    models = {kind: build(kind) for kind in (FEW if few else KINDS)}
     print("| Runtime | Version | Kinds of model that agree |\n|---|---|---|")
     failures = []
     for title, prepare in (RUNTIMES[name] for name in names or RUNTIMES):
@@ -305,7 +367,7 @@ def main(names: tuple[str, ...], few: bool) -> None:
                 try:
                     trial(model, Path(folder))
                     agreeing += 1
-                except RuntimeError as error:
+                except (RuntimeError, RunError) as error:
                     failures.append(f"{title} {version}, {kind}: {error}")
         print(f"| {title} | {version} | {agreeing} of {len(models)} |", flush=True)
     sys.exit("\n".join(failures) or 0)
