@@ -43,7 +43,8 @@ class Readings:
         else:
             powers = np.floor(np.log10(steps.step / UNITS_IN_A_STEP) - 2.0**-30)
         # An unused column is only compared with its range, to six digits or more.
-        ends = np.nan_to_num(np.abs([steps.low, steps.high]), posinf=0).max(axis=0)
+        ends = np.abs([steps.low, steps.high])
+        ends = np.where(ends < np.finfo(self.dtype).max, ends, 0).max(axis=0)  # not the open ones
         unused = np.floor(np.log10(np.where(ends > 0, ends, 1e6))) - 6
         return np.where(self.whole, 0, np.where(steps.used, powers, unused)).astype(int)
 
