@@ -17,7 +17,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 from benchmarks.datasets import Source
 
 USUAL = ("peers", "delaunay", "witness", "lines", "commands")
-SLOW = ("accuracy", "boosting", "mixed", "tolerances", "mnist", "firmware", "host")
+SLOW = ("accuracy", "boosting", "mixed", "tolerances", "mnist", "firmware")
 
 
 @click.command(help=__doc__)
@@ -26,22 +26,20 @@ SLOW = ("accuracy", "boosting", "mixed", "tolerances", "mnist", "firmware", "hos
     "--only", multiple=True, type=click.Choice(USUAL + SLOW), help="Run just these parts."
 )
 @click.option("--radii", metavar="NAME=R,...", default="", help="Use only these tables and radii.")
-@click.option("--vertices", metavar="NAME=N,...", default="", help="For firmware and host.")
 @click.option(
     "--cache",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Keep the models of firmware and host here, and use those that are here already.",
+    help="Keep the models of firmware here, and use those that are here already.",
 )
 @click.option("--splits", default=1, help="How many shuffles of each table, for boosting.")
 def main(
     folder: Path | None,
     only: tuple[str, ...],
     radii: str,
-    vertices: str,
     cache: Path | None,
     splits: int,
 ) -> None:
-    source = Source(folder, _by_name(radii), _by_name(vertices), cache, splits)
+    source = Source(folder, _by_name(radii), cache, splits)
     packages = ("onnxruntime", "numpy", "scipy", "scikit-learn", "skl2onnx", "pandas")
     versions = ", ".join(f"{name} {metadata.version(name)}" for name in packages)
     print(f"{platform.machine()}, {os.cpu_count()} cores; {versions}")

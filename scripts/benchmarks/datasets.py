@@ -38,7 +38,6 @@ class Split(NamedTuple):
 class Source(NamedTuple):
     folder: Path | None
     radii: dict[str, float]
-    vertices: dict[str, float] | None = None
     cache: Path | None = None
     splits: int = 1
 

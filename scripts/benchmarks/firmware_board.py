@@ -1,5 +1,9 @@
-"""Run C on an emulated Cortex-M. Needs gcc-arm-none-eabi, its newlib and qemu-system-arm."""
+"""Run C on an emulated Cortex-M or AVR.
 
+Needs gcc-arm-none-eabi, its newlib, qemu-system-arm, gcc-avr, avr-libc and simavr.
+"""
+
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -7,16 +11,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.firmware_models import INCLUDE, Code
+from benchmarks.firmware_models import ENTRY, INCLUDE, Code
 from smnn_compile.targets.c import text
 
-CORES = {
+CORTEX = {
     "M4F": ["-mcpu=cortex-m4", "-mfpu=fpv4-sp-d16", "-mfloat-abi=hard"],
     # The board's M4 runs the M0's instructions, and can count them.
     "M0": ["-mcpu=cortex-m0"],
 }
+CORES = (*CORTEX, "AVR")
 # With -icount shift=0 an instruction takes 1 ns, and the board's SysTick runs at 25 MHz.
-TICK = 40
+CORTEX_TICK = 40
+AVR_TICK = 256
+# An Uno's core with four times its flash and eight times its RAM, so that every model runs.
+AVR = "atmega1284p"
+AVR_ROWS = 200  # they must fit the flash too
 _LAYOUT = """
 MEMORY { FLASH : ORIGIN = 0, LENGTH = 4M  RAM : ORIGIN = 0x20000000, LENGTH = 1M }
 SECTIONS {
@@ -25,8 +34,7 @@ SECTIONS {
     .bss : { *(.bss*) *(COMMON) end = .; } > RAM
 }
 """
-_DRIVER = """
-int model_predict(const CELL *x);
+_CORTEX_DRIVER = """
 #define REGISTER(address) (*(volatile uint32_t *)(address))
 #define PAINT 0xA5C3F00Fu
 
@@ -50,7 +58,7 @@ __attribute__((noinline)) static void measure(void) {
     for (low = top - 16384; low < top; low++) *low = PAINT;
     before = REGISTER(0xE000E018);
     for (int i = 0; i < ROWS; i++) {
-        labels[i] = (uint16_t)model_predict(rows[i]);
+        labels[i] = (uint16_t)bench_label(rows[i]);
         uint32_t now = REGISTER(0xE000E018);
         ticks += (before - now) & 0xFFFFFF;
         before = now;
@@ -73,23 +81,75 @@ void reset(void) {
 __attribute__((section(".vectors"), used)) static void *const vectors[] = {
     (void *)0x20100000, (void *)reset};
 """
+_AVR_DRIVER = """
+#include <avr/interrupt.h>
+#include <avr/pgmspace.h>
+#include <avr/sleep.h>
+#define PAINT 0xA5
+extern uint8_t __heap_start;
+
+static void print(uint32_t value) {
+    for (int i = 28; i >= -4; i -= 4) {
+        loop_until_bit_is_set(UCSR0A, UDRE0);
+        UDR0 = i < 0 ? '\\n' : "0123456789abcdef"[value >> i & 15];
+    }
+}
+
+int main(void) {
+    static uint16_t labels[ROWS];
+    static int32_t row[sizeof rows[0] / 4];
+    volatile uint8_t *top = (uint8_t *)SP, *low;
+    uint32_t ticks = 0;
+    uint16_t before;
+    UCSR0B = 1 << TXEN0;
+    for (low = &__heap_start; low < top; low++) *low = PAINT;
+    TCCR1B = 1 << CS12;
+    before = TCNT1;
+    for (int i = 0; i < ROWS; i++) {
+        memcpy_P(row, rows[i], sizeof row);
+        labels[i] = bench_label(row);
+        uint16_t now = TCNT1;
+        ticks += (uint16_t)(now - before);
+        before = now;
+    }
+    for (low = &__heap_start; low < top && *low == PAINT;) low++;
+    print(ticks);
+    print(top - low);
+    for (int i = 0; i < ROWS; i++) print(labels[i]);
+    cli();
+    sleep_mode();
+}
+"""
 
 
 class Cost(NamedTuple):
     flash: int  # with whatever it needs from the C library
     ram: int  # static, and the deepest stack
-    instructions: float  # for a row, on average
+    work: float  # for a row, on average: instructions, or on the AVR cycles
 
 
 def measure(code: Code, core: str) -> tuple[Cost, np.ndarray]:
-    """What the code adds to a program whose `model_predict` does nothing, and its labels."""
-    nothing = f"#include <stdint.h>\nint model_predict(const {code.cell} *x) {{ return 0; }}\n"
-    bare, _ = _run(code._replace(files={"model.c": nothing.encode()}), core)
+    """What the code adds to a program whose `bench_label` does nothing, and its first labels."""
+    bare, _ = _run(code._replace(files={"model.c": ENTRY.format("return 0;").encode()}), core)
     cost, labels = _run(code, core)
     return Cost(*(whole - part for whole, part in zip(cost, bare, strict=True))), labels
 
 
 def _run(code: Code, core: str) -> tuple[Cost, np.ndarray]:
+    rows = code.rows.astype(np.int32)
+    if core == "AVR":
+        rows, driver, tick, tools = rows[:AVR_ROWS], _AVR_DRIVER, AVR_TICK, "avr"
+        storage = "__attribute__((progmem))"
+        # With cross-jumping, GCC 5 makes a jump in a large forest that does not reach.
+        flags = ["-Os", "-fno-crossjumping", f"-mmcu={AVR}"]
+        emulator = ["simavr", "-m", AVR, "-f", "16000000"]
+    else:
+        driver, tick, tools, storage = _CORTEX_DRIVER, CORTEX_TICK, "arm-none-eabi", ""
+        flags = ["-O2", "-mthumb", *CORTEX[core], "-nostartfiles", "-Tlayout.ld", "-Wl,-e,reset"]
+        flags += ["--specs=nano.specs", "--specs=nosys.specs"]
+        emulator = ["qemu-system-arm", "-M", "mps2-an386", "-nographic", "-semihosting"]
+        emulator += ["-icount", "shift=0", "-kernel"]
+
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
 
@@ -102,18 +162,16 @@ def _run(code: Code, core: str) -> tuple[Cost, np.ndarray]:
 
         code.write(folder)
         (folder / "layout.ld").write_text(_LAYOUT)
-        rows = text.table(code.rows, code.cell, "rows")
-        (folder / "driver.c").write_text(f"#include <stdint.h>\n{rows}{_DRIVER}")
+        table = text.table(rows, f"int32_t {storage}", "rows")
+        start = f"#include <stdint.h>\n{table}\nint bench_label(const int32_t *readings);"
+        (folder / "driver.c").write_text(start + driver)
         call(
-            *("arm-none-eabi-gcc", "-O2", "-mthumb", *CORES[core], INCLUDE),
-            *(f"-DCELL={code.cell}", f"-DROWS={len(code.rows)}", "driver.c", "model.c", "-lm"),
-            *("-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections,-e,reset"),
-            *("-nostartfiles", "--specs=nano.specs", "--specs=nosys.specs", "-Tlayout.ld"),
+            *(f"{tools}-gcc", *flags, INCLUDE, f"-DROWS={len(rows)}", "driver.c", "model.c", "-lm"),
+            *("-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"),
         )
-        flash, data, zeros = map(int, call("arm-none-eabi-size", "a.out").split()[6:9])
-        printed = call(
-            *("qemu-system-arm", "-M", "mps2-an386", "-nographic", "-semihosting"),
-            *("-icount", "shift=0", "-kernel", "a.out"),
-        )
-    ticks, stack, *labels = (int(word, 16) for word in printed.split())
-    return Cost(flash + data, data + zeros + stack, TICK * ticks / len(labels)), np.array(labels)
+        flash, data, zeros = map(int, call(f"{tools}-size", "a.out").split()[6:9])
+        printed = call(*emulator, "a.out")
+    ticks, stack, *labels = (int(word, 16) for word in re.findall("[0-9a-f]{8}", printed))
+    if len(labels) != len(rows):
+        raise RuntimeError(f"{code.name} did not finish on the {core}: {printed[-300:]}")
+    return Cost(flash + data, data + zeros + stack, tick * ticks / len(rows)), np.array(labels)
