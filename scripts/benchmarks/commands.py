@@ -12,6 +12,13 @@ SIZES = (1_000, 100_000, 1_000_000)
 FEATURES = 20
 PANDAS = "import sys, pandas; pandas.read_csv(sys.argv[1]).to_csv(sys.stdout, index=False)"
 API = "import sys, numpy, smnn_compile as s; s.load(sys.argv[1]).predict(numpy.load(sys.argv[2]))"
+ESTIMATOR = """
+import sys, pandas
+from smnn_compile.estimator import RobustClassifier
+X = pandas.read_csv(sys.argv[1])
+y = X.pop("label")
+RobustClassifier(radius=0.5).fit(X, y).predict(X)
+"""
 
 
 def write_table(path: Path, n: int) -> None:
@@ -40,11 +47,13 @@ def jobs(table: Path) -> dict[str, list[object]]:
             "-o",
             f"{table}.onnx",
         ],
+        "`prove`": [*tool, "prove", model],
         "`inspect`": [*tool, "inspect", model],
         "`predict`": [*tool, "predict", model, table],
         "`predict --explain`": [*tool, "predict", model, table, "--explain"],
         "pandas `read_csv` and `to_csv`": ["-c", PANDAS, table],
         "`load` and `predict` in Python": ["-c", API, model, table.with_suffix(".npy")],
+        "The estimator's `fit` and `predict`": ["-c", ESTIMATOR, table],
         "`evaluate`": [*tool, "evaluate", model, table],
         "`verify`": [*tool, "verify", model, table],
         "`plot`": [*tool, "plot", model, table, "-o", table.with_suffix(".png")],

@@ -13,7 +13,7 @@ CASES = [
     "--radius 153 --range 0:255",
     "--radius 805.8 --range 0:255",
     "--tolerance 25.5 --range 0:255",
-    "--net lines --radius 0",
+    "--tolerance 76.5 --range 0:255",
     "--net lines --radius 153",
 ]
 

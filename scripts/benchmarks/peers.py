@@ -1,13 +1,12 @@
-"""The default model beside scikit-learn's models and their ONNX exports."""
+"""The default model beside the ONNX exports of LightGBM and of scikit-learn's models."""
 
-import pickle
-import tempfile
 import warnings
-from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from lightgbm import LGBMClassifier
+from onnxmltools import convert_lightgbm
+from onnxmltools.convert.common.data_types import FloatTensorType
 from skl2onnx import to_onnx
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
@@ -17,27 +16,15 @@ from sklearn.preprocessing import StandardScaler
 
 import smnn_compile
 from benchmarks.datasets import Source, Split
-from benchmarks.measure import heading, in_onnxruntime, microseconds, process, row, timed
+from benchmarks.measure import heading, in_onnxruntime, microseconds, row, timed
 
 BATCHES = (1, 512)
-# Load a model and answer 512 rows, in a process of its own.
-_LOADERS = {
-    True: "import onnxruntime as o; o.InferenceSession(a[1]).run(None, {'X': numpy.load(a[2])})",
-    False: "import pickle; pickle.load(open(a[1], 'rb')).predict(numpy.load(a[2]))",
-}
+PEERS = ("LightGBM", "forest", "1-NN", "MLP")
 
 
 class Entry(NamedTuple):
-    name: str
     content: bytes
-    is_onnx: bool
     build_seconds: float
-
-    def load(self) -> Callable[[np.ndarray], np.ndarray]:
-        if not self.is_onnx:
-            return pickle.loads(self.content).predict
-        run = in_onnxruntime(self.content)
-        return lambda X: run(X)[0]
 
 
 def fitted_mlp(split: Split) -> Any:
@@ -45,60 +32,48 @@ def fitted_mlp(split: Split) -> Any:
         return make_pipeline(StandardScaler(), MLPClassifier(random_state=0)).fit(split.X, split.y)
 
 
-def entries(split: Split) -> Iterator[Entry]:
+def entries(split: Split) -> dict[str, Entry]:
     X, y = split.X, split.y
     ours, seconds = timed(lambda: smnn_compile.build(X, y, radius=split.radius, scale="standard"))
-    yield Entry(f"**ours, radius {split.radius:g}**", ours.content, True, seconds)
-    peers = {
-        "1-NN": lambda: make_pipeline(StandardScaler(), KNeighborsClassifier(1)).fit(X, y),
+    found = {"ours": Entry(ours.content, seconds)}
+
+    trees, seconds = timed(lambda: LGBMClassifier(verbose=-1).fit(X, y))
+    inputs = [("X", FloatTensorType([None, X.shape[1]]))]
+    exported = convert_lightgbm(trees, initial_types=inputs, zipmap=False)
+    # The converter states a batch of 1 for the label, and onnxruntime warns on every other.
+    exported.graph.output[0].type.tensor_type.shape.dim[0].dim_param = "N"
+    found["LightGBM"] = Entry(exported.SerializeToString(), seconds)
+
+    fits = {
         "forest": lambda: RandomForestClassifier(100, random_state=0).fit(X, y),
+        "1-NN": lambda: make_pipeline(StandardScaler(), KNeighborsClassifier(1)).fit(X, y),
         "MLP": lambda: fitted_mlp(split),
     }
-    for name, fit in peers.items():
+    for name, fit in fits.items():
         model, seconds = timed(fit)
-        last = model[-1] if name != "forest" else model
+        last = model if name == "forest" else model[-1]
         options = {id(last): {"zipmap": False} | ({"optim": "cdist"} if name == "1-NN" else {})}
-        exported = to_onnx(model, X[:1].astype(np.float32), options=options).SerializeToString()
-        yield Entry(f"{name} export", exported, True, seconds)
-        yield Entry(f"{name} `predict`", pickle.dumps(model), False, seconds)
-
-
-def peak_megabytes(entry: Entry, X: np.ndarray) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        paths = Path(folder, "model"), Path(folder, "rows.npy")
-        paths[0].write_bytes(entry.content)
-        np.save(paths[1], X)
-        return process(
-            "-c", f"import numpy; from sys import argv as a; {_LOADERS[entry.is_onnx]}", *paths
-        )[1]
+        exported = to_onnx(model, X[:1].astype(np.float32), options=options)
+        found[name] = Entry(exported.SerializeToString(), seconds)
+    return found
 
 
 def run(source: Source) -> None:
-    columns = [f"µs at {batch:,}" for batch in BATCHES] + [
-        "File kB",
-        "Load ms",
-        "Peak MB",
-        "Build s",
-    ]
-    heading("Beside the peers", "Table", "Model", "Right %", *columns)
+    columns = [f"µs at {batch:,}" for batch in BATCHES]
+    heading("Beside the peers", "Table", "Model", "Right %", *columns, "File kB", "Build s")
     ratios = {}
     for split in source.tables():
-        rows, models = split.X_test.astype(np.float32), list(entries(split))
-        predictors, loads = zip(*(timed(entry.load) for entry in models), strict=True)
-        times = np.transpose([microseconds(predictors, rows, batch) for batch in BATCHES])
-        found = {}
-        for entry, predict, load, time in zip(models, predictors, loads, times, strict=True):
-            right = f"{100 * np.mean(predict(rows) == split.y_test):.1f}"
-            size, peak = len(entry.content) / 1e3, peak_megabytes(entry, rows[:512])
-            row(split.name, entry.name, right, *time, size, load * 1e3, peak, entry.build_seconds)
-            found[entry.name] = np.array([time[0], time[1], size])
-        ours, forest = next(iter(found.values())), found["forest export"]
-        fastest = min(found["1-NN export"][1], forest[1])
-        gains = fastest / ours[1], found["MLP export"][1] / ours[1], *(forest / ours)[[0, 2]]
-        ratios[split.name] = gains
+        rows, models = split.X_test.astype(np.float32), entries(split)
+        runs = [in_onnxruntime(entry.content) for entry in models.values()]
+        times = np.array([microseconds(runs, rows, batch) for batch in BATCHES])
+        for (name, entry), answer, time in zip(models.items(), runs, times.T, strict=True):
+            right = f"{100 * np.mean(answer(rows)[0] == split.y_test):.1f}"
+            shown = f"**ours, radius {split.radius:g}**" if name == "ours" else name
+            row(split.name, shown, right, *time, len(entry.content) / 1e3, entry.build_seconds)
+        ratios[split.name] = (times[:, 1:] / times[:, :1])[::-1].ravel()
 
-    columns = "1-NN or forest, batch 512", "MLP, batch 512", "Forest, batch 1", "Forest's file"
-    heading("The export's time or size, over ours", "Table", *columns)
+    columns = [f"{name}, {batch}" for batch in BATCHES[::-1] for name in PEERS]
+    heading("The peer's time over ours, by batch", "Table", *columns)
     for name, gains in ratios.items():
         row(name, *gains)
     row("geometric mean", *np.exp(np.log(list(ratios.values())).mean(axis=0)))

@@ -15,6 +15,7 @@ from smnn_compile.prover.boxes import curved_proof
 from smnn_compile.prover.graph import BadFileError, Node, NotProvedError
 from smnn_compile.prover.known import Arithmetic
 from smnn_compile.prover.lines import Lead, is_lead
+from smnn_compile.prover.pairs import straight_pairs
 from smnn_compile.prover.rivals import is_band
 from smnn_compile.prover.rows import STILL, row_of
 
@@ -61,7 +62,7 @@ def _prove(label: Node, promised: promise.Promise) -> Proof:
         raise NotProvedError("the input is neither float32 nor float64")
     answer = answer_of(label, promised.unknown, Arithmetic(X.dtype))
     row = row_of(answer.conditions, answer.known, promised)
-    found = curved_proof(row, answer, promised.unknown)
+    found = straight_pairs(row, answer, promised) or curved_proof(row, answer, promised.unknown)
     if found is None and (test := next(filter(is_band, answer.conditions), None)):
         found = Band(test, row, answer, promised).weakest()
     if found is not None:

@@ -23,12 +23,9 @@ class Moves:
     ) -> None:
         """`sizes` bounds the first part. Only the `varied` features move any score."""
         matters = (row.allowed > 0) & varied
-        farthest = (np.abs(row.centre) + row.reach / row.weights) * own_error(0)
-        binade = np.ldexp(0.5, np.frexp(farthest)[1])
-        error = arithmetic.input_u * np.minimum(sizes, binade) + arithmetic.eta
         self.norm = norm
         self.allowed = np.where(matters, row.allowed * row.weights + 5e-324, 0)
-        self.box = np.where(matters, 2 * error * row.weights + 5e-324, 0)
+        self.box = np.where(matters, 2 * rounding_box(row, sizes, arithmetic) + 5e-324, 0)
         # Any shape is sound. This one is tight whichever of the two parts is the larger.
         spread = np.linalg.norm(self.box / self.box.max(), norm) if matters.any() else 1
         self.shape = self.allowed + self.box * spread
@@ -54,6 +51,14 @@ class Moves:
         if self.norm == math.inf:
             return max(0.0, float(((factor - box) / allowed).min()))
         return max(0.0, float((factor - np.linalg.norm(box, self.norm)) / allowed.max()))
+
+
+def rounding_box(row: Row, sizes: np.ndarray, arithmetic: Arithmetic) -> np.ndarray:
+    """[d], in z: u times these raw sizes, or half the type's step in the enclosure if less."""
+    farthest = (np.abs(row.centre) + row.reach / row.weights) * own_error(0)
+    binade = np.ldexp(0.5, np.frexp(farthest)[1])
+    error = arithmetic.input_u * np.minimum(sizes, binade) + arithmetic.eta
+    return np.asarray(error * row.weights)
 
 
 def contested(points: np.ndarray, classes: np.ndarray) -> np.ndarray:

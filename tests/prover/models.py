@@ -21,7 +21,7 @@ from smnn_compile.targets.onnx.schedule import schedule
 from tests import curved
 from tests.support import stripes
 
-QUICK = {"vertices": 6, "effort": 0.1, "complex": "witness"}
+QUICK = {"vertices": 14, "effort": 0.1, "complex": "witness"}
 ROWS = {"vertices": "all", "complex": "witness"}
 
 
@@ -49,6 +49,8 @@ def mixed():
 
 
 FORMS = {
+    "every pair": (plain, QUICK | {"radius": 0.05, "vertices": 6}),
+    "every pair, wide": (pixels, QUICK | {"radius": 0.2, "vertices": 4, "dtype": "float64"}),
     "product": (plain, QUICK | {"radius": 0.05}),
     "norm 1, explained": (plain, QUICK | {"radius": 0.05, "norm": 1, "explain": True}),
     "scaled, float64": (plain, QUICK | {"radius": 0.1, "scale": "standard", "dtype": "float64"}),
@@ -56,10 +58,10 @@ FORMS = {
         mixed,
         QUICK | {"tolerance": "a=0.02,b=9,c=0", "range": "a=0:1"},
     ),
-    "unused columns": (plain, QUICK | {"radius": 0.05, "range": (0, 1)}),
+    "unused columns": (plain, QUICK | {"radius": 0.05, "range": (0, 1), "vertices": 6}),
     "differences": (twins, ROWS | {"radius": 0.01}),
     "differences, float64": (twins, ROWS | {"radius": 1e-9, "norm": "inf", "dtype": "float64"}),
-    "narrowed": (pixels, QUICK | {"radius": 0.6, "range": (0, 1)}),
+    "narrowed": (pixels, QUICK | {"radius": 0.6, "range": (0, 1), "vertices": 6}),
     "retested": (pixels, QUICK | {"radius": 0.6, "range": (0, 1), "vertices": 30}),
     "Delaunay": (lambda: stripes(40, 2), {"radius": 0.02, "vertices": "all"}),
     "dense": (lambda: stripes(20, 2), {"radius": 0.02, "vertices": "all", "form": "dense"}),

@@ -119,6 +119,7 @@ def shrunk(owner, name, share, monkeypatch):
     ("owner", "name", "share", "form", "by_product"),
     [
         (Errors, "product", 0, "product", True),
+        (Errors, "product", 0, "every pair", True),
         (Errors, "product", 0.25, "product", True),
         (Errors, "product", 0.25, "tolerances", True),
         (Errors, "product", 0.25, "retested", True),

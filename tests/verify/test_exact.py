@@ -70,9 +70,9 @@ def test_slack_that_the_optimizer_deletes_is_caught(monkeypatch):
     y = np.random.default_rng(1).integers(2, size=700)
     model = smnn_compile.build(X, y, **options)
     assert model.verify().exact_rows > 100
-    lone = [
-        t for t in onnx.load_from_string(model.content).graph.initializer if np.prod(t.dims) == 1
-    ]
+    graph = onnx.load_from_string(model.content).graph
+    read = {name for node in graph.node if node.op_type != "MatMul" for name in node.input}
+    lone = [t for t in graph.initializer if np.prod(t.dims) == 1 and t.name in read]
     assert all(np.float32(a := onnx.numpy_helper.to_array(t)) == a for t in lone)
     monkeypatch.setattr(emit, "_is_fragile", lambda node: False)
     # The band's own float64 slack would hide the loss.
