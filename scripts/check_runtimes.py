@@ -84,13 +84,7 @@ KINDS = {
         {"net": "lines", "epochs": 100, **TOLERANCES, **RANGE},
     ),
 }
-FEW = (
-    "delaunay",
-    "witness, explained",
-    "curved, percent",
-    "curved, many, retested",
-    "lines, explained",
-)
+FEW = ("delaunay", "curved, mixed", "curved, many, retested", "lines, explained")
 # Runs an export's vectors in whichever onnxruntime a Python has.
 PYTHON_CALLER = """
 import json, sys, numpy as np, onnxruntime
