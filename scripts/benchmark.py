@@ -17,7 +17,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 from benchmarks.datasets import Source
 
 USUAL = ("peers", "delaunay", "witness", "lines", "commands")
-SLOW = ("accuracy", "boosting", "mixed", "tolerances", "mnist", "firmware")
+SLOW = ("accuracy", "boosting", "rare", "tolerances", "mnist", "firmware")
 
 
 @click.command(help=__doc__)

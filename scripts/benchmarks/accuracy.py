@@ -5,7 +5,6 @@ import numpy as np
 import smnn_compile
 from benchmarks.datasets import Source, Split
 from benchmarks.measure import heading, row, timed
-from benchmarks.peers import fitted_mlp
 
 
 def measure(split: Split, **options: object) -> tuple[float, str]:
@@ -17,16 +16,14 @@ def measure(split: Split, **options: object) -> tuple[float, str]:
 
 
 def run(source: Source) -> None:
-    columns = "Fitted vertices", "Line net", "Line net, radius 0", "`MLPClassifier`"
+    columns = "Fitted vertices", "Line net"
     heading("Right %, with build time and file size", "Table", "Radius", *columns)
     shares = []
     for split in source.tables():
         found = [
             measure(split, radius=split.radius, vertices="fit"),
             measure(split, radius=split.radius, net="lines"),
-            measure(split, radius=0, net="lines"),
         ]
-        plain = 100 * fitted_mlp(split).score(split.X_test, split.y_test)
-        row(split.name, split.radius, *(text for _, text in found), f"{plain:.1f}")
-        shares.append([*(right for right, _ in found), plain])
+        row(split.name, split.radius, *(text for _, text in found))
+        shares.append([right for right, _ in found])
     row("mean", "", *(f"{mean:.2f}" for mean in np.mean(shares, axis=0)))

@@ -37,7 +37,7 @@ def entries(split: Split) -> dict[str, Entry]:
     ours, seconds = timed(lambda: smnn_compile.build(X, y, radius=split.radius, scale="standard"))
     found = {"ours": Entry(ours.content, seconds)}
 
-    trees, seconds = timed(lambda: LGBMClassifier(verbose=-1).fit(X, y))
+    trees, seconds = timed(lambda: LGBMClassifier(verbose=-1, n_jobs=1).fit(X, y))
     inputs = [("X", FloatTensorType([None, X.shape[1]]))]
     exported = convert_lightgbm(trees, initial_types=inputs, zipmap=False)
     # The converter states a batch of 1 for the label, and onnxruntime warns on every other.

@@ -1,4 +1,4 @@
-"""Real tables taken whole, with categories, gaps and rare classes: the mean of five splits."""
+"""A real table with a rare class, beside logistic regression: the mean of five splits."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,6 @@ from smnn_compile.compiler.pipeline import compile_dataset
 from smnn_compile.contract.options import Options
 from smnn_compile.model import Model
 
-LABELS = {"german": "risk", "titanic": "survived", "hypothyroid": "diagnosis", "spam": "type"}
 RARE = "pc1", "defects"
 SPLITS = 5
 
@@ -51,16 +50,6 @@ def rare_class(model: Model, train: data.Dataset, test: data.Dataset, balance: b
 
 
 def run(source: Source) -> None:
-    heading(
-        "Mixed tables, in percent", "Table", "Right", "Unknown", "The report's right", "Constant"
-    )
-    for name, label in LABELS.items():
-        found = []
-        for model, train, test in builds(source, name, label):
-            labels, held = model.run(test.X).label, model.report["held_out"]
-            shares = labels == test.y, labels == len(test.classes), held["right"] / held["rows"]
-            found.append([*map(np.mean, shares), np.mean(test.y == np.bincount(train.y).argmax())])
-        row(name, *(100 * np.mean(found, axis=0)))
     heading(f"A rare class: {RARE[0]}", "`--balance`", "Mean recall", "Logistic", "AUC", "Logistic")
     for balance in (False, True):
         found = [rare_class(*built, balance) for built in builds(source, *RARE, balance=balance)]
