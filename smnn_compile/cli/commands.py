@@ -31,7 +31,7 @@ def cli(context: click.Context) -> None:
         context.with_resource(progress.listening(_progress_bar))
 
 
-@cli.command()
+@cli.command(cls=flags.WithHeadings)
 @flags.data
 @flags.promise
 @flags.output("MODEL.onnx", "The file to write. MODEL.smnn.npz goes beside it.")
@@ -40,7 +40,7 @@ def cli(context: click.Context) -> None:
     "--test",
     metavar="DATA",
     multiple=True,
-    help="Rows for the report to count. They decide nothing.",
+    help="Also report on these rows. They do not affect the model.",
 )
 @flags.net
 @click.option("--explain", is_flag=True, help="Add the outputs guess and margin to the file.")
@@ -100,7 +100,7 @@ def evaluate(model_path: Path, paths: Sequence[str], as_json: bool, **given: Any
 def prove(model_path: Path, as_json: bool, **asked: Any) -> int:
     """Prove from the ONNX file alone that it keeps its promise, or the one given.
 
-    Exits 0 if that is proved, 1 if not, and 2 if the file is no model.
+    Exits 0 if that is proved, 1 if not, and 2 if the file is not a model.
     """
     verdict = smnn_compile.prove(model_path, **asked)
     _show(verdict.as_dict(), reports.proved, as_json)
@@ -145,10 +145,10 @@ def inspect(model_path: Path, ir: bool, scheduled: bool, as_json: bool) -> None:
     _show(model.inspect() | graph, reports.inspected, as_json)
 
 
-@cli.command()
+@cli.command(cls=flags.WithHeadings)
 @flags.data
 @flags.promise
-@flags.output("FILE.png", "Also draw the curve.", required=False)
+@flags.output("FILE.png", "Also draw the results.", required=False)
 @flags.columns
 @flags.net
 @flags.as_json

@@ -10,6 +10,25 @@ from smnn_compile.contract.options import CHOICES, Options
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
+HEADINGS = {
+    "The promise": "tolerance range radius scale norm",
+    "Reading DATA": "label label_by features drop drop_missing header sheet encoding",
+    "Fitting and testing": "vertices balance group test seed",
+    "Output": "output explain dtype as_json",
+    "The paper's net": "complex form subdivisions",
+    "The line net": "net width parallels epochs",
+}
+
+
+class WithHeadings(click.Command):
+    """A command with so many options that its help lists them under headings."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        records = {option.name: option.get_help_record(ctx) for option in self.params}
+        for heading, names in HEADINGS.items():
+            with formatter.section(heading):
+                formatter.write_dl([row for name in names.split() if (row := records.get(name))])
+
 
 def _together(*decorators: Decorator) -> Decorator:
     def apply(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -52,10 +71,10 @@ columns = _together(
     click.option(
         "--label-by",
         type=click.Choice(["file", "folder"], case_sensitive=False),
-        help="The class is each file's name up to its first point, or its folder's name.",
+        help="The class is each file's name up to its first dot, or its folder's name.",
     ),
-    click.option("--group", metavar="COL", help="Hold out together the rows that agree in COL."),
-    click.option("--features", metavar="A,B", help="Use only these columns. A * is any text."),
+    click.option("--group", metavar="COL", help="Hold out whole groups, such as subjects."),
+    click.option("--features", metavar="A,B", help="Use only these columns. * matches any text."),
     click.option("--drop", metavar="C,D", help="Leave these columns out."),
     click.option("--drop-missing", is_flag=True, help="Skip rows with gaps or stray words."),
     click.option("--encoding", metavar="NAME", help="The text's encoding, if it is not UTF-8."),
@@ -84,28 +103,30 @@ promise = _together(
         callback=_joined,
         help="The values that a column can take. A row outside is unknown.",
     ),
-    click.option("--radius", type=float, help="The distance that the promise covers."),
+    click.option(
+        "--radius", type=float, metavar="R", help="Inputs this close never get two classes."
+    ),
     _choice("scale", "The units of the radius.", filled=False),
     _choice("norm", "The norm of the radius.", filled=False),
 )
 
 net = _together(
-    _choice("net", "A simplicial-map net, or a line-structured net."),
-    _choice("complex", "How the vertices give scores."),
+    _choice("net", "The default net, or the line net."),
+    _choice("complex", "The paper's are delaunay and subdivided."),
     click.option(
         "--vertices",
         type=_word_or_number,
         default="auto",
         show_default=True,
         metavar="[auto|all|fit|N]",
-        help="Every row, or a few vertices moved to suit the radius.",
+        help="How many prototypes: every row, a number that the fit chooses, or N.",
     ),
     _choice("form", "The fastest graph, or the paper's two hidden layers."),
     _choice("dtype", "The file's number type."),
-    click.option("--subdivisions", type=int, help="Uniform rounds, for --complex subdivided."),
-    click.option("--width", type=int, help="The values that a line gives, for --net lines."),
+    click.option("--subdivisions", type=int, help="Rounds, for --complex subdivided."),
+    click.option("--width", type=int, help="How many values each line gives."),
     click.option("--parallels", is_flag=True, help="Output nets for both points and parallels."),
-    click.option("--epochs", type=int, help="Passes over the rows, for --net lines."),
+    click.option("--epochs", type=int, help="Passes over the rows in training."),
     click.option("--balance", is_flag=True, help="Count each class alike, however rare."),
     click.option(
         "--seed", type=int, default=0, show_default=True, help="Fixes every random choice."

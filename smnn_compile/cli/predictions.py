@@ -1,5 +1,6 @@
 """A model's answers as CSV."""
 
+import decimal
 import functools
 import itertools
 from collections.abc import Iterable, Iterator
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from smnn_compile.model.explanation import Explanation
 
 STEPS = 10_000
+MARGIN_DIGITS = 6
 EXPLAINED = ["guess", "margin", "rival", "towards_rival", "reason", "column"]
 
 
@@ -64,6 +66,7 @@ def _headings(model: Model, every_class: bool, has_verdicts: bool, explain: bool
 def _explained(found: "Explanation") -> list[np.ndarray]:
     cells = np.frompyfunc(functools.cache(lambda text: text and csv_cell(text)), 1, 1)
     table = found.table()
-    # In full, since rounding a proved bound could raise it.
-    margin = table["margin"].astype(float).astype(str)
+    # A margin is a proved lower bound, so it is never rounded up.
+    down = decimal.Context(prec=MARGIN_DIGITS, rounding=decimal.ROUND_FLOOR)
+    margin = np.array([f"{down.create_decimal(m):g}" for m in table["margin"].tolist()])
     return [margin if name == "margin" else cells(table[name]) for name in EXPLAINED]

@@ -4,12 +4,14 @@ import json
 import os
 import subprocess
 import sys
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import smnn_compile
+from smnn_compile.cli.commands import cli
 from tests.support import RELEASED, iris
 
 
@@ -172,6 +174,22 @@ def test_help_imports_nothing_heavy():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--radius" in result.stdout
     assert "numpy" not in result.stderr
+
+
+@pytest.mark.parametrize("name", ["build", "sweep"])
+def test_help_lists_every_option_under_a_heading(run, name):
+    common, special = run(f"{name} --help").out.split("The paper's net:")
+    options = [p.opts[-1] for p in cli.commands[name].params if p.param_type_name == "option"]
+    assert all(f" {option} " in common + special for option in options)
+    assert ("--tolerance" in common, "--complex" in common, "--width" in common) == (1, 0, 0)
+
+
+def test_a_printed_margin_is_short_and_never_rounded_up(built, run):
+    rows = csv.DictReader(io.StringIO(run("predict m.onnx iris.csv --explain").out))
+    margins = smnn_compile.load("m.onnx").explain(iris()[0]).margin.tolist()
+    for row, margin in zip(rows, margins, strict=True):
+        assert margin * (1 - 1e-5) <= Fraction(row["margin"]) <= margin
+        assert len(row["margin"].replace(".", "").lstrip("0")) <= 6
 
 
 def test_a_line_net_adds_its_verdict(run):

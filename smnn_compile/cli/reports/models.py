@@ -116,7 +116,7 @@ def swept(report: Report) -> Iterator[str]:
             yield f"{line}  {fault}".rstrip()
     if varied != "radius":
         yield ""
-        yield "The sizes for C are of its constants. The code takes about 2 kB more."
+        yield "The sizes for C count its constants only. The code takes a few kB more."
     if len({result["scale"] for result in report["results"]}) > 1:
         yield ""
         yield (
