@@ -54,8 +54,9 @@ class Datasheet:
         if not self.implied_range:
             return []
         return [
-            f"A percent needs a range, so that of {listing(map(quoted, self.implied_range))} ends "
-            f"at about {HEADROOM} times the rows' largest size. --range states another."
+            f"A percent needs a range, so one was chosen for "
+            f"{listing(map(quoted, self.implied_range))}: up to about {HEADROOM} times the largest "
+            "absolute value in the rows. Give --range to choose your own."
         ]
 
     def space(self, dataset: data.Dataset, options: Options) -> Space:

@@ -135,7 +135,7 @@ def _dataset(table: Table, selection: Selection) -> Dataset:
         if several.fewest_in_a_class(y) >= ENOUGH_FILES:
             groups = several
         else:
-            notes.append(f"A class is in under {ENOUGH_FILES} files, so none was held out whole.")
+            notes.append(f"No file was held out whole: a class is in under {ENOUGH_FILES} files.")
     layout = plan.layout | {"label_kind": class_kind(classes, label.comma)}
     dataset = Dataset(X, y, tuple(classes), plan.names, label.name, tuple(notes), layout)
     return replace(
