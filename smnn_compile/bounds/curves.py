@@ -19,8 +19,7 @@ def outer_ramps(op: Bend) -> tuple[Curves, Curves]:
     space, curves = op.space, op.curves
     moves = space.moves
     fixed = moves.half_at(np.zeros(space.d))[curves.feature] * (1 + space.errors.placed_input)
-    share = np.zeros(space.d) if moves.percent is None else moves.percent.share
-    share = share[curves.feature] * (1 + space.errors.placed_input)
+    share = moves.parts.share[curves.feature] * (1 + space.errors.placed_input)
 
     def moved(way: int) -> Curves:
         """Each knot goes to the x at which x − way·t reaches it, and then a little farther."""

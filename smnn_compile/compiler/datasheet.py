@@ -39,13 +39,11 @@ class Datasheet:
         tolerance = None if options.tolerance is None else tolerances(options.tolerance, *columns)
         stated = {} if options.range is None else ranges(options.range, *columns)
         # A percent has a largest value only between two ends.
-        growing = {name for name, t in (tolerance or {}).items() if isinstance(t, str)} - set(
-            unused
-        )
+        growing = {name for name, t in (tolerance or {}).items() if isinstance(t, str)}
         implied = {
             name: _closed(stated.get(name, OPEN), column)
             for name, column in zip(dataset.features, dataset.X.T, strict=True)
-            if name in growing and None in stated.get(name, OPEN)
+            if name in growing and name not in unused and None in stated.get(name, OPEN)
         }
         return cls(tolerance, stated | implied or None, list(implied))
 

@@ -39,10 +39,10 @@ def sweep(X: Any, y: Any = None, **options: Any) -> dict[str, Any]:
     checked = Options.given(**rest)
     with step("reading"):
         dataset = data.as_dataset(X, y, selection)
-    return sweep_dataset(dataset, checked)
+    return _sweep(dataset, checked)
 
 
-def sweep_dataset(dataset: data.Dataset, options: Options) -> dict[str, Any]:
+def _sweep(dataset: data.Dataset, options: Options) -> dict[str, Any]:
     varied = KINDS[options.net].size_option if options.has_promise else "radius"
     if getattr(options, varied) != getattr(Options, varied):
         raise InputError(f"With --radius or --tolerance, a sweep varies --{varied}. Leave it out.")

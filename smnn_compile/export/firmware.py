@@ -12,33 +12,26 @@ from smnn_compile.nets.net import Net
 from smnn_compile.targets.c import floating, runtime, text
 from smnn_compile.targets.c import integer as integers
 from smnn_compile.targets.c.files import Metadata, files
-from smnn_compile.targets.c.program import Program
 from smnn_compile.targets.running import Runner
 from smnn_compile.verify.checks import QUICK, Effort, Verification, check_runners
-
-
-def program_of(
-    net: Net, name: str, integer: bool, whole: Sequence[int] = (), large: Sequence[int] = ()
-) -> Program:
-    """Integer code takes the `whole` columns as they are. The `large` ones exceed 16 bits."""
-    text.check_name(name)
-    graph = to_ir(_net_for(net, integer), explained=True).only("label", "guess", "margin")
-    return integers.program(graph, name, whole, large) if integer else floating.program(graph, name)
-
-
-def _net_for(net: Net, integer: bool) -> Net:
-    """Floats keep the file's band. Integers have a wider one anyway, which proves their margins."""
-    return explaining(net) if integer and not net.explains else net
 
 
 class Firmware:
     def __init__(self, net: Net, metadata: Metadata, run: Runner, name: str, integer: bool) -> None:
         """`run` is the ONNX file, which gives the self-test its labels."""
-        whole = metadata.get("whole", ()) if integer else ()
-        self._whole = [metadata["features"].index(column) for column in whole]
-        large = [metadata["features"].index(column) for column in metadata.get("large", ())]
-        self.program = program_of(net, name, integer, self._whole, large)
-        self.oracle = oracle_of(_net_for(net, integer))
+        text.check_name(name)
+        # Floats keep the file's band. Integers have a wider one anyway, which proves their margins.
+        if integer and not net.explains:
+            net = explaining(net)
+        graph = to_ir(net, explained=True).only("label", "guess", "margin")
+        number = metadata["features"].index
+        self._whole = [number(column) for column in metadata.get("whole", ()) if integer]
+        if integer:
+            large = [number(column) for column in metadata.get("large", ())]
+            self.program = integers.program(graph, name, self._whole, large)
+        else:
+            self.program = floating.program(graph, name)
+        self.oracle = oracle_of(net)
         self._metadata, self._run = metadata, run
 
     @cached_property
@@ -49,7 +42,7 @@ class Firmware:
     def compile(self, flags: Sequence[str] = (), compiler: Sequence[str] = ()) -> runtime.Compiled:
         """With the compiler in CC, unless another is given."""
         command = [*(compiler or runtime.compiler()), "-O2", *flags]
-        return runtime.Compiled(self.program, self._metadata, self.files, command)
+        return runtime.Compiled(self.program, self.files, command)
 
     def check(
         self,

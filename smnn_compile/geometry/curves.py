@@ -40,6 +40,12 @@ class Curves:
         shares = np.clip((X[:, self.feature] - self.start) / (self.stop - self.start), 0, 1)
         return np.add.reduceat(shares * self.height, self.first, axis=1)
 
+    def outline(self, j: int) -> tuple[np.ndarray, np.ndarray]:
+        """The start and the stop of each of a feature's ramps, and its curve's values there."""
+        own = self.feature == j
+        knots = np.column_stack([self.start[own], self.stop[own]]).ravel()
+        return knots, np.append(0, np.repeat(np.cumsum(self.height[own]), 2)[:-1])
+
     def cut_at_zero(self, features: np.ndarray) -> "Curves":
         """The same curves, with a knot at 0 for the features of this mask.
 

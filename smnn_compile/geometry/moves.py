@@ -48,6 +48,11 @@ class Moves:
             percent = Percent(percent.fixed[source] * moving, percent.share[source] * moving)
         return replace(self, units=self.units[source] * moving, percent=percent)
 
+    @property
+    def parts(self) -> Percent:
+        """The units as a fixed part and a share of the reading, which is 0 with no percent."""
+        return self.percent or Percent(self.units, np.zeros(len(self.units)))
+
     def units_at(self, X: np.ndarray) -> np.ndarray:
         """The units at each of these rows."""
         if self.percent is None:

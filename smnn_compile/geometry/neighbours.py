@@ -66,11 +66,9 @@ class RivalSearch:
                     others = np.flatnonzero(sides != side)
                     others = others[distinct_rows(self.Z[others])[0]]
                     self._trees[bit, side] = others, cKDTree(self.Z[others], balanced_tree=False)
-                (others, tree), queries, limit = (
-                    self._trees[bit, side],
-                    self.Z[rows[asking]],
-                    np.inf,
-                )
+                others, tree = self._trees[bit, side]
+                queries = self.Z[rows[asking]]
+                limit = np.inf
                 if closest_only:
                     # A search that may stop at the best of a sample is many times faster.
                     some = queries[:: len(asking) // 1000 + 1]

@@ -16,7 +16,7 @@ def ruler(space: Space) -> Space:
 
     A row that clears ρ of its bands has a margin of ρ·radius/2. Some column must be able to move.
     """
-    moves = replace(space.moves, radius=1 / float((space.moves.units * space.weights).max()))
+    moves = replace(space.moves, radius=1 / float(space.unit_moves.max()))
     return replace(space, moves=moves, number_format=NumberFormat(space.dtype))
 
 

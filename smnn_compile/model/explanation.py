@@ -52,7 +52,7 @@ class Explainer(NamedTuple):
     rivals: RivalFinder
 
     def __call__(self, X: np.ndarray) -> Explanation:
-        blocks = list(row_blocks(len(X), self.space.d)) or [slice(0)]
+        blocks = row_blocks(len(X), self.space.d) or [slice(0)]
         parts = zip(*(self._block(X[rows]) for rows in blocks), strict=True)
         return Explanation(*map(np.concatenate, parts))
 

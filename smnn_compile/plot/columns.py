@@ -26,9 +26,8 @@ def draw(
     with figures.drawing(path, (3 * across, 2.2 * down), names) as figure:
         figure.set_layout_engine("constrained")
         for place, j in enumerate(shown):
-            own = curves.feature == j
-            knots = np.column_stack([curves.start[own], curves.stop[own]]).ravel()
-            shares = np.append(0, np.repeat(np.cumsum(curves.height[own]), 2)[:-1]) / curves.top[j]
+            knots, levels = curves.outline(j)
+            shares = levels / curves.top[j]
             cells = rows[np.isfinite(rows[:, j]), j]
             shown_part = np.append(knots, np.quantile(cells, [0.05, 0.95]) if len(cells) else [])
             ends = np.sort(shown_part)[[0, -1]] + OVERHANG * np.ptp(shown_part) * np.array([-1, 1])

@@ -63,7 +63,7 @@ def _has_tolerances(space: Space, stated: list[Tolerance]) -> bool:
     parts[~space.indicators] = np.reshape([tolerance_parts(t) for t in stated], (-1, 2))
     percent = Percent(parts[:, 0], parts[:, 1] / 100)
     moves = space.moves
-    held = moves.percent or Percent(moves.units, np.zeros(space.d))
+    held = moves.parts
     return (
         moves.norm == np.inf
         and np.array_equal([percent.fixed, percent.share], [held.fixed, held.share])

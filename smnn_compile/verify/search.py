@@ -32,9 +32,8 @@ def closest_pair(
 ) -> Pair | None:
     """It starts from these features, and from where the net's band should be narrowest."""
     space = oracle.space
-    at_zero = space.moves.units_at(np.zeros(space.d))
-    growth = space.moves.percent.share if space.moves.percent else np.zeros(space.d)
-    promise = Promise(space.radius * at_zero, growth, space.norm, oracle.k, *space.ends)
+    parts = space.moves.parts
+    promise = Promise(space.radius * parts.fixed, parts.share, space.norm, oracle.k, *space.ends)
     search = Search(classify, promise, space.dtype, count, rng)
     best = np.stack([space.rows_at(ends) for ends in oracle.crossings(rng, count)])
     best[1] = np.where(promise.moving, best[1], best[0])

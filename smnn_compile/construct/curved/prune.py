@@ -37,10 +37,8 @@ def with_fewer_ramps(net: CurvedNet, examples: Examples) -> CurvedNet:
     stiffness = _stiffness(net, examples)
     ramps, used = [], np.ones(net.space.d, bool)
     for j in range(net.space.d):
-        mine = curves.feature == j
-        knots = np.column_stack([curves.start[mine], curves.stop[mine]]).ravel()
-        levels = np.repeat(np.append(0, np.cumsum(curves.height[mine])), 2)[1:-1]
-        found = _merged(knots, levels, stiffness[mine].ravel(), 0, len(knots))
+        knots, levels = curves.outline(j)
+        found = _merged(knots, levels, stiffness[curves.feature == j].ravel(), 0, len(knots))
         if not found:
             used[j] = False
             (start,), (stop,) = any_ramp(net.space, j)

@@ -10,6 +10,7 @@ from smnn_compile.rounding.floats import to_grid
 from smnn_compile.storage.metadata import holds_rows
 from smnn_compile.targets.c import text
 from smnn_compile.targets.c.program import Program
+from smnn_compile.targets.c.readings import Readings
 from smnn_compile.targets.c.source import Source
 from smnn_compile.version import VERSION
 
@@ -22,7 +23,7 @@ def files(
     program: Program, metadata: Metadata, X: np.ndarray, labels: np.ndarray
 ) -> dict[str, bytes]:
     """Each file's name and bytes. The self-test has these raw rows, and the ONNX file's labels."""
-    rows = program.readings.of(X) if program.readings else cells(program, metadata, X)
+    rows = cells(program, X)
     if program.readings and program.labels_of:
         labels = program.labels_of(program.readings.codes(rows))
     source = Source(program.name).render(
@@ -30,30 +31,26 @@ def files(
         program=program,
         rows=rows,
         labels=labels,
-        encodings=_encodings(program, metadata, X),
+        encodings=_encodings(program.readings, X) if program.readings else [],
     )
     header = _header(program, metadata)
     return {f"{program.name}.c": source.encode(), f"{program.name}.h": header.encode()}
 
 
-def cells(program: Program, metadata: Metadata, X: np.ndarray) -> np.ndarray:
-    """Raw rows, as NAME_predict takes them."""
-    if program.steps is None:
-        return to_grid(X, "float32").astype(np.float32)
-    return program.steps.codes(X, metadata["dtype"])
+def cells(program: Program, X: np.ndarray) -> np.ndarray:
+    """Raw rows, as NAME_classify takes them in integers, or NAME_predict in floats."""
+    return program.readings.of(X) if program.readings else to_grid(X, "float32").astype(np.float32)
 
 
-def _encodings(program: Program, metadata: Metadata, X: np.ndarray) -> list[tuple[int, float, int]]:
+def _encodings(readings: Readings, X: np.ndarray) -> list[tuple[int, float, int]]:
     """Some readings of these rows, and some that are not finite, with the x that each must get."""
-    if program.steps is None:
-        return []
     X = np.vstack([np.outer([np.nan, np.inf, -np.inf], np.ones(X.shape[1])), X])
     with np.errstate(over="ignore", invalid="ignore"):
-        exact = (X - program.steps.offset) / program.steps.step
+        exact = (X - readings.steps.offset) / readings.steps.step
         # Near halfway, either neighbour is right.
         firm = np.argwhere(np.abs(exact - np.rint(exact)) < 0.5 - 1 / 32)
     chosen = [(0, 0), (1, 0), (2, 0), *np.random.default_rng(0).permutation(firm)[:ENCODING_CASES]]
-    codes = cells(program, metadata, X)
+    codes = readings.steps.codes(X, readings.dtype)
     return [(j, X[i, j], codes[i, j]) for i, j in chosen]
 
 

@@ -31,10 +31,7 @@ class Spread(NamedTuple):
     @classmethod
     def of(cls, space: Space, radius: float) -> "Spread":
         """That of a move of this length."""
-        fixed, share = space.moves.units, np.zeros(space.d)
-        if percent := space.moves.percent:
-            fixed, share = percent.fixed, percent.share
-        return cls(radius * fixed, radius * share)
+        return cls(radius * space.moves.parts.fixed, radius * space.moves.parts.share)
 
     @property
     def moving(self) -> np.ndarray:
@@ -58,12 +55,8 @@ def half_move(op: ops.Bend) -> Spread:
 
 def polylines(curves: Curves) -> list[Polyline]:
     """φ for each feature, lowered by half of its top as `centred_biases` expects."""
-    lines = []
-    for ramps in np.split(np.arange(len(curves.feature)), curves.first[1:]):
-        knots = np.column_stack([curves.start[ramps], curves.stop[ramps]]).ravel()
-        levels = np.append(0, np.cumsum(curves.height[ramps]))
-        lines.append(Polyline(knots, np.repeat(levels, 2)[1:-1] - levels[-1] / 2))
-    return lines
+    outlines = map(curves.outline, range(len(curves.first)))
+    return [Polyline(knots, levels - levels[-1] / 2) for knots, levels in outlines]
 
 
 def box_ends(curves: Curves, t: Spread) -> list[Polyline]:

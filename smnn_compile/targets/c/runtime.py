@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from smnn_compile.errors import InputError
-from smnn_compile.targets.c.files import Metadata, cells
+from smnn_compile.targets.c.files import cells
 from smnn_compile.targets.c.program import Program
 from smnn_compile.targets.c.source import Source
 from smnn_compile.targets.running import Outputs, RunError
@@ -23,14 +23,9 @@ class Compiled:
     """A program in a temporary folder. Call it on raw rows for `label`, `guess` and `margin`."""
 
     def __init__(
-        self,
-        program: Program,
-        metadata: Metadata,
-        files: Mapping[str, bytes],
-        command: Sequence[str],
+        self, program: Program, files: Mapping[str, bytes], command: Sequence[str]
     ) -> None:
         self._program = program
-        self._metadata = metadata
         name = program.name
         self._folder = Path(tempfile.mkdtemp(prefix="smnn-"))
         weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
@@ -46,9 +41,7 @@ class Compiled:
             raise InputError(f"Could not check. {error}") from error
 
     def __call__(self, X: np.ndarray) -> Outputs:
-        readings = self._program.readings
-        rows = readings.of(X) if readings else cells(self._program, self._metadata, X)
-        self._run_on(rows.tobytes())
+        self._run_on(cells(self._program, X).tobytes())
         label, guess, margin = np.fromfile(self._folder / "outputs").reshape(-1, 3).T
         return {
             "label": label.astype(np.int64),

@@ -11,15 +11,7 @@ from smnn_compile.targets.c import text
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-_BYTES = {
-    "uint8_t": 1,
-    "int16_t": 2,
-    "uint16_t": 2,
-    "int": 4,
-    "int32_t": 4,
-    "uint32_t": 4,
-    "float": 4,
-}
+_BYTES = {"uint8_t": 1, "int16_t": 2, "uint16_t": 2}  # any other type has 4
 
 
 def render(template: str, /, **values: object) -> str:
@@ -47,7 +39,7 @@ class Source:
         elif kind is None:
             kind = f"{np.min_scalar_type(int(array.max()))}_t"
         is_struct = array.dtype.names is not None
-        self.constant_bytes += array.nbytes if is_struct else array.size * _BYTES[kind]
+        self.constant_bytes += array.nbytes if is_struct else array.size * _BYTES.get(kind, 4)
         return text.table(array, kind, f"{self.name}_{key}", self.name)
 
     def _by_feature(self, key: str, values: np.ndarray) -> str:

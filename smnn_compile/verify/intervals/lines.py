@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import softmax
 
 from smnn_compile.bounds.lines import PROVABLE, evidence_error, guess_error
 from smnn_compile.geometry import norms
@@ -24,7 +25,7 @@ def expectations(net: LineNet) -> Callable[[np.ndarray], Expectation]:
         scores = reference.scores(net, Z)
         by_class = scores.reshape(len(Z), k, net.pieces)
         evidence = by_class.max(axis=2)
-        shares = reference.softmax(evidence)
+        shares = softmax(evidence, axis=1)
         # The reference rounds too, by no more than a float64 file would.
         own_share = float(np.finfo(np.float64).eps / np.finfo(net.space.dtype).eps)
         length = norms.length(Z, 2)[:, None]

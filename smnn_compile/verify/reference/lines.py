@@ -41,11 +41,6 @@ def _small_net(stack: Stack, b: int, inputs: np.ndarray) -> np.ndarray:
     return np.asarray(stack.outer[b] @ np.vstack([np.abs(hidden[:half]), hidden[half:]]))
 
 
-def softmax(evidence: np.ndarray) -> np.ndarray:
-    powers = np.exp(evidence - evidence.max(axis=1, keepdims=True))
-    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
-
-
 def band_margins(
     scores: np.ndarray, pieces: int, lipschitz: np.ndarray, r: float, room: np.ndarray | float = 0.0
 ) -> np.ndarray:

@@ -170,7 +170,7 @@ def test_any_row_of_codes_gets_the_label_of_a_full_search_in_64_bits(case, monke
     firmware, rng = firmware_of(net, "integers"), np.random.default_rng(0)
     of_x, steps = firmware.program._replace(readings=None), firmware.program.steps
     command = [*runtime.compiler(), *SANITIZED]
-    code = runtime.Compiled(of_x, {}, firmware.files, command)
+    code = runtime.Compiled(of_x, firmware.files, command)
     codes = steps.codes(X, "float32")
     odd = rng.choice([steps.gap, steps.gap + 1, -1, 0, 3, steps.bad - 1, steps.bad], codes.shape)
     anything = rng.integers(steps.gap, steps.bad, codes.shape)

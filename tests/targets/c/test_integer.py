@@ -16,7 +16,6 @@ from smnn_compile.export.firmware import Firmware
 from smnn_compile.geometry.moves import enclosing_ball
 from smnn_compile.kinds import to_ir
 from smnn_compile.targets.c import runtime
-from smnn_compile.targets.c.files import cells
 from smnn_compile.targets.c.integer import bounds
 from smnn_compile.targets.onnx.schedule import schedule
 from smnn_compile.verify.checks import Effort
@@ -94,9 +93,9 @@ def test_it_gives_the_files_labels_guesses_and_margins(name):
 def test_any_int16_row_gets_the_label_of_a_full_search_in_64_bits(name, monkeypatch):
     model, firmware, _, X = case(name)
     of_x, command = firmware.program._replace(readings=None), [*runtime.compiler(), *SANITIZED]
-    code = runtime.Compiled(of_x, model.metadata, firmware.files, command)
+    code = runtime.Compiled(of_x, firmware.files, command)
     rng = np.random.default_rng(1)
-    codes = cells(firmware.program, model.metadata, around(model, firmware, X))
+    codes = firmware.program.steps.codes(around(model, firmware, X), model.dtype)
     extremes = rng.choice([-32768, -32767, -20000, -1, 0, 1, 20000, 32766, 32767], codes.shape)
     far = np.clip(codes * rng.uniform(-6, 6, (len(codes), 1)), -32768, 32767)
     spoilt = np.where(rng.random(codes.shape) < 1 / X.shape[1], extremes, codes)
@@ -198,7 +197,7 @@ def test_the_headers_conversion_is_the_one_that_is_checked(name, tmp_path):
     readings = " ".join(map(repr, rows.ravel().tolist()))
     done = subprocess.run(tmp_path / "a.out", input=readings, capture_output=True, text=True)
     found = np.array(done.stdout.split(), int).reshape(rows.shape)
-    np.testing.assert_array_equal(found, cells(firmware.program, model.metadata, rows))
+    np.testing.assert_array_equal(found, firmware.program.steps.codes(rows, model.dtype))
     assert (found[(rows == 2.501) & firmware.program.steps.whole] == 32767).all()
 
 

@@ -48,7 +48,7 @@ def answers(program, rows):
         "net": "simplicial",
     }
     sources = files(program, metadata, rows[:1], np.zeros(1, int))
-    return runtime.Compiled(program, metadata, sources, runtime.compiler())(rows)
+    return runtime.Compiled(program, sources, runtime.compiler())(rows)
 
 
 def assert_same_but_for_slack(expected, found, unknown, what, most_lost):

@@ -6,6 +6,7 @@ from smnn_compile.bounds.margins import Scale
 from smnn_compile.geometry.ruler import ruler
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import ops
+from smnn_compile.ir.graph import Op
 from smnn_compile.targets.c.floating.code import Code
 from smnn_compile.targets.c.program import require
 
@@ -37,6 +38,12 @@ class Floored(NamedTuple):
     label: Label
     margin: Margin | None
     floor: float
+
+
+def same_leader(code: Code, op: Op, **operand: Label) -> Label:
+    """For an op that takes the class which leads in its operand, or keeps their order."""
+    (label,) = operand.values()
+    return label
 
 
 def agrees(code: Code, op: ops.Agrees, label: Label, shares: Label) -> Label:

@@ -67,10 +67,6 @@ def plane_scores(code: Code, op: ops.PlaneScores, box: Space) -> Label:
     return Label("best_class", op.k, finder="find_at")
 
 
-def best_plane(code: Code, op: ops.BestPlane, scores: Label) -> Label:
-    return scores
-
-
 def wins_box(code: Code, op: ops.WinsBox, scores: Label) -> Label:
     """C can branch, so it retests as many rivals as need it."""
     require(op.lead >= 0, "a negative lead")

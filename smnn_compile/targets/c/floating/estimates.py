@@ -28,7 +28,7 @@ def estimates_for(space: Space, vertices: np.ndarray, lanes: int) -> Estimates |
         to_grid(part, "float32").astype(float) for part in (vertices, space.centre, space.weights)
     )
     biases = (((raw - centre) * weights) ** 2).sum(axis=1) / 2
-    reach = space.reach * (1 + space.errors.enclosure)
+    reach = space.outer_reach
     sizes = biases + reach * np.linalg.norm(raw * weights, axis=1)
     flushed = 4 * underflow("float32") * (1 + reach) * (1 + np.abs(raw)) @ (1 + weights) ** 2
     doubt = 2 * float((space.errors.product * sizes + flushed).max() + space.underflow)

@@ -51,11 +51,6 @@ def line_scores(code: Code, op: ops.LineScores, features: Space) -> Label:
     return Label("leading_class", net.k)
 
 
-def softmax(code: Code, op: ops.Softmax, scores: Label) -> Label:
-    """It keeps the scores' order."""
-    return scores
-
-
 def clears_bound(code: Code, op: ops.ClearsBound, scores: Label) -> Label:
     slack = band_slack(op)
     code.add_helper("length", underflow=slack.underflow)

@@ -85,10 +85,6 @@ def shares(code: Code, op: ops.Softmin | ops.WitnessShares, squares: Label) -> L
     return squares
 
 
-def nearest_class(code: Code, op: ops.NearestClass, squares: Label) -> Label:
-    return squares
-
-
 def clears_band(code: Code, op: ops.ClearsBand, squares: Label) -> Label:
     require(squares.vertices == len(code.stored), "a band among only some vertices")
     require(op.lead >= 0, "a negative lead")

@@ -80,7 +80,7 @@ class Bounds:
     def ruler_radius(self) -> float:
         """The radius whose moves measure margins. With none promised, one that fits the band."""
         space = self.lattice.space
-        axes = space.moves.units * space.weights * self.lattice.scale
+        axes = space.unit_moves * self.lattice.scale
         if space.radius or not axes.any():
             return space.radius
         return 2.0 ** math.floor(-math.log2((axes / self.band).max()))
