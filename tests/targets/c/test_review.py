@@ -4,17 +4,20 @@ import hashlib
 import shutil
 import subprocess
 from functools import cache
+from unittest import mock
 
 import pytest
 
+import smnn_compile
+from smnn_compile.construct.lines import shape
 from smnn_compile.version import VERSION
-from tests.support import MODELS
+from tests.support import MODELS, iris
 from tests.targets.c.test_boards import firmware_for
 from tests.targets.c.test_curves import TARGETS
 from tests.targets.c.test_floating import stored
 
 KINDS = [(net, target) for net in ("witness", "wide", "curved") for target in TARGETS]
-KINDS += [("moons-delaunay", "floats"), ("iris-lines", "floats")]
+KINDS += [("moons-delaunay", "floats"), ("lines", "floats")]
 # It counts passes through loops for each row of the self-test, which lie at the band's edge.
 COUNTER = """
 #include <math.h>
@@ -38,6 +41,11 @@ int main(void) {
 
 @cache
 def files_of(net, target):
+    if net == "lines":
+        # Few units give the same code with short tables, which cppcheck reads far sooner.
+        with mock.patch.multiple(shape, LINE_UNITS=4, LEAST_UNITS=4, MOST_UNITS=4):
+            options = {"net": "lines", "width": 2, "parallels": True, "epochs": 20}
+            return smnn_compile.build(*iris(), radius=0.05, **options).firmware("m").files
     return (stored(net).firmware("m") if "-" in net else firmware_for(net, target)).files
 
 
