@@ -4,7 +4,9 @@ It works from the definition alone, and shares no code with any target or roundi
 """
 
 import math
+from bisect import bisect
 from fractions import Fraction
+from functools import cache
 
 import numpy as np
 
@@ -26,8 +28,15 @@ def prove(net: CurvedNet, X: np.ndarray, labels: np.ndarray, reaches: np.ndarray
 class _Check:
     def __init__(self, net: CurvedNet) -> None:
         self.net, curves, moves = net, net.curves, net.space.moves
-        self.start, self.stop, self.height = map(exact, (curves.start, curves.stop, curves.height))
-        self.steepest = np.maximum.reduceat(self.height / (self.stop - self.start), curves.first)
+        start, stop, height = map(exact, (curves.start, curves.stop, curves.height))
+        slopes = height / (stop - start)
+        self.steepest = np.maximum.reduceat(slopes, curves.first)
+        # For each feature: its ramps' starts, stops and slopes, and its value at each start.
+        self.ramps = [
+            (start[own].tolist(), stop[own], slopes[own], np.cumsum(height[own]) - height[own])
+            for own in np.split(np.arange(len(start)), curves.first[1:])
+        ]
+        self.plane = cache(lambda p: exact(net.planes[p]))
         self.fixed = exact(moves.units_at(np.zeros(net.space.d)))
         self.share = exact(moves.percent.share) if moves.percent else 0
         self.sizes = np.abs(net.planes) @ curves.top + np.abs(net.biases)
@@ -35,7 +44,8 @@ class _Check:
     def allows(self, x: np.ndarray, label: int, reach: float) -> bool:
         net, moves = self.net, self.net.space.moves
         cell = rounding_cell(x, net.space.dtype) * (moves.units > 0)
-        ends = exact(x) - exact(cell), exact(x) + exact(cell)
+        middle, cell = exact(x), exact(cell)
+        ends = middle - cell, middle + cell
         steps = [Fraction(reach) * (self.fixed + self.share * np.abs(end)) for end in ends]
         low, high = self._curves(ends[0] - steps[0]), self._curves(ends[1] + steps[1])
         centre, half = ((high + low) / 2).astype(float), ((high - low) / 2).astype(float)
@@ -52,13 +62,15 @@ class _Check:
         return False
 
     def _curves(self, x: np.ndarray) -> np.ndarray:
-        curves = self.net.curves
-        risen = np.minimum(np.maximum(x[curves.feature], self.start), self.stop) - self.start
-        return np.add.reduceat(risen / (self.stop - self.start) * self.height, curves.first)
+        values = np.empty(len(x), object)
+        for j, (starts, stops, slopes, feet) in enumerate(self.ramps):
+            r = max(bisect(starts, x[j]) - 1, 0)
+            values[j] = feet[r] + slopes[r] * (min(max(x[j], starts[r]), stops[r]) - starts[r])
+        return values
 
     def _least_lead(self, p: int, q: int, low: np.ndarray, high: np.ndarray) -> Fraction:
         net = self.net
-        v = exact(net.planes[p]) - exact(net.planes[q])
+        v = self.plane(p) - self.plane(q)
         offset = Fraction(net.biases[p]) - Fraction(net.biases[q])
         return Fraction(v @ np.where(v > 0, low, high) + offset)
 
@@ -71,7 +83,7 @@ class _Check:
         if net.space.norm == math.inf:
             return False
         lead = self._least_lead(p, q, *map(self._curves, ends))
-        v = exact(net.planes[p]) - exact(net.planes[q])
+        v = self.plane(p) - self.plane(q)
         terms = np.abs(v) * self.steepest * self.fixed * Fraction(reach)
         if net.space.norm == 2:
             return exceeds_root(lead, (terms * terms).sum())
