@@ -240,6 +240,7 @@ def _show(report: dict[str, Any], lines: Callable[[Any], Iterable[str]], as_json
 def _progress_bar(items: Sequence[Any], doing: str) -> Iterable[Any]:
     from tqdm import tqdm
 
+    tqdm.monitor_interval = 0  # its thread would keep the fit from forking workers
     # tqdm shows nothing on a terminal that reports no size.
     columns, lines = shutil.get_terminal_size()
     style: dict[str, Any] = {"bar_format": "{desc}..."} if len(items) == 1 else {"delay": 0.2}

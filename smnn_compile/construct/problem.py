@@ -1,5 +1,6 @@
 """What constructing any kind of net takes and gives."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -78,6 +79,7 @@ CLEAR_LEAD = 0.01
 # A larger model must answer this much more of the held-out rows, and lead by this many standard
 # errors, to be chosen.
 WORTHWHILE, LUCK = 0.002, 0.8
+FEW_VERTICES = 16  # up to here the graph tests every pair, which is much faster
 # A right answer is worth 1 and a wrong one 0. Unknown is worth this much.
 UNKNOWN_WORTH = 1 / 3
 
@@ -112,11 +114,33 @@ def clearly_better(
     return bool(lead > CLEAR_LEAD + 2 * standard_error(shares * (gain - lead), states))
 
 
-def beats(wins: np.ndarray, others: np.ndarray, weights: np.ndarray, states: np.ndarray) -> bool:
+def beats(
+    wins: np.ndarray, others: np.ndarray, weights: np.ndarray, states: np.ndarray, price: float = 1
+) -> bool:
     """Whether the first gains enough on the same rows to be worth a larger model."""
     gain, shares = 1.0 * wins - others, weights / weights.sum()
     lead = shares @ gain
-    return bool(lead > max(WORTHWHILE, LUCK * standard_error(shares * (gain - lead), states)))
+    noise = standard_error(shares * (gain - lead), states)
+    return bool(lead > price * max(WORTHWHILE, LUCK * noise))
+
+
+def price_of(more: int, fewer: int) -> float:
+    """How many times the usual lead a net of more vertices needs over one of fewer."""
+    return max(1.0, math.log(more / fewer, 3)) + 0.5 * (fewer <= FEW_VERTICES < more)
+
+
+def fewest_unbeaten(
+    counts: list[int], wins: list[np.ndarray], weights: np.ndarray, states: np.ndarray
+) -> int:
+    """The position of the first of these ascending sizes that no larger one beats at its price."""
+    return next(
+        i
+        for i, count in enumerate(counts)
+        if not any(
+            beats(wins[j], wins[i], weights, states, price_of(counts[j], count))
+            for j in range(i + 1, len(counts))
+        )
+    )
 
 
 def standard_error(terms: np.ndarray, states: np.ndarray) -> float:

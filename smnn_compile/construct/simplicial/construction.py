@@ -1,12 +1,15 @@
 """From rows and options to a simplicial-map net."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from smnn_compile.construct.curved.loss import answers
 from smnn_compile.construct.curved.prune import calibrated
-from smnn_compile.construct.curved.search import best_trial
+from smnn_compile.construct.curved.search import Trial, best_trial, finished
 from smnn_compile.construct.problem import Construction, Examples, HeldOut, Problem, Rival
 from smnn_compile.construct.simplicial import vertices
 from smnn_compile.construct.simplicial.complexes import net_on
@@ -17,6 +20,7 @@ from smnn_compile.construct.simplicial.fit.margins import LabelledVertices
 from smnn_compile.construct.simplicial.fit.privacy import off_the_rows
 from smnn_compile.construct.simplicial.sizes import AUTO_DELAUNAY_FEATURES, AUTO_FILE_BYTES, Sizes
 from smnn_compile.construct.training.rows import held_out_folds
+from smnn_compile.construct.training.workers import side_by_side
 from smnn_compile.errors import InputError
 from smnn_compile.geometry.neighbours import distinct_rows
 from smnn_compile.geometry.separation import Separation
@@ -56,31 +60,51 @@ def construct(problem: Problem) -> Construction:
 
 
 def _fitted(problem: Problem, sizes: Sizes) -> Construction:
+    space, examples = problem.space, problem.examples
+    request = _request(sizes, examples)
+    if problem.k == 1:
+        only = LabelledVertices(space.centre[None], np.zeros(1, np.int64))
+        return _from_fit(search.Fit(space, only, 0, None, rows_do_better=False), problem, sizes)
+    straight = search.Search(space, examples, request)
+    tasks: list[Callable[[], Trial | None]] = [straight.choose_metric]
+    if not sizes.triangulates:
+        tasks.append(partial(best_trial, problem))
+    small = side_by_side(tasks)[-1]
+    found = straight.fit(Rival(small.held_out, small.vertices) if small else None)
+    del straight  # frees its copy of the rows
+    if found is not None:
+        return _from_fit(found, problem, sizes)
+    assert small is not None
+    return _with_corners(finished(problem, small))
+
+
+def _from_fit(found: search.Fit, problem: Problem, sizes: Sizes) -> Construction:
     space, examples, k = problem.space, problem.examples, problem.k
     X, y = examples.X, examples.y
-    small = None if sizes.triangulates else best_trial(problem)
-    found = _fit(sizes, examples, Rival(small.held_out, small.vertices) if small else None)
-    if found is None:
-        assert small is not None
-        return _with_corners(small.search.finish(small))
     if found.curves is not None:
         curved = curved_net(found, space, examples, k, problem.options.seed)
         if found.held_out:
             curved = calibrated(curved, examples, found.held_out)
-        return _with_corners(Construction(curved, {}, [], found.held_out))
+        reasons = _advice(found, curved, problem)
+        return _with_corners(Construction(curved, {}, reasons, found.held_out))
     points, labels = found.vertices
     points = off_the_rows(points, X, found.space.metric.scale, space.metric.scale)
     chosen = vertices.with_majority_labels(to_grid(points, space.dtype), labels, k)
     net = net_on(chosen, replace(sizes, space=found.space), (X, y))
     net = replace(net, retested=found.retested)
-    reasons = []
-    if found.rows_do_better:
-        reasons.append(f"Clearly more held-out rows would be right {ALL_ROWS}")
-    elif _lists_its_cases(X) and _loses_a_row(net, X, y) and _keep_their_labels(problem):
-        reasons.append(f"If the table lists its cases exactly, each would be right {ALL_ROWS}")
     # A table of one distinct row has nowhere else to put its vertex.
     is_the_row = not np.ptp(X, axis=0).any()
-    return Construction(net, _facts(net, fitted=not is_the_row), reasons, found.held_out)
+    facts = _facts(net, fitted=not is_the_row)
+    return Construction(net, facts, _advice(found, net, problem), found.held_out)
+
+
+def _advice(found: search.Fit, net: SimplicialNet | CurvedNet, problem: Problem) -> list[str]:
+    X, y = problem.examples.X, problem.examples.y
+    if found.rows_do_better:
+        return [f"Clearly more held-out rows would be right {ALL_ROWS}"]
+    if _lists_its_cases(X) and _loses_a_row(net, X, y) and _keep_their_labels(problem):
+        return [f"If the table lists its cases exactly, each would be right {ALL_ROWS}"]
+    return []
 
 
 def _with_corners(built: Construction) -> Construction:
@@ -142,13 +166,15 @@ def _lists_its_cases(X: np.ndarray) -> bool:
     return 2 * len(distinct_rows(X)[0]) >= cases
 
 
-def _loses_a_row(net: SimplicialNet, X: np.ndarray, y: np.ndarray) -> bool:
+def _loses_a_row(net: SimplicialNet | CurvedNet, X: np.ndarray, y: np.ndarray) -> bool:
     some = slice(None, None, len(X) // 2000 + 1)
+    if isinstance(net, CurvedNet):
+        return bool((answers(net, X[some]) != y[some]).any())
     expected = expectations(net)(net.space.place(X[some]))
     return bool((expected.probabilities.argmax(axis=1) != y[some]).any())
 
 
-def _fit(sizes: Sizes, examples: Examples, rival: Rival | None) -> search.Fit | None:
+def _request(sizes: Sizes, examples: Examples) -> FitRequest:
     space, options, k = sizes.space, sizes.options, sizes.k
     count = None if isinstance(options.vertices, str) else int(options.vertices)
     if count is not None and count < k:
@@ -157,13 +183,10 @@ def _fit(sizes: Sizes, examples: Examples, rival: Rival | None) -> search.Fit | 
             f"Use at least {k}, or --vertices fit."
         )
     sizes.require_room(min(count or k, len(examples.y)))
-    if k == 1:
-        only = LabelledVertices(space.centre[None], np.zeros(1, np.int64))
-        return search.Fit(space, only, retested=0, held_out=None, rows_do_better=False)
     # The scores are fitted too, where triangulating again and again is cheap enough.
     triangulated = sizes.triangulates and space.d > 1 and options.complex != "subdivided"
     triangulated &= sizes.simplices(count or k) <= MOST_REBUILT_SIMPLICES
-    request = FitRequest(
+    return FitRequest(
         count=count,
         most=sizes.most_fitted(len(examples.y)),
         witness=not sizes.triangulates,
@@ -172,7 +195,6 @@ def _fit(sizes: Sizes, examples: Examples, rival: Rival | None) -> search.Fit | 
         effort=options.effort,
         curves=options.complex == "auto" and not sizes.triangulates,
     )
-    return search.fit(space, examples, request, rival)
 
 
 def _facts(net: SimplicialNet, fitted: bool) -> dict[str, Any]:

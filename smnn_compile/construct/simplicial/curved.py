@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from smnn_compile.construct.problem import Examples
+from smnn_compile.construct.problem import FEW_VERTICES, Examples
 from smnn_compile.construct.simplicial import witness
 from smnn_compile.construct.simplicial.fit.curves import box_of
 from smnn_compile.construct.simplicial.fit.privacy import off_the_rows
@@ -13,8 +13,6 @@ from smnn_compile.geometry.space import Space
 from smnn_compile.nets.curved.net import CurvedNet
 from smnn_compile.nets.simplicial.net import SimplicialNet
 from smnn_compile.rounding.floats import to_grid
-
-FEW_VERTICES = 16  # up to here, testing every pair is faster than finding the best vertex first
 
 
 def curved_net(found: Fit, promised: Space, examples: Examples, k: int, seed: int) -> CurvedNet:

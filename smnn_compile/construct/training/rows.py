@@ -159,6 +159,12 @@ class Batches:
             np.copyto(rest.neighbours, stand_in, where=held[rest.neighbours])
         return rest
 
+    def drawn_by(self, rng: np.random.Generator) -> "Batches":
+        """The same, from another random stream."""
+        other = copy(self)
+        other.rng = rng
+        return other
+
     def over(self, Z: np.ndarray) -> "Batches":
         """The same rows and neighbours, in other coordinates."""
         other = copy(self)

@@ -13,7 +13,7 @@ from smnn_compile.construct.curved import prune
 from smnn_compile.construct.curved.boxes import Boxes
 from smnn_compile.construct.curved.knots import first_curves
 from smnn_compile.construct.curved.loss import CONVEX_SHARE, Loss, answers
-from smnn_compile.construct.curved.search import best_trial
+from smnn_compile.construct.curved.search import best_trial, finished
 from smnn_compile.construct.problem import Examples, Problem
 from smnn_compile.contract.options import Options
 from smnn_compile.geometry.moves import Moves
@@ -41,8 +41,7 @@ def problem_of(X, y, tolerance, weights=None, groups=None):
 
 
 def fitted(problem):
-    trial = best_trial(problem)
-    return trial.search.finish(trial)
+    return finished(problem, best_trial(problem))
 
 
 def test_curves_win_on_long_tails_and_witness_keeps_straight_lines():

@@ -1,7 +1,7 @@
 """Fit vertices in one metric, in coordinates of about unit size."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from smnn_compile.construct.simplicial.fit.curves import box_of
 from smnn_compile.construct.simplicial.fit.margins import LabelledVertices, TrainingBand, margins
 from smnn_compile.construct.training.centres import k_means
 from smnn_compile.construct.training.rows import MOST_SIZE, Batches, folds_needed, rows_to_train_on
+from smnn_compile.construct.training.workers import side_by_side
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.curves import Curves
 from smnn_compile.geometry.neighbours import distance_keys, row_blocks
@@ -92,15 +93,17 @@ class Fitter:
     def trials(self, count: int, band_share: float) -> list[Trial]:
         """A short fit for each split. Those of a small table share the steps of one."""
         share = TRIAL_SHARE / min(len(self.splits), folds_needed(self.budget.rows))
-        return [
-            self.start(batches, count, band_share, share, f"trying {count:,} vertices")
-            for batches, _ in self.splits
-        ]
+        doing = f"trying {count:,} vertices"
+        tasks = []
+        for fold, (batches, _) in enumerate(self.splits):
+            own = batches.drawn_by(np.random.default_rng([self.request.seed, count, fold]))
+            tasks.append(partial(self.start, own, count, band_share, share, doing))
+        return side_by_side(tasks)
 
     def start(
         self, batches: Batches, count: int, band_share: float, share: float, doing: str
     ) -> Trial:
-        vertices = LabelledVertices(*k_means(*batches.rows, count, self.rng))
+        vertices = LabelledVertices(*k_means(*batches.rows, count, batches.rng))
         trial = Trial(vertices, descend.typical_margin(vertices, batches, self.band), band_share)
         return self._train(trial, batches, self.band, share, descend.FIRST, doing)
 

@@ -1,5 +1,6 @@
 """Choose the metric, the curves and the number of vertices on held-out rows, and fit them."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,9 @@ from smnn_compile.construct.problem import (
     beats,
     clearly_better,
     falls_short,
+    fewest_unbeaten,
     outcomes,
+    price_of,
     standard_error,
     worth,
 )
@@ -23,11 +26,13 @@ from smnn_compile.construct.simplicial.fit.fitter import FitRequest, Fitter, Tri
 from smnn_compile.construct.simplicial.fit.margins import LabelledVertices
 from smnn_compile.construct.training.metrics import candidate_spaces
 from smnn_compile.construct.training.rows import sample_and_folds
+from smnn_compile.construct.training.workers import ahead, side_by_side
 from smnn_compile.geometry.curves import Curves
 from smnn_compile.geometry.space import Space
 
 GROWTH = 3  # each size tried has about this many times the vertices of the last
 HOPELESS = 0.01  # a fall this far below the best ends the search
+PATIENCE = 2  # sizes past the choice, after which one that gains nothing ends the search
 COSTLY = 250  # from this many vertices on, stop at the first size that gains nothing
 UNDERSTATED = 100  # a short fit of more vertices than this does worse than its full one will
 GIVEN_UP = 0.25  # a class with less than this share right may have been given up
@@ -45,6 +50,15 @@ class Fit(NamedTuple):
     curves: Curves | None = None
 
 
+class _Rung(NamedTuple):
+    """The trials of one size, and how they do on each held-out row."""
+
+    size: int
+    trials: list[Trial]
+    wins: np.ndarray
+    worths: np.ndarray
+
+
 class _Ladder:
     """One metric's trials, for ever more vertices."""
 
@@ -52,41 +66,40 @@ class _Ladder:
         self.fitter, self.counts = fitter, counts
         self.shares = fitter.weights[fitter.held] / fitter.weights[fitter.held].sum()
         self.states = fitter.states[fitter.held]
-        self.trials: list[list[Trial]] = []
-        self.wins: list[np.ndarray] = []
-        self._tried: dict[int, tuple[list[Trial], np.ndarray]] = {}
+        self.rungs: list[_Rung] = []  # of consecutive counts
 
-    def tried(self, count: int) -> tuple[list[Trial], np.ndarray]:
-        """The trials of this size, and their wins."""
-        if count not in self._tried:
-            trials = self.fitter.trials(count, WHOLE_BAND)
-            self._tried[count] = trials, self.fitter.wins(trials)
-        return self._tried[count]
+    def tried(self, count: int, band_share: float = WHOLE_BAND) -> _Rung:
+        fitter = self.fitter
+        trials = fitter.trials(count, band_share)
+        tests = zip(trials, fitter.splits, strict=True)
+        worths = np.concatenate([fitter.worths(t.vertices, rows) for t, (_, rows) in tests])
+        return _Rung(count, trials, fitter.wins(trials), worths)
 
-    def right(self, count: int, rows: int) -> np.ndarray:
-        """[rows]: 1 for each example that is held out, and right in the trials of this size."""
+    def right(self, rung: _Rung, rows: int) -> np.ndarray:
+        """[rows]: 1 for each example that is held out, and right in these trials."""
         fitter, right = self.fitter, np.zeros(rows)
-        right[fitter.rows[fitter.held]] = self._worths(self.tried(count)[0]) == 1
+        right[fitter.rows[fitter.held]] = rung.worths == 1
         return right
 
     @property
     def scores(self) -> np.ndarray:
-        return np.array([self.shares @ wins for wins in self.wins])
+        return np.array([self.shares @ rung.wins for rung in self.rungs])
 
-    def climb(self, most_rungs: int, bar: float = 0.0) -> "_Ladder":
-        for count in self.counts[len(self.trials) : most_rungs]:
-            if self.trials and (self._settled() or self.cannot_reach(bar)):
-                break
-            trials, wins = self.tried(count)
-            self.trials.append(trials)
-            self.wins.append(wins)
-        return self
+    def climb(self, most_rungs: int, bar: float = 0.0) -> list[_Rung]:
+        done = self.rungs[-1].size if self.rungs else 0
+        counts = [count for count in self.counts[:most_rungs] if count > done]
+        with ahead([partial(self.tried, count) for count in counts]) as rungs:
+            for _ in counts:
+                if self.rungs and (self._settled() or self.cannot_reach(bar)):
+                    break
+                self.rungs.append(next(rungs))
+        return self.rungs
 
     def cannot_reach(self, bar: float) -> bool:
         """Whether this share right would be missed if the last rung's gain came twice more."""
-        if not bar or len(self.trials) < 3:
+        if not bar or len(self.rungs) < 3:
             return False
-        rights = [self.shares @ (self._worths(trials) == 1) for trials in self.trials]
+        rights = [self.shares @ (rung.worths == 1) for rung in self.rungs]
         return bool(max(rights) + 2 * max(rights[-1] - rights[-2], 0) < bar)
 
     def bar_of(self, rival: Rival, sample: np.ndarray) -> float:
@@ -97,30 +110,35 @@ class _Ladder:
             right - 2 * standard_error(self.shares, self.states) * (right * (1 - right)) ** 0.5
         )
 
-    def best(self) -> list[Trial]:
+    def best(self) -> _Rung:
         """The fewest vertices that do as well as any, unless another trial is clearly better."""
-        leader = self.wins[self.scores.argmax()]
-        rung = next(i for i, wins in enumerate(self.wins) if not self.beats(leader, wins))
-        trials = self.trials[rung]
-        others = list(self.trials)
-        if self.fitter.band.axes.any() and self._given_up(self.fitter.wins(trials)):
-            others.append(self.fitter.trials(self.counts[rung], CENTRED))
+        # A ladder behind curves starts part of the way up.
+        for count in reversed(self.counts[: self.counts.index(self.rungs[0].size)]):
+            if self._choice() > 0:
+                break
+            self.rungs.insert(0, self.tried(count))
+        best = self.rungs[self._choice()]
+        others = list(self.rungs)
+        if self.fitter.band.axes.any() and self._given_up(best.wins):
+            others.append(self.tried(best.size, CENTRED))
         # A few more right answers may have been bought by turning many unknowns into wrong ones.
         for other in others:
-            if clearly_better(self._worths(other), self._worths(trials), self.shares, self.states):
-                trials = other
-        return trials
+            if clearly_better(other.worths, best.worths, self.shares, self.states):
+                best = other
+        return best
 
-    def yields(self, trials: list[Trial], rival: Rival, sample: np.ndarray) -> bool:
-        """Whether the rival does better than these trials, or as well with far fewer vertices."""
-        ours, theirs = self._worths(trials), self._rival_worths(rival, sample)
+    def yields(self, rung: _Rung, rival: Rival, sample: np.ndarray) -> bool:
+        """Whether the rival does better than this rung, or nearly as well with fewer vertices."""
+        ours, theirs = rung.worths, self._rival_worths(rival, sample)
         if clearly_better(ours, theirs, self.shares, self.states):
             return False
         # A rival that answers one class may have dropped every feature, and so rank no rows.
         if self._given_up(theirs == 1) >= self.fitter.k - 1:
             return clearly_better(theirs == 1, ours == 1, self.shares, self.states)
-        if GROWTH * rival.vertices <= len(trials[0].vertices.labels) <= UNDERSTATED:
-            return bool(self.shares @ (theirs == 1) >= self.shares @ (ours == 1))
+        vertices = len(rung.trials[0].vertices.labels)
+        price = price_of(vertices, rival.vertices)
+        if price > 1 and vertices <= UNDERSTATED:
+            return not beats(ours == 1, theirs == 1, self.shares, self.states, price - 1)
         return beats(theirs == 1, ours == 1, self.shares, self.states)
 
     def _rival_worths(self, rival: Rival, sample: np.ndarray) -> np.ndarray:
@@ -134,69 +152,87 @@ class _Ladder:
         y = self.fitter.y[self.fitter.held]
         return int((np.bincount(y, wins) < GIVEN_UP * np.bincount(y)).sum())
 
-    def _worths(self, trials: list[Trial]) -> np.ndarray:
-        tests = zip(trials, self.fitter.splits, strict=True)
-        return np.concatenate([self.fitter.worths(t.vertices, rows) for t, (_, rows) in tests])
-
-    def beats(self, wins: np.ndarray, others: np.ndarray) -> bool:
-        return beats(wins, others, self.shares, self.states)
+    def _choice(self) -> int:
+        counts, wins = [rung.size for rung in self.rungs], [rung.wins for rung in self.rungs]
+        return fewest_unbeaten(counts, wins, self.shares, self.states)
 
     def _settled(self) -> bool:
         """Whether more vertices than the last rung has promise nothing."""
         scores = self.scores
         if scores.max() > 1 - WORTHWHILE:
             return True
-        if len(scores) <= 2:
+        count = self.rungs[-1].size
+        if len(scores) == 1 or self.counts.index(count) < 2:
             return False
         best = scores[:-1].max()
         if scores[-1] < best - HOPELESS - 0.3 * standard_error(self.shares, self.states):
             return True
-        return bool(self.counts[len(scores) - 1] >= COSTLY and scores[-1] < best + WORTHWHILE)
+        # A level stretch near the constant's score is no end: a chequerboard has one.
+        constant = np.bincount(self.fitter.y[self.fitter.held], self.shares).max()
+        if len(scores) - self._choice() > PATIENCE and 1 - best < (1 - constant) / 2:
+            return bool(scores[-1] < best + WORTHWHILE)
+        return bool(count >= COSTLY and scores[-1] < best + WORTHWHILE)
 
 
-def fit(
-    space: Space, examples: Examples, request: FitRequest, rival: Rival | None = None
-) -> Fit | None:
-    """None if the held-out rows prefer the rival."""
-    rng = np.random.default_rng(request.seed)
-    k = int(examples.y.max()) + 1
-    spaces = candidate_spaces(space, examples.X)
-    sample, fold = sample_and_folds(examples, rng)
-    examples = examples.take(sample)
-    counts = [request.count] if request.count else _counts_to_try(k, request.most, examples)
-    fitters = [Fitter(candidate, examples, fold, request) for candidate in spaces]
-    fitter = fitters[0]
-    if not fitter.splits:
-        trial = fitter.start(fitter.batches, counts[0], WHOLE_BAND, 1, "fitting vertices")
-        return Fit(space, fitter.raw(fitter.finish(trial)), 0, None, False)
+class Search:
+    """`choose_metric` comes first. It needs no rival, so it can run beside the rival's search."""
 
-    # The first few rungs are cheap, and enough to tell the metrics apart.
-    ladders = [_Ladder(fitter, counts).climb(3) for fitter in fitters]
-    ladder = max(ladders, key=lambda ladder: ladder.scores.max())
-    del ladders, fitters, fitter  # frees the other metric's copy of the rows
-    bar = ladder.bar_of(rival, sample) if rival else 0.0
-    if request.curves and not ladder.cannot_reach(bar):
-        ladder = _with_best_curves(ladder, examples, fold)
-    ladder.climb(len(counts), bar)
-    fitter, trials = ladder.fitter, ladder.best()
+    def __init__(self, space: Space, examples: Examples, request: FitRequest) -> None:
+        self.request, self.k = request, int(examples.y.max()) + 1
+        self.spaces = candidate_spaces(space, examples.X)
+        self.sample, self.fold = sample_and_folds(examples, np.random.default_rng(request.seed))
+        self.examples = examples.take(self.sample)
+        self.counts = _counts_to_try(self.k, request, self.examples)
+        self.fitter = Fitter(self.spaces[0], self.examples, self.fold, request)
+        self.ladder: _Ladder | None = None
 
-    if rival and ladder.yields(trials, rival, sample):
-        return None
+    def choose_metric(self) -> None:
+        """The first few rungs are cheap, and enough to tell the metrics apart."""
+        if not self.fitter.splits:
+            return
+        others = [
+            Fitter(space, self.examples, self.fold, self.request) for space in self.spaces[1:]
+        ]
+        ladders = [_Ladder(fitter, self.counts) for fitter in (self.fitter, *others)]
+        climbed = side_by_side([partial(ladder.climb, 3) for ladder in ladders])
+        for ladder, rungs in zip(ladders, climbed, strict=True):
+            ladder.rungs = rungs
+        self._follow(max(ladders, key=lambda ladder: ladder.scores.max()))
 
-    rest = 1 - TRIAL_SHARE
-    if len(trials) == 1:
-        trials, rest = [fitter.resume(trials[0], fitter.splits[0][0], BEFORE_TEST)], AFTER_TEST
-    final = fitter.finish(fitter.resume(trials[0], fitter.batches, rest))
-    # The final vertices have seen the held-out rows, so only the trials can be tested on them.
-    held = fitter.held
-    retested, labels = _worth_retesting(fitter, trials)
-    tested = HeldOut(fitter.rows[held], labels)
-    if falls_short(fitter.answers(final, held, retested), tested, examples, k):
-        best = max(trials, key=lambda t: fitter.weights[held] @ fitter.worths(t.vertices, held))
-        final = fitter.lifted(best.vertices)
-    better = _rows_do_better(fitter, labels == fitter.y[held])
-    held_out = HeldOut(sample[tested.rows], labels)
-    return Fit(fitter.space, fitter.raw(final), retested, held_out, better, fitter.curves)
+    def fit(self, rival: Rival | None) -> Fit | None:
+        """None if the held-out rows prefer the rival."""
+        if self.ladder is None:  # no rows can be held out
+            fitter = self.fitter
+            trial = fitter.start(fitter.batches, self.counts[0], WHOLE_BAND, 1, "fitting vertices")
+            return Fit(fitter.space, fitter.raw(fitter.finish(trial)), 0, None, False)
+        bar = self.ladder.bar_of(rival, self.sample) if rival else 0.0
+        if self.request.curves and not self.ladder.cannot_reach(bar):
+            self._follow(_with_best_curves(self.ladder, self.examples, self.fold))
+        self.ladder.climb(len(self.counts), bar)
+        best = self.ladder.best()
+        if rival and self.ladder.yields(best, rival, self.sample):
+            return None
+        return self._finished(best.trials)
+
+    def _follow(self, ladder: _Ladder) -> None:
+        """This frees the other fitters' copies of the rows."""
+        self.ladder, self.fitter = ladder, ladder.fitter
+
+    def _finished(self, trials: list[Trial]) -> Fit:
+        fitter, rest = self.fitter, 1 - TRIAL_SHARE
+        if len(trials) == 1:
+            trials, rest = [fitter.resume(trials[0], fitter.splits[0][0], BEFORE_TEST)], AFTER_TEST
+        final = fitter.finish(fitter.resume(trials[0], fitter.batches, rest))
+        # The final vertices have seen the held-out rows, so only the trials can be tested on them.
+        held = fitter.held
+        retested, labels = _worth_retesting(fitter, trials)
+        tested = HeldOut(fitter.rows[held], labels)
+        if falls_short(fitter.answers(final, held, retested), tested, self.examples, self.k):
+            best = max(trials, key=lambda t: fitter.weights[held] @ fitter.worths(t.vertices, held))
+            final = fitter.lifted(best.vertices)
+        better = _rows_do_better(fitter, labels == fitter.y[held])
+        held_out = HeldOut(self.sample[tested.rows], labels)
+        return Fit(fitter.space, fitter.raw(final), retested, held_out, better, fitter.curves)
 
 
 def _with_best_curves(straight: _Ladder, examples: Examples, fold: np.ndarray) -> _Ladder:
@@ -205,25 +241,29 @@ def _with_best_curves(straight: _Ladder, examples: Examples, fold: np.ndarray) -
     Smoothed wins would not do here, as curves change the distances over which they are smoothed.
     """
     space, request = straight.fitter.space, straight.fitter.request
-    count = straight.counts[straight.scores.argmax()]
+    top = straight.rungs[straight.scores.argmax()]
     held = straight.fitter.rows[straight.fitter.held]
-    plain = straight.right(count, len(fold))[held]
+    plain = straight.right(top, len(fold))[held]
+    candidates = candidate_curves(space, examples.X)
+    fitters = [Fitter(space, examples, fold, request, curves) for curves in candidates]
+    # Behind some curves, every held-out row may be wild.
+    ladders = [_Ladder(fitter, straight.counts) for fitter in fitters if fitter.splits]
+    rungs = side_by_side([partial(ladder.tried, top.size) for ladder in ladders])
     best, lead = straight, 0.0
-    for curves in candidate_curves(space, examples.X):
-        fitter = Fitter(space, examples, fold, request, curves)
-        if not fitter.splits:  # every held-out row is wild behind these curves
-            continue
-        ladder = _Ladder(fitter, straight.counts)
-        right = ladder.right(count, len(fold))[held]
+    for ladder, rung in zip(ladders, rungs, strict=True):
+        ladder.rungs = [rung]
+        right = ladder.right(rung, len(fold))[held]
         gain = straight.shares @ (right - plain)
-        if gain > lead and straight.beats(right, plain):
+        if gain > lead and beats(right, plain, straight.shares, straight.states):
             best, lead = ladder, gain
     return best
 
 
-def _counts_to_try(k: int, most: int, examples: Examples) -> list[int]:
-    """From one vertex for each class up to `most`, or to one for every four independent rows."""
-    most = max(k, min(most, examples.state_count // 4))
+def _counts_to_try(k: int, request: FitRequest, examples: Examples) -> list[int]:
+    """From one vertex for each class up to the most, or to one for every four independent rows."""
+    if request.count:
+        return [request.count]
+    most = max(k, min(request.most, examples.state_count // 4))
     rungs = int(np.ceil(np.log(most / k) / np.log(GROWTH))) + 1
     return [round(count) for count in np.geomspace(k, most, rungs)]
 

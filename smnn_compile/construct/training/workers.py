@@ -1,0 +1,123 @@
+"""Run independent tasks on several cores, with the results that one core would give.
+
+A trial is thousands of small NumPy calls, so threads would queue for the GIL, and a fresh
+interpreter takes longer to start than most trials do to run. That leaves `fork`. Where it is not
+safe, the tasks run in turn.
+"""
+
+import gc
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from contextvars import ContextVar
+from typing import NoReturn, TypeVar
+
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from smnn_compile.progress import listening
+
+T = TypeVar("T")
+MOST_CORES = 4  # a search seldom has more trials that are worth starting
+
+_share: ContextVar[int | None] = ContextVar("share", default=None)  # of the cores, within a task
+
+
+def side_by_side(tasks: Sequence[Callable[[], T]]) -> list[T]:
+    """Each task's result. The first runs in this process, so its result need not be small."""
+    with ahead(tasks) as results:
+        return list(results)
+
+
+@contextmanager
+def ahead(tasks: Sequence[Callable[[], T]]) -> Iterator[Iterator[T]]:
+    """The results in order. Spare cores work ahead, and what is not asked for is abandoned.
+
+    A task must not depend on whether another has run, so each needs its own random stream.
+    """
+    with ExitStack() as stack:
+        cores = _share.get()
+        if cores is None:
+            cores = usable_cores()
+            # BLAS would take the workers' cores, and its sums can depend on its threads.
+            stack.enter_context(threadpool_limits(1))
+        yield stack.enter_context(closing(_results(tasks, cores)))
+
+
+def usable_cores() -> int:
+    """Within the CPU affinity and every limit on threads, or 1 where forking is not safe."""
+    if sys.platform != "linux":
+        return 1
+    # Another thread may hold a lock that a child needs, and a pool's worker has only its own core.
+    if len(sys._current_frames()) > 1 or multiprocessing.parent_process():
+        return 1
+    limits = [pool["num_threads"] for pool in threadpool_info()]
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        with suppress(KeyError, ValueError):
+            limits.append(int(os.environ[name]))
+    return min(MOST_CORES, len(os.sched_getaffinity(0)), *(n for n in limits if n and n > 0))
+
+
+def _results(tasks: Sequence[Callable[[], T]], cores: int) -> Generator[T, None, None]:
+    for start in range(0, len(tasks), cores):
+        first, *others = tasks[start : start + cores]
+        share = cores // (1 + len(others))
+        with ExitStack() as children:
+            awaited = [_forked(task, share, children) for task in others]
+            yield _run(first, share)
+            for task, receive in zip(others, awaited, strict=True):
+                try:
+                    result = receive()
+                except (EOFError, pickle.UnpicklingError):
+                    # The child failed, so any error is raised here, with its own traceback.
+                    result = _run(task, share)
+                yield result
+
+
+def _run(task: Callable[[], T], share: int) -> T:
+    token = _share.set(share)
+    try:
+        return task()
+    finally:
+        _share.reset(token)
+
+
+def _forked(task: Callable[[], T], share: int, children: ExitStack) -> Callable[[], T]:
+    """Start the task, and return what waits for its result. The stack ends the child."""
+    reading, writing = os.pipe()
+    pipe = children.enter_context(os.fdopen(reading, "rb"))
+    # Ctrl-C stays blocked in the child, which must never unwind into its copy of the caller.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        # Python warns of the idle native threads of BLAS and onnxruntime. The child needs neither.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            child = os.fork()
+        if child == 0:
+            _serve(task, share, reading, writing)
+        children.callback(_end, child)
+    except OSError:  # no room for a process
+        return lambda: _run(task, share)
+    finally:
+        os.close(writing)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    return lambda: pickle.load(pipe)
+
+
+def _serve(task: Callable[[], T], share: int, reading: int, writing: int) -> NoReturn:
+    try:
+        gc.freeze()  # the parent's garbage may own threads or files
+        os.close(reading)  # so that writing fails if the parent has gone
+        with listening(lambda items, _: items), os.fdopen(writing, "wb") as pipe:
+            pickle.dump(_run(task, share), pipe, pickle.HIGHEST_PROTOCOL)
+    finally:
+        os._exit(0)
+
+
+def _end(child: int) -> None:
+    with suppress(ProcessLookupError, ChildProcessError):
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
