@@ -6,6 +6,7 @@ import numpy as np
 
 from smnn_compile.prover.graph import ROWS, Node, NotProvedError, operands, origin, require
 from smnn_compile.prover.known import Arithmetic, Known
+from smnn_compile.prover.rows import enclosure_test
 
 NO_BAND = (
     "the label does not come from a test against every rival. A lookup of nearby vertices, a "
@@ -68,6 +69,7 @@ def _least_total(case: Node, answer: Answer, unknown: int) -> Answer:
     most = (floors[0] + 4 * terms * known.arithmetic.eta) / (1 - known.arithmetic.gamma(2 * terms))
     bound = Node("Constant", (), excess.name, (), excess.dtype, value=np.array(2 * most))
     inside = Node("Greater", (bound, excess), excess.name, excess.shape, np.dtype(bool))
+    enclosure_test([inside])  # any other excess could be NaN, and so could the totals
     conditions = [inside, *answer.conditions]
     return Answer(answer.classes[1:], conditions, known, shortfalls, owners - 1, float(most))
 

@@ -46,13 +46,14 @@ def straight_pairs(row: Row, answer: Answer, promise: Promise) -> tuple[float, n
     # An input is off by at most the box, and by u·|z| more.
     box = rounding_box(row, np.abs(row.centre), arithmetic) * (row.allowed > 0)
     growth = (gamma + arithmetic.input_u) * lengths
-    # growth·‖z‖ − σ‖z‖² is greatest at the top of its parabola.
-    errors = growth * growth / (4 * slack * (1 - arithmetic.gamma(2 * d + 8)))
+    # growth·‖z‖ − σ‖z‖² is greatest at the top of its parabola. growth² could underflow.
+    errors = growth * (growth / (4 * slack * (1 - arithmetic.gamma(2 * d + 8))))
     errors += gamma * np.abs(biases) + np.abs(v) @ box + answer.most
     errors += d**0.5 * (
         2 * row.flushed * (lengths + slack * row.reach) + arithmetic.eta * row.reach
     )
     errors += 4 * (d + 2) * arithmetic.eta * (1 + slack)
+    errors += arithmetic.eta * row.reach**2  # a subnormal σ may be read as 0
     sure = biases - errors * own_error(d) - (own_error(0) - 1) * np.abs(biases)
     widest = max(allowed.max(), OWN_ETA)
     spans = np.linalg.norm(v * (allowed / widest), DUAL[promise.norm], axis=1) + OWN_ETA**0.5 * d

@@ -60,7 +60,7 @@ class Row:
 
 def row_of(conditions: Sequence[Node], known: Known, promise: Promise) -> Row:
     """From the condition that bounds ‖z‖², where z has a far stand-in for each cell that is bad."""
-    bound, excess, square = _enclosure_test(conditions)
+    bound, excess, square = enclosure_test(conditions)
     products, ones = operands(square, "Affine", 2, "a sum of squares")
     z = products.inputs[0]
     offsets, weights = _scaled(z, known)
@@ -115,7 +115,7 @@ def _largest_move(
     return np.where(growth > 0, most, allowed)
 
 
-def _enclosure_test(conditions: Sequence[Node]) -> tuple[Node, ...]:
+def enclosure_test(conditions: Sequence[Node]) -> tuple[Node, ...]:
     """bound > excess, where the excess is the square, or has it as its bias."""
     for test in conditions:
         if test.op == "Greater" and (excess := test.inputs[1]).op == "Affine":
