@@ -227,7 +227,7 @@ class Model(ModelFile):
 
         net = self.own_net()
         run = with_margins(net, self._run)
-        return Explainer(net.space, self.classes, self.features, run, kind_of(net).rivals(net))
+        return Explainer(net.space, self.metadata, run, kind_of(net).rivals(net))
 
     @cached_property
     def _names(self) -> np.ndarray:

@@ -1,13 +1,13 @@
 """Why each row gets its answer."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from smnn_compile.geometry.neighbours import row_blocks
 from smnn_compile.geometry.space import Space
-from smnn_compile.model.reasons import NEAR, OF_A_CELL, OUTSIDE, farthest_column
+from smnn_compile.model.reasons import why_unknown
 from smnn_compile.nets.net import RivalFinder
 from smnn_compile.rounding.floats import to_grid
 from smnn_compile.targets.running import Runner
@@ -46,8 +46,7 @@ class Explanation(NamedTuple):
 
 class Explainer(NamedTuple):
     space: Space
-    classes: Sequence[str]
-    features: Sequence[str]
+    metadata: Mapping[str, Any]
     run: Runner  # gives `label`, `guess` and `margin`
     rivals: RivalFinder
 
@@ -58,12 +57,14 @@ class Explainer(NamedTuple):
 
     def _block(self, X: np.ndarray) -> Explanation:
         space = self.space
-        k = len(self.classes) - 1
+        k = len(self.metadata["classes"]) - 1
         outputs = self.run(X)
         label, guess = outputs["label"], outputs["guess"]
         X = to_grid(X, space.dtype)
         # The number −1 picks the empty name.
-        classes, names = (np.array([*n, ""], object) for n in (self.classes, self.features))
+        classes, names = (
+            np.array([*self.metadata[n], ""], object) for n in ("classes", "features")
+        )
         inside = guess < k
         rival = np.full(len(X), k)
         culprit = np.full(len(X), -1)
@@ -72,8 +73,9 @@ class Explainer(NamedTuple):
             space.place(space.encode(X[inside])), guess[inside]
         )
         columns, directions = _steepest(space, slopes)
-        reason = np.where(label == k, NEAR, "").astype(object)
-        reason[~inside], culprit[~inside] = _faults(space, X[~inside])
+        reason = np.full(len(X), "", object)
+        unknown = label == k
+        reason[unknown], culprit[unknown] = why_unknown(self.metadata, lambda: space, X[unknown])
         rivals = classes[np.where(rival < k, rival, -1)]
         answers = classes[label], classes[guess], outputs["margin"]
         return Explanation(*answers, rivals, names[columns], directions, reason, names[culprit])
@@ -93,20 +95,3 @@ def _steepest(space: Space, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]
         ways[named, i] = np.where(space.indicators[j], 2, slopes[rows, j] > 0)[named]
         gains[space.source == space.source[j, None]] = 0
     return columns, np.array(["down", "up", "changed", ""], object)[ways]
-
-
-def _faults(space: Space, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For raw rows that have no guess: why, and the column to blame, or −1."""
-    rows, features, (low, high) = np.arange(len(X)), space.encode(X), space.ends
-    bad, beyond = ~np.isfinite(features), (features < low) | (features > high)
-    with np.errstate(over="ignore"):
-        farthest = farthest_column(space, np.where(bad, 0, space.place(features)) ** 2)
-    cases = [bad.any(axis=1), beyond.any(axis=1)]
-    column = np.select(cases, [space.source[cells.argmax(1)] for cells in (bad, beyond)], farthest)
-    cell = X[rows, column]
-    cases = [cases[0] & np.isnan(cell), cases[0] & np.isinf(cell), *cases]
-    reason = np.select(cases, OF_A_CELL, OUTSIDE).astype(object)
-    if space.columns:
-        off, unused = np.nonzero(space.columns.off_limits(X))
-        reason[off], column[off] = OF_A_CELL[-1], unused
-    return reason, column

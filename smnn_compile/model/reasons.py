@@ -28,22 +28,10 @@ class Reasons:
         """Raw rows that the file does not answer."""
         if not len(X):
             return
-        X = to_grid(X, self._metadata["dtype"])
-        left = np.ones(len(X), bool)
-        for reason, cells in zip(OF_A_CELL, _faulty_cells(self._metadata, X), strict=True):
-            found = left & cells.any(axis=1)
-            self._count(reason, cells[found].argmax(axis=1))
-            left &= ~found
-        if not left.any():
-            return
-        if (space := self._space()) is None:
-            self._count(EITHER, np.full(left.sum(), -1))
-            return
-        with np.errstate(over="ignore"):
-            squares = space.place(space.encode(X[left])) ** 2
-            inside = squares.sum(axis=1) < space.reach**2
-            self._count(OUTSIDE, farthest_column(space, squares[~inside]))
-        self._count(NEAR, np.full(inside.sum(), -1))
+        reasons, columns = why_unknown(self._metadata, self._space, X)
+        for reason in (*OF_A_CELL, EITHER, OUTSIDE, NEAR):
+            if (found := reasons == reason).any():
+                self._counts.setdefault(reason, Counter()).update(columns[found].tolist())
 
     def as_dict(self) -> dict[str, dict[str, Any]]:
         """The commonest reason comes first, and so does its commonest column."""
@@ -56,9 +44,29 @@ class Reasons:
             for reason, counts in sorted(self._counts.items(), key=lambda item: -item[1].total())
         }
 
-    def _count(self, reason: str, columns: np.ndarray) -> None:
-        if len(columns):
-            self._counts.setdefault(reason, Counter()).update(columns.tolist())
+
+def why_unknown(
+    metadata: Mapping[str, Any], space_of: Callable[[], "Space | None"], X: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For raw rows that the file does not answer: the reason, and the column to blame, or −1.
+
+    Of several bad cells, the blame goes by the order of `OF_A_CELL`, and then to the first column.
+    """
+    X = to_grid(X, metadata["dtype"])
+    reasons = np.full(len(X), EITHER, object)
+    columns = np.full(len(X), -1)
+    for reason, cells in zip(OF_A_CELL, _faulty_cells(metadata, X), strict=True):
+        found = (columns < 0) & cells.any(axis=1)
+        reasons[found] = reason
+        columns[found] = cells[found].argmax(axis=1)
+    left = columns < 0
+    if left.any() and (space := space_of()) is not None:
+        with np.errstate(over="ignore"):
+            squares = space.place(space.encode(X[left])) ** 2
+            inside = squares.sum(axis=1) < space.reach**2
+            columns[left] = np.where(inside, -1, _farthest_column(space, squares))
+        reasons[left] = np.where(inside, NEAR, OUTSIDE)
+    return reasons, columns
 
 
 def _faulty_cells(metadata: Mapping[str, Any], X: np.ndarray) -> np.ndarray:
@@ -80,7 +88,7 @@ def _faulty_cells(metadata: Mapping[str, Any], X: np.ndarray) -> np.ndarray:
     )
 
 
-def farthest_column(space: "Space", squares: np.ndarray) -> np.ndarray:
+def _farthest_column(space: "Space", squares: np.ndarray) -> np.ndarray:
     """For rows outside, from their squared coordinates: the column that alone does it, or −1."""
     worst = squares.argmax(axis=1)
     others = np.where(np.arange(space.d) == worst[:, None], 0, squares).sum(axis=1)

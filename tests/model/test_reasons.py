@@ -73,6 +73,11 @@ def test_without_its_own_definition_it_says_only_what_the_metadata_tells(model, 
 def test_the_counts_are_those_of_explain(model, seed):
     rng = np.random.default_rng(seed)
     rows = rng.normal([0, 5, 0.5], [0, 10, 0.4], (50, 3))
+    spoiled = rng.random(rows.shape) < 0.3
+    rows[spoiled] = rng.choice([np.nan, np.inf, -1, 1e6], spoiled.sum())
     found = model.evaluate(rows, ["cold"] * 50).reasons
-    expected = Counter(filter(None, model.explain(rows).reason))
-    assert {reason: entry["rows"] for reason, entry in found.items()} == expected
+    explained = model.explain(rows)
+    assert set(found) == set(explained.reason) - {""}
+    for reason, entry in found.items():
+        culprits = explained.culprit[explained.reason == reason]
+        assert entry == {"rows": len(culprits), "columns": Counter(filter(None, culprits))}
