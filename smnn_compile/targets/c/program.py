@@ -26,7 +26,7 @@ class Program(NamedTuple):
     body: str
     constant_bytes: int
     ram_bytes: int  # all of it on the stack
-    work: int  # the most passes through loops, at every depth, in one call of NAME_predict
+    work: int  # the most passes through loops, at every depth, in NAME_classify or NAME_predict
     declarations: str = ""  # more C for the header
     notes: tuple[str, ...] = ()  # paragraphs of plain text for the header's comment
     input_type: str = "float"  # or the steps' kind

@@ -59,10 +59,11 @@ class Readings:
             return steps.offset
         return np.where(self.whole, 0, zeros_for(steps.offset, steps.bad * steps.step, self.units))
 
-    def values(self, readings: np.ndarray) -> np.ndarray:
+    def values(self, readings: np.ndarray, origin: np.ndarray | float = 0.0) -> np.ndarray:
+        """Less the origin, which is subtracted first so that a large zero loses no digits."""
         # Dividing by a power of ten gives the float nearest to the decimal.
         up, down = 10.0 ** np.maximum([self.exponents, -self.exponents], 0)
-        return np.asarray(self.zeros + readings * up / down)
+        return np.asarray(self.zeros - origin + readings * up / down)
 
     def of(self, X: np.ndarray) -> np.ndarray:
         """Raw rows → readings, by the rule that the header gives."""
@@ -82,9 +83,9 @@ class Readings:
         end = np.full(len(limit), MISSING + 1)
         for bit in 2 ** np.arange(31, -1, -1):
             with np.errstate(over="ignore"):
-                values = self.values(side * (end + bit))
-                valid = side * to_grid(values, self.dtype) <= limit
-            valid &= side * (values - steps.offset) <= reach
+                readings = side * (end + bit)
+                valid = side * to_grid(self.values(readings), self.dtype) <= limit
+                valid &= side * self.values(readings, steps.offset) <= reach
             end += bit * (valid & (end + bit < INVALID))
         return side * end
 

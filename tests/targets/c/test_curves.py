@@ -129,6 +129,17 @@ def net_on(X, space, n=8):
     return CurvedNet(space, 2, curves, planes, biases, np.arange(n) * 2 // n)
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_curve_is_at_its_bottom_before_a_knot_that_is_no_float(target):
+    """Floats are 1 apart here, so the first one on the ramp is well up it."""
+    X = 1e7 + np.arange(-40.0, 40)[:, None]
+    curves = Curves(np.array([0]), np.array([1e7]), np.array([1e7 + 2]), np.array([1.0]))
+    space = Space.of(X, Moves.within(np.array([1.1])), "float32")
+    net = CurvedNet(space, 2, curves, np.array([[0.0], [1]]), np.array([1 / 16, 0]), np.arange(2))
+    labels = firmware_of(net, target).compile()(X)["label"]
+    assert (set(labels[:30]), set(labels[-30:])) == ({0}, {1})
+
+
 def long_tails():
     """Values from 1 to 500,000, each within 0.5 and 3%."""
     X = to_grid(500_000 ** np.random.default_rng(0).random((300, 2)), "float32")
@@ -200,6 +211,14 @@ def test_no_two_counts_within_the_tolerance_get_different_classes():
     windows = np.lib.stride_tricks.sliding_window_view(labels, (4, 4))
     assert (labels < 2).mean() > 0.8
     assert not ((windows == 0).any(axis=(2, 3)) & (windows == 1).any(axis=(2, 3))).any()
+
+
+@pytest.mark.skipif(not shutil.which("clang"), reason="needs clang")
+def test_clang_finds_no_unused_function_where_the_sums_are_all_in_eights(tmp_path):
+    for name, content in firmware_of(random_net(d=8)[0], "integers").files.items():
+        (tmp_path / name).write_bytes(content)
+    command = ["clang", *WARNINGS, "-fsyntax-only", "m.c"]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr == ""
 
 
 @pytest.mark.parametrize("target", TARGETS)

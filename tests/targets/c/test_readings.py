@@ -59,6 +59,12 @@ def test_every_value_of_a_reading_is_within_the_rounding_of_its_x(power, side, f
         assert abs(off) + spare <= Fraction(ROUNDING) * Fraction(step)
 
 
+def test_no_x_wraps_where_float64_is_coarser_than_a_step():
+    readings = one_column(1.7e18, 0.3)
+    ends = np.array([readings.maps["least"], readings.maps["most"]])
+    assert readings.codes(ends)[:, 0].tolist() == [-32766, 32766]
+
+
 @pytest.mark.parametrize("used", [True, False])
 def test_a_reading_just_outside_its_range_is_bad(used):
     readings = one_column(0.2, 1e-4, low=0.1, high=0.3, used=used)

@@ -13,7 +13,7 @@ from smnn_compile.construct.lines import shape
 from smnn_compile.version import VERSION
 from tests.support import MODELS, iris
 from tests.targets.c.test_boards import firmware_for
-from tests.targets.c.test_curves import TARGETS
+from tests.targets.c.test_curves import TARGETS, firmware_of, random_net
 from tests.targets.c.test_floating import stored
 
 KINDS = [(net, target) for net in ("witness", "wide", "curved") for target in TARGETS]
@@ -31,7 +31,11 @@ static long passes, most;
 int main(void) {
     for (unsigned i = 0; i < sizeof m_test_rows / sizeof *m_test_rows; i++) {
         passes = 0;
+#ifdef M_MISSING
+        m_classify(m_test_rows[i]);
+#else
         m_predict(m_test_rows[i]);
+#endif
         if (passes > most) most = passes;
     }
     printf("%ld %ld", most, (long)M_MOST_LOOP_PASSES);
@@ -60,6 +64,12 @@ def test_the_header_names_its_version_and_its_model():
     digest = hashlib.sha256((MODELS / "moons-fitted.onnx").read_bytes()).hexdigest()
     assert f'#define M_MODEL_SHA256 "{digest}"' in header
     assert f'#define M_GENERATOR_VERSION "{VERSION}"' in header
+
+
+def test_the_integer_header_bounds_classify_and_never_says_that_nothing_is_withheld():
+    header = firmware_of(random_net(1, n=2, k=2)[0], "integers").files["m.h"].decode()
+    assert "m_classify makes at most" in header
+    assert "withhold an estimated 0.1% or less of" in header
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")

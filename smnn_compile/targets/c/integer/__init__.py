@@ -39,7 +39,7 @@ def program(
         kernel.body + front,
         source.constant_bytes,
         ram_bytes=FRAME_BYTES + kernel.array_bytes + len(counts) * steps.bits // 8,
-        work=source.work,
+        work=source.work + len(counts),  # a pass converts each column
         notes=_notes(source, bool(whole), kernel),
         declarations=_encoder(source, steps, kernel.space.dtype),
         input_type=steps.kind,
