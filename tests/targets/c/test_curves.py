@@ -213,14 +213,6 @@ def test_no_two_counts_within_the_tolerance_get_different_classes():
     assert not ((windows == 0).any(axis=(2, 3)) & (windows == 1).any(axis=(2, 3))).any()
 
 
-@pytest.mark.skipif(not shutil.which("clang"), reason="needs clang")
-def test_clang_finds_no_unused_function_where_the_sums_are_all_in_eights(tmp_path):
-    for name, content in firmware_of(random_net(d=8)[0], "integers").files.items():
-        (tmp_path / name).write_bytes(content)
-    command = ["clang", *WARNINGS, "-fsyntax-only", "m.c"]
-    assert subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr == ""
-
-
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize(
     "compiler", [["c++", "-x", "c++"], ["avr-gcc", "-std=c99", "-mmcu=atmega328p"]], ids=str

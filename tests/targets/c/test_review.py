@@ -81,6 +81,16 @@ def test_no_row_takes_more_work_than_the_header_says(net, target, tmp_path):
     assert 0 < most <= bound
 
 
+@pytest.mark.skipif(not shutil.which("clang"), reason="needs clang")
+@pytest.mark.parametrize("curved", [False, True])
+def test_clang_finds_no_unused_function_where_no_sum_needs_pairs(curved, tmp_path):
+    if curved:
+        files = firmware_of(random_net(d=9)[0], "integers").files
+    else:
+        files = files_of("wide", "integers")
+    assert run_beside(files, tmp_path, "clang", "-Wall", "-fsyntax-only", "m.c").stderr == ""
+
+
 @pytest.mark.skipif(not shutil.which("cppcheck"), reason="needs cppcheck")
 @pytest.mark.parametrize(("net", "target"), KINDS)
 def test_cppcheck_finds_nothing(net, target, tmp_path):
