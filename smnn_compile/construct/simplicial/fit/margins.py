@@ -94,9 +94,11 @@ class TrainingBand:
             return np.asarray(np.copysign(self.half, v))
         if self.box is None or Z is None:
             return np.asarray(norms.steepest(v * self.axes, self.norm) * self.axes)
-        to_bound = Z - np.where(v > 0, self.box.low, self.box.high)
+        # Products with masks, since np.where is several times slower on masks with no pattern.
+        falls = v > 0
+        to_bound = Z - (falls * self.box.low + ~falls * self.box.high)
         pinned = np.abs(to_bound) < self.little_room
-        return np.where(pinned, to_bound, self.worst_move(v * ~pinned))
+        return np.asarray(to_bound * pinned + self.worst_move(v * ~pinned))
 
 
 def margins(
