@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smnn_compile.construct.problem import Examples
-from smnn_compile.geometry.neighbours import RivalSearch, distance_keys
+from smnn_compile.geometry.neighbours import RivalSearch, distance_keys, row_blocks
 
 MOST_ROWS = 200_000
 MOST_SIZE = 1e9  # of a scaled row, so that its squares fit in float32
@@ -135,8 +135,9 @@ class Batches:
                 continue
             # In a small class, far neighbours say nothing about the shape nearby.
             count = min(wanted, len(rows) // 4 + 1)
-            nearest = np.argpartition(distance_keys(A, A), count - 1, axis=1)[:, :count]
-            self.neighbours[rows] = rows[nearest[:, np.arange(wanted) % count]]
+            for block in row_blocks(len(A), len(A)):
+                nearest = np.argpartition(distance_keys(A[block], A), count - 1, axis=1)
+                self.neighbours[rows[block]] = rows[nearest[:, np.arange(wanted) % count]]
         self.neighbours = self.neighbours[first[state]]
 
     def _draw_from(self, rows: np.ndarray) -> None:

@@ -28,6 +28,7 @@ RAMP = 0.3
 # The share of the band's width that the loss sees. To the loss, unknown is as bad as wrong, so it
 # may push a wide band right past a class. One that sees little of it leaves it between the classes.
 WHOLE_BAND, CENTRED = 1.0, 0.25
+AWAKE = 1 / 3  # under dropout, the share of the vertices that take part in a step
 
 
 class Stage(NamedTuple):
@@ -57,6 +58,7 @@ def descend(
     steps: int,
     stage: Stage,
     doing: str,
+    dropout: bool = False,
 ) -> None:
     """Move the vertices in place. `scale` is the typical margin."""
     # A long descent has time for shorter steps, unless most go on keeping p − q sparse.
@@ -78,7 +80,22 @@ def descend(
             bounded = min(1.0, progress / RAMP)
         batch = slice(step % AT_ONCE, None, AT_ONCE)
         objective = Objective(growing.at(batch), temperature, SOFTNESS * temperature, bounded)
-        optimizer.step([objective.gradient(vertices, Z[batch], y[batch])[0]])
+        if dropout:
+            awake = _awake(vertices.labels, batches.rng)
+            some = LabelledVertices(vertices.points[awake], vertices.labels[awake])
+            gradient = np.zeros_like(vertices.points)
+            gradient[awake] = objective.gradient(some, Z[batch], y[batch])[0]
+        else:
+            gradient = objective.gradient(vertices, Z[batch], y[batch])[0]
+        optimizer.step([gradient])
+
+
+def _awake(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The positions of a random share of the vertices, with at least one of each class."""
+    lots = rng.random(len(labels))
+    firsts = np.flatnonzero(np.diff(labels, prepend=-1))
+    lots[rng.integers(firsts, np.append(firsts[1:], len(labels)))] = 0
+    return np.flatnonzero(lots < AWAKE)
 
 
 def _noise(vertices: LabelledVertices, batches: Batches, band: TrainingBand, scale: float) -> float:

@@ -23,6 +23,8 @@ from smnn_compile.geometry.space import Box, Domain, Space
 
 MOST_DIMENSIONS = 150
 POLISH_SHARE = 0.35
+# More vertices than this would learn wide rows by heart, so they descend with dropout.
+CROWD = 2000
 # Ranges are worth fitting for if at least this share of the cells is near a bound.
 BOUNDED_CELLS = 0.02
 
@@ -71,9 +73,7 @@ class Fitter:
         self.Z, self.band = self.full, self.full_band
         if self.basis is not None:
             self.Z = self.full @ self.basis
-            self.band = TrainingBand(
-                self.band.axes[: self.Z.shape[1]] * self._narrowing(self.basis), 2
-            )
+            self.band = TrainingBand(self.band.axes[: self.Z.shape[1]] * self._narrowing(), 2)
         self.budget = Budget(len(np.unique(self.states)), space.d, request.effort)
 
     @cached_property
@@ -117,9 +117,13 @@ class Fitter:
         return vertices._replace(points=vertices.points @ self.basis.T)
 
     def finish(self, trial: Trial) -> LabelledVertices:
-        """Leave the subspace. Only a band that the ranges narrow gains from more descent there."""
+        """Leave the subspace. Only a band that the ranges narrow gains from more descent there.
+
+        Even so a crowd does not: it would use the other features to learn the rows by heart.
+        """
         trial = trial._replace(vertices=self.lifted(trial.vertices))
-        if self.basis is not None and self.full_band.box is not None:
+        narrowed = self.basis is not None and self.full_band.box is not None
+        if narrowed and not self._is_crowd(trial.vertices):
             batches = self.batches.over(self.full)
             trial = self._train(
                 trial, batches, self.full_band, POLISH_SHARE, descend.POLISH, "fitting the ranges"
@@ -168,7 +172,8 @@ class Fitter:
         vertices = trial.vertices.copy()
         steps = self.budget.steps(len(vertices.labels), band, share)
         seen = band.times(trial.band_share)
-        descend.descend(vertices, batches, seen, trial.scale, steps, stage, doing)
+        dropout = self._is_crowd(vertices)
+        descend.descend(vertices, batches, seen, trial.scale, steps, stage, doing, dropout)
         if self.request.count is None:
             vertices = descend.without_idle(vertices, *batches.rows, band)
         if self.request.triangulated:
@@ -177,6 +182,9 @@ class Fitter:
                 self._own_space, vertices, batches, band, trial.scale, rounds
             )
         return trial._replace(vertices=vertices)
+
+    def _is_crowd(self, vertices: LabelledVertices) -> bool:
+        return self.basis is not None and len(vertices.labels) > CROWD
 
     @cached_property
     def _blur(self) -> float:
@@ -222,15 +230,24 @@ class Fitter:
         near = np.minimum(some - low, high - some) < band.little_room
         return replace(band, box=Box(low, high)) if near.mean() > BOUNDED_CELLS else band
 
-    def _narrowing(self, basis: np.ndarray) -> float:
-        """The usual share of the band that the ranges leave, between two rows."""
+    def _narrowing(self) -> float:
+        """The usual share of the band that the ranges leave, with class means for vertices.
+
+        A row must not stand for its own vertex, as no bound hinders a move towards another row.
+        """
         band = self.full_band
         if band.box is None:
             return 1.0
-        a, b = self.rng.integers(len(self.y), size=(2, 500))
-        v = (self.Z[a] - self.Z[b]) @ basis.T
-        narrowed, plain = (np.sum(v * band.worst_move(v, Z)) for Z in (self.full[a], None))
-        return float(narrowed / plain)
+        means = _class_means(self.full, self.y)
+        rows = self.rng.integers(len(self.y), size=500)
+        rivals = (self.y[rows] + self.rng.integers(1, self.k, size=500)) % self.k
+        v = means[self.y[rows]] - means[rivals]
+        narrowed, plain = (np.sum(v * band.worst_move(v, Z)) for Z in (self.full[rows], None))
+        return float(narrowed / plain) if plain else 1.0
+
+
+def _class_means(Z: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.array([Z[np.flatnonzero(y == c)[:2000]].mean(axis=0) for c in range(y.max() + 1)])
 
 
 def _basis(Z: np.ndarray, y: np.ndarray) -> np.ndarray | None:
@@ -242,7 +259,7 @@ def _basis(Z: np.ndarray, y: np.ndarray) -> np.ndarray | None:
         return None
     variances, directions = (part[..., ::-1] for part in np.linalg.eigh(Z.T @ Z))
     count = max(MOST_DIMENSIONS, np.searchsorted(np.cumsum(variances), 0.93 * variances.sum()))
-    means = [Z[np.flatnonzero(y == label)[:2000]].mean(axis=0) for label in range(y.max() + 1)]
+    means = _class_means(Z, y)
     if count + len(means) > Z.shape[1] / 1.5:
         return None
     return np.asarray(np.linalg.qr(np.column_stack([directions[:, :count], *means]))[0])
