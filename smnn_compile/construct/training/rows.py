@@ -28,23 +28,21 @@ def rows_to_train_on(
 ) -> tuple[np.ndarray, np.ndarray, "Similarity"]:
     """The rows without wild outliers, at about unit size; which they are; and the map to there."""
     origin = np.median(X[:: len(X) // 5000 + 1], axis=0)
-    Z = X - origin
-    Z /= spread
-    sizes = np.sqrt(np.einsum("ij,ij->i", Z, Z))
+    blocks = row_blocks(*X.shape)  # so that the rows are never copied whole in float64
+    scaled = ((X[block] - origin) / spread for block in blocks)
+    sizes = np.sqrt(np.concatenate([np.einsum("ij,ij->i", Z, Z) for Z in scaled]))
     nonzero = sizes[sizes > 0] if sizes.any() else [1.0]
     usual, large = np.quantile(nonzero, [0.5, 0.97], method="lower").tolist()
     # One wild row would drag a class's mean, and swamp every batch that drew it.
     tame = sizes <= 100 * large
     tame |= (np.bincount(y, tame) == 0)[y]  # a class that is all wild is kept
     size = max(usual, large / 8, float(sizes[tame].max()) / MOST_SIZE)
-    Z /= size
-    Z[~tame] = 0
+    rows = np.flatnonzero(tame)
     # Rounding makes the same data in other units the same numbers, and so the same model.
-    return (
-        Z.astype(np.float32)[tame],
-        np.flatnonzero(tame),
-        Similarity(origin, 1 / (spread * size), size),
-    )
+    Z = np.empty((len(rows), X.shape[1]), np.float32)
+    for block in blocks:
+        Z[block] = (X[rows[block]] - origin) / spread / size
+    return Z, rows, Similarity(origin, 1 / (spread * size), size)
 
 
 def folds_by_class(

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import smnn_compile
 from smnn_compile.construct.simplicial import sizes
-from smnn_compile.construct.simplicial.fit import agreement
+from smnn_compile.construct.simplicial.fit import agreement, descend, fitter
 from smnn_compile.construct.simplicial.fit.margins import (
     PERSISTENCE,
     LabelledVertices,
@@ -253,3 +253,30 @@ def test_ranges_narrow_the_band_even_if_every_training_row_is_answered_without()
     assert plain.report["training"]["right"] == 120
     gain = ranged.evaluate(X[120:], y[120:]).accuracy - plain.evaluate(X[120:], y[120:]).accuracy
     assert gain > 0.05
+
+
+@given(st.lists(st.integers(1, 40), min_size=1, max_size=6), st.integers(0, 100))
+def test_dropout_leaves_every_class_a_vertex(counts, seed):
+    labels = np.repeat(np.arange(len(counts)), counts)
+    awake = descend._awake(labels, np.random.default_rng(seed))
+    assert set(labels[awake]) == set(labels)
+    assert (np.diff(awake) > 0).all()
+
+
+def test_a_crowd_on_wide_rows_is_fitted_with_dropout_to_the_narrowed_band(monkeypatch):
+    rng, y = np.random.default_rng(0), np.arange(400) % 2
+    strokes = (np.arange(40) % 2 == y[:, None]) ^ (rng.random((400, 40)) < 0.2)
+    X = np.repeat(1.0 * strokes, 7, axis=1)
+    calls, real = [], descend.descend
+    monkeypatch.setattr(fitter, "CROWD", 20)
+    monkeypatch.setattr(descend, "descend", lambda *args: calls.append(args) or real(*args))
+    narrowings, narrowing = [], fitter.Fitter._narrowing
+    monkeypatch.setattr(
+        fitter.Fitter, "_narrowing", lambda f: narrowings.append(narrowing(f)) or narrowings[-1]
+    )
+    options = {"radius": 2.0, "range": (0, 1), "vertices": 30, "complex": "witness", "effort": 0.3}
+    model = smnn_compile.build(X[:200], y[:200], **options)
+    assert calls and all(dropout for *_, dropout in calls)
+    # A fifth of the cells are already at the bound that favours the rival.
+    assert narrowings[0] == pytest.approx(0.8**0.5, abs=0.03)
+    assert model.evaluate(X[200:], y[200:]).accuracy > 0.9
