@@ -276,7 +276,7 @@ def test_a_crowd_on_wide_rows_is_fitted_with_dropout_to_the_narrowed_band(monkey
     )
     options = {"radius": 2.0, "range": (0, 1), "vertices": 30, "complex": "witness", "effort": 0.3}
     model = smnn_compile.build(X[:200], y[:200], **options)
-    assert calls and all(dropout for *_, dropout in calls)
+    assert {dropout for *_, dropout in calls} == {True}
     # A fifth of the cells are already at the bound that favours the rival.
     assert narrowings[0] == pytest.approx(0.8**0.5, abs=0.03)
     assert model.evaluate(X[200:], y[200:]).accuracy > 0.9
