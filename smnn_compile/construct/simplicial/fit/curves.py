@@ -22,6 +22,9 @@ STEP_SHARE = 1 / 3  # a step rises over this much of the sparse stretch between 
 SEGMENTS, LONG_TAILED = 6, 0.95
 # Curves are worth a trial if they leave at most this share of the rows' summed half-widths.
 NARROWER = 0.99
+# Across many features, a box's band is about its summed half-widths over √d. In norms 1 and 2,
+# curves cannot make up for one that is this many times the ball's.
+MANY_FEATURES, WIDER = 225, 3
 
 Ramps = list[tuple[float, float, float]]  # start, stop and height
 
@@ -49,11 +52,14 @@ def candidate_curves(space: Space, X: np.ndarray) -> list[Curves]:
         _curves(columns, rule, space.dtype) for rule in (_straight, _stepped, _compressed)
     )
     found = []
-    if width(stepped) < 0.8 * width(straight):
+    whole = space.radius / 2 * space.moves.units @ space.metric.scale
+    most = 0.8 * width(straight)
+    if space.norm != np.inf and space.d > MANY_FEATURES:
+        most = min(most, WIDER * whole / space.d**0.5)
+    if width(stepped) < most:
         found.append(stepped)
     # In other norms the box is much wider than the ball, unless the curves are flat at the rows.
     if space.norm == np.inf or not space.radius:
-        whole = space.radius / 2 * space.moves.units @ space.metric.scale
         if width(straight) < NARROWER * whole:
             found.append(straight)
         if len(compressed.start) > len(straight.start):
