@@ -126,7 +126,7 @@ def beats(
 
 def price_of(more: int, fewer: int) -> float:
     """How many times the usual lead a net of more vertices needs over one of fewer."""
-    return max(1.0, math.log(more / fewer, 3)) + 0.5 * (fewer <= FEW_VERTICES < more)
+    return max(1.0, math.log2(more / fewer)) + 0.5 * (fewer <= FEW_VERTICES < more)
 
 
 def fewest_unbeaten(

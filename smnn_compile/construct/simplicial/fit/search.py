@@ -32,8 +32,9 @@ from smnn_compile.geometry.space import Space
 
 GROWTH = 3  # each size tried has about this many times the vertices of the last
 HOPELESS = 0.01  # a fall this far below the best ends the search
-PATIENCE = 2  # sizes past the choice, after which one that gains nothing ends the search
-COSTLY = 250  # from this many vertices on, stop at the first size that gains nothing
+# From this many vertices on, stop at the first size that gains nothing. It takes more if the fits
+# are still nearer the constant's score than a perfect one, as on a chequerboard.
+COSTLY, COSTLY_WHILE_POOR = 30, 250
 UNDERSTATED = 100  # a short fit of more vertices than this does worse than its full one will
 GIVEN_UP = 0.25  # a class with less than this share right may have been given up
 COMPARED_WORK = 1e9  # the multiply-adds to spend on trying the rows as vertices
@@ -167,11 +168,9 @@ class _Ladder:
         best = scores[:-1].max()
         if scores[-1] < best - HOPELESS - 0.3 * standard_error(self.shares, self.states):
             return True
-        # A level stretch near the constant's score is no end: a chequerboard has one.
         constant = np.bincount(self.fitter.y[self.fitter.held], self.shares).max()
-        if len(scores) - self._choice() > PATIENCE and 1 - best < (1 - constant) / 2:
-            return bool(scores[-1] < best + WORTHWHILE)
-        return bool(count >= COSTLY and scores[-1] < best + WORTHWHILE)
+        costly = COSTLY if best > (1 + constant) / 2 else COSTLY_WHILE_POOR
+        return bool(count >= costly and scores[-1] < best + WORTHWHILE)
 
 
 class Search:
