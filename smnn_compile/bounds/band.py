@@ -11,12 +11,17 @@ from smnn_compile.rounding.floats import underflow
 PRODUCT_SHARE = 5 / 6 * (1 - KEPT_SHARE)
 
 
+def greatest_width(space: Space) -> float:
+    """At least the band's, and above 0 even if only exact columns are used."""
+    return max(float(space.widths.max()), underflow(space.dtype))
+
+
 def span_weights(space: Space) -> tuple[np.ndarray, float]:
     """span(p − q) is at most ‖weights ⊙ (p − q)‖∗·width as it rounds, for raw p and q.
 
     The greatest width is multiplied in last, or a small one would underflow when squared.
     """
-    width = float(space.widths.max())
+    width = greatest_width(space)
     weights = np.maximum(space.weights * (space.widths / width), underflow(space.dtype))
     return weights, width * (1 + space.errors.differences)
 

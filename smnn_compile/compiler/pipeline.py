@@ -26,6 +26,7 @@ from smnn_compile.model.evaluation import Tally, never_answered
 from smnn_compile.nets.net import Net, in_space, on_exact_inputs
 from smnn_compile.progress import step
 from smnn_compile.rounding.errstate import default_errstate
+from smnn_compile.rounding.floats import to_grid
 from smnn_compile.storage import metadata
 from smnn_compile.targets.onnx.emit import MAX_FILE_BYTES, emit
 from smnn_compile.targets.onnx.schedule import schedule
@@ -196,7 +197,8 @@ def _require_cheap_rounding(net: Net, dataset: data.Dataset, unknown: np.ndarray
     if (2 * space.input_error <= NEGLIGIBLE_WIDENING * space.allowed).all() or not len(unknown):
         return
     some = unknown[:: len(unknown) // 300 + 1]
-    Z, y = space.place(space.encode(dataset.X[some])), dataset.y[some]
+    # Unless it is rounded too, a row at the end of a range may lie past it.
+    Z, y = space.place(space.encode(to_grid(dataset.X[some], space.dtype))), dataset.y[some]
     bare = on_exact_inputs(net, space.radius)
     right = kinds.oracle_of(bare).expect(Z).probabilities.argmax(axis=1) == y
     still = kinds.oracle_of(net).expect(Z).probabilities.argmax(axis=1) == y

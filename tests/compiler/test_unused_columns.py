@@ -151,3 +151,25 @@ def test_one_column_is_enough(names, promise):
     assert model.report["proved"]
     assert model.verify(rows_of(model)).problems == []
     assert model.firmware(integer=True).checked_files()
+
+
+@pytest.mark.parametrize("explain", [False, True])
+def test_a_net_of_many_vertices_may_use_only_exact_columns(explain, monkeypatch):
+    monkeypatch.setattr(pipeline, "useful_columns", lambda _: np.array([True, False]))
+    X = np.random.default_rng(0).random((100, 2))
+    y = np.argsort(np.argsort(X[:, 0])) * 40 // 100
+    options = {"tolerance": {"a": 0, "b": 0.1}, "range": (0, 1), "complex": "witness"}
+    model = smnn_compile.build(
+        {"a": X[:, 0], "b": X[:, 1]}, y, explain=explain, effort=0.1, **options
+    )
+    assert model.report["proved"]
+    assert model.verify(X).holds
+
+
+def test_a_row_at_the_end_of_an_unused_columns_range_is_in_it(monkeypatch):
+    monkeypatch.setattr(pipeline, "useful_columns", lambda _: np.array([True, False]))
+    a = np.random.default_rng(0).uniform(999, 1001, 100)
+    # 0.7 is above its float32.
+    rows, ranges = {"a": a, "b": np.full(100, 0.7)}, {"b": (0, 0.7)}
+    model = smnn_compile.build(rows, a > 1000, tolerance=0.1, range=ranges, effort=0.1)
+    assert 80 < model.report["training"]["right"] < 100

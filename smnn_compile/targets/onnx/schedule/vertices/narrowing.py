@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from smnn_compile.bounds.band import span_blur, square_loss
+from smnn_compile.bounds.band import greatest_width, span_blur, square_loss
 from smnn_compile.geometry.space import Space
 from smnn_compile.rounding.floats import tiny
 from smnn_compile.targets.onnx.schedule.vertices.spans import Terms
@@ -24,7 +24,7 @@ def lowered_values(squares: Squares, terms: Terms) -> Node:
 def narrowed_spans(squares: Squares, q: Node) -> Node:
     """[N, m]: the narrowed span(p − q), raised, for the columns q, [N, m] or [1, m]."""
     space = squares.space
-    d, width, raised = space.d, space.widths.max(), 1 + space.errors.narrowing
+    d, width, raised = space.d, greatest_width(space), 1 + space.errors.narrowing
     # Each column comes twice, for a move down and a move up. Only one has a slope above 0.
     if squares.by_product:
         # The planes are −2q, so these slopes are twice too steep.
