@@ -16,7 +16,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 from benchmarks.datasets import Source
 
-USUAL = ("peers", "delaunay", "witness", "lines", "commands")
+USUAL = ("peers", "builds", "delaunay", "witness", "lines", "commands")
 SLOW = ("accuracy", "boosting", "rare", "tolerances", "mnist", "firmware")
 
 
