@@ -49,8 +49,10 @@ def printed(script):
 
 def test_every_limit_on_threads_is_kept():
     script = """
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 print(processes())
+with workers.without_blas_threads():
+    print(processes(), max(pool["num_threads"] for pool in threadpool_info()))
 with threadpool_limits(1):
     print(processes())
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -62,7 +64,7 @@ thread.join()
 os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 print(processes())
 """
-    assert printed(script) == ["2", "1", "1", "1", "1"]
+    assert printed(script) == ["2", "2", "1", "1", "1", "1", "1"]
 
 
 def test_a_failed_or_unwanted_task_leaves_nothing_behind():

@@ -20,7 +20,7 @@ from smnn_compile.construct.simplicial.fit.margins import LabelledVertices
 from smnn_compile.construct.simplicial.fit.privacy import off_the_rows
 from smnn_compile.construct.simplicial.sizes import AUTO_DELAUNAY_FEATURES, AUTO_FILE_BYTES, Sizes
 from smnn_compile.construct.training.rows import held_out_folds
-from smnn_compile.construct.training.workers import side_by_side
+from smnn_compile.construct.training.workers import side_by_side, without_blas_threads
 from smnn_compile.errors import InputError
 from smnn_compile.geometry.neighbours import distinct_rows
 from smnn_compile.geometry.separation import Separation
@@ -59,6 +59,7 @@ def construct(problem: Problem) -> Construction:
     return _fitted(problem, replace(sizes, fitted=True))
 
 
+@without_blas_threads()
 def _fitted(problem: Problem, sizes: Sizes) -> Construction:
     space, examples = problem.space, problem.examples
     request = _request(sizes, examples)

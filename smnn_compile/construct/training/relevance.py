@@ -12,6 +12,7 @@ from scipy.special import chdtrc, ndtri
 from smnn_compile.construct.problem import Examples, Problem
 from smnn_compile.construct.training.adam import Adam
 from smnn_compile.construct.training.rows import sample_by_class
+from smnn_compile.construct.training.workers import without_blas_threads
 from smnn_compile.geometry.space import Space
 
 LEAST_ROWS = 50  # independent ones; with fewer, finding nothing in a column means little
@@ -28,6 +29,7 @@ GREAT_GAIN = 0.05  # in the mean score
 DOUBT = 0.02  # added to each vote's share, so that one mislabelled row costs little
 
 
+@without_blas_threads()
 def useful_columns(problem: Problem) -> np.ndarray:
     """[inputs]: whether to use each column. All stay, unless leaving some out is a gain."""
     source, everything = problem.space.source, problem.space.used

@@ -24,7 +24,7 @@ from smnn_compile.progress import listening
 T = TypeVar("T")
 MOST_CORES = 4  # a search seldom has more trials that are worth starting
 
-_share: ContextVar[int | None] = ContextVar("share", default=None)  # of the cores, within a task
+_share: ContextVar[int | None] = ContextVar("share", default=None)  # of the cores
 
 
 def side_by_side(tasks: Sequence[Callable[[], T]]) -> list[T]:
@@ -39,13 +39,23 @@ def ahead(tasks: Sequence[Callable[[], T]]) -> Iterator[Iterator[T]]:
 
     A task must not depend on whether another has run, so each needs its own random stream.
     """
-    with ExitStack() as stack:
-        cores = _share.get()
-        if cores is None:
-            cores = usable_cores()
-            # BLAS would take the workers' cores, and its sums can depend on its threads.
-            stack.enter_context(threadpool_limits(1))
-        yield stack.enter_context(closing(_results(tasks, cores)))
+    with without_blas_threads() as cores, closing(_results(tasks, cores)) as results:
+        yield results
+
+
+@contextmanager
+def without_blas_threads() -> Iterator[int]:
+    """Keep the cores for workers, and give their number. BLAS's sums depend on its threads."""
+    if cores := _share.get():
+        yield cores
+        return
+    cores = usable_cores()
+    token = _share.set(cores)
+    try:
+        with threadpool_limits(1, "blas"):
+            yield cores
+    finally:
+        _share.reset(token)
 
 
 def usable_cores() -> int:
