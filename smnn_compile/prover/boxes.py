@@ -53,6 +53,8 @@ def _every_pair(shortfalls: Node, row: Row, answer: Answer) -> tuple[float, np.n
 class _BestVertex(Rivals):
     """Vertex q's value is centre·A[q] + b[q]. A factor is 1 where a clearance is sound."""
 
+    masked = (*Rivals.masked, "Sub")  # blocks of one vertex need no minimum
+
     def __init__(self, test: Node, row: Row, answer: Answer, unknown: int) -> None:
         super().__init__(test, answer, unknown)
         known = self.known

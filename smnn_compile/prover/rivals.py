@@ -29,6 +29,8 @@ def is_band(test: Node) -> bool:
 
 
 class Rivals(ABC):
+    masked: tuple[str, ...] = _LAYOUTS  # the ops to which an offset for each class may be added
+
     def __init__(self, test: Node, answer: Answer, unknown: int) -> None:
         self.known, self.classes, self.unknown = answer.known, answer.classes, unknown
         self.least, self.nearest = operands(test, "Greater", 2, "")
@@ -94,7 +96,7 @@ class Rivals(ABC):
             each = fields[0][0].shape[-1]
             self._charge(node.size * each)
             return Tests(*(moved(node, list(field), (each,)) for field in fields))
-        if node.op == "Add" and node.inputs[0].op in _LAYOUTS:
+        if node.op == "Add" and node.inputs[0].op in self.masked:
             # Adding 0 or less keeps a value at most what it was, as rounding keeps order.
             inner, offsets = operands(node, "Add", 2, "")
             is_offset = inner.shape == node.shape and self.known.covers(offsets)

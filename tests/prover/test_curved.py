@@ -50,3 +50,9 @@ def test_a_percent_is_not_proved_from_fixed_ramps():
     net, _ = random_net(percent=1)
     moves = replace(net.space.moves, percent=None, units=np.full(3, 0.05))
     assert multiple_of(file_of(replace(net, space=replace(net.space, moves=moves))), net) < 0.6
+
+
+def test_many_classes_with_one_vertex_each_are_proved():
+    net, _ = random_net(n=40, k=40, retested=0)
+    metadata = metadata_of(net, 1) | {"classes": [*map(str, range(40)), "unknown"]}
+    assert prover.prove(file_of(net), metadata).proved
