@@ -173,6 +173,9 @@ class Fitter:
         steps = self.budget.steps(len(vertices.labels), band, share)
         seen = band.times(trial.band_share)
         dropout = self._is_crowd(vertices)
+        if dropout and share <= TRIAL_SHARE:
+            # Each vertex needs its usual steps, or the trial would lose to a smaller one.
+            steps = round(steps / descend.AWAKE)
         descend.descend(vertices, batches, seen, trial.scale, steps, stage, doing, dropout)
         if self.request.count is None:
             vertices = descend.without_idle(vertices, *batches.rows, band)
