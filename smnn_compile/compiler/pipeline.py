@@ -232,9 +232,9 @@ def _metadata(
     space, options = built.net.space, problem.options
     gaps = list(compress(dataset.features, space.columns.gaps)) if space.columns else []
     by_column = vars(sheet) | {"categories": dataset.categories, "gaps": gaps}
-    by_column["whole"] = _whole_columns(dataset, space.used, bits=32)
-    small = _whole_columns(dataset, space.used, bits=16) if by_column["whole"] else []
-    by_column["large"] = [name for name in by_column["whole"] if name not in small]
+    sizes = _whole_sizes(dataset, space.used)
+    by_column["whole"] = [name for name, size in sizes if size < 2**31 - 1]
+    by_column["large"] = [name for name, size in sizes if 2**15 - 1 <= size < 2**31 - 1]
     by_column["unused"] = list(compress(dataset.features, ~space.used))
     return {
         "classes": metadata.with_unknown(dataset.classes),
@@ -262,10 +262,13 @@ def _units(space: Space, options: Options) -> dict[str, list[float]]:
     return {"units": units.tolist()}
 
 
-def _whole_columns(dataset: data.Dataset, used: np.ndarray, bits: int) -> list[str]:
-    """The numeric columns that held only whole numbers of this many bits."""
+def _whole_sizes(dataset: data.Dataset, used: np.ndarray) -> list[tuple[str, float]]:
+    """Each used numeric column that held only whole numbers, and the size of its largest."""
     whole = used.copy()
+    sizes = np.zeros(len(used))
     for rows in row_blocks(*dataset.X.shape):
         X = dataset.X[rows]
-        whole &= (np.isnan(X) | ((np.rint(X) == X) & (np.abs(X) < 2 ** (bits - 1) - 1))).all(axis=0)
-    return [name for name in compress(dataset.features, whole) if name not in dataset.categories]
+        whole &= (np.isnan(X) | (np.rint(X) == X)).all(axis=0)
+        sizes = np.fmax(sizes, np.fmax.reduce(np.abs(X), axis=0))
+    found = compress(zip(dataset.features, sizes.tolist(), strict=True), whole)
+    return [(name, size) for name, size in found if name not in dataset.categories]
