@@ -10,6 +10,7 @@ from smnn_compile.construct.curved.boxes import Boxes
 from smnn_compile.construct.curved.knots import any_ramp
 from smnn_compile.construct.curved.loss import centres_and_halves
 from smnn_compile.construct.problem import Examples, HeldOut
+from smnn_compile.construct.training.centres import busiest
 from smnn_compile.geometry.curves import Curves
 from smnn_compile.nets.curved.net import CurvedNet
 from smnn_compile.rounding.floats import to_grid
@@ -23,8 +24,7 @@ def without_idle_vertices(net: CurvedNet, examples: Examples) -> CurvedNet:
     best = scores.argmax(axis=1)
     wins = np.bincount(best, examples.weights * (net.labels[best] == examples.y), net.vertices)
     kept = wins > IDLE_SHARE * np.bincount(net.labels, wins)[net.labels]
-    busiest_first = np.lexsort((-wins, net.labels))
-    kept[busiest_first[np.unique(net.labels, return_index=True)[1]]] = True
+    kept[busiest(net.labels, wins)] = True
     return replace(net, planes=net.planes[kept], biases=net.biases[kept], labels=net.labels[kept])
 
 

@@ -31,3 +31,9 @@ def k_means(
     found = [centres(Z[y == label], count, rng) for label, count in enumerate(_shares(y, n))]
     labels = np.repeat(np.arange(len(found)), [len(part) for part in found])
     return np.concatenate(found), labels
+
+
+def busiest(labels: np.ndarray, wins: np.ndarray) -> np.ndarray:
+    """The vertex of each class that wins most."""
+    order = np.lexsort((-wins, labels))
+    return np.asarray(order[np.unique(labels[order], return_index=True)[1]])

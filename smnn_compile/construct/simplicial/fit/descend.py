@@ -11,6 +11,7 @@ from smnn_compile.construct.simplicial.fit.margins import (
     margins,
 )
 from smnn_compile.construct.training.adam import Adam
+from smnn_compile.construct.training.centres import busiest
 from smnn_compile.construct.training.rows import Batches
 from smnn_compile.progress import track
 
@@ -113,6 +114,5 @@ def without_idle(
     margin, p = margins(vertices, Z, y, band.closed)
     wins = np.bincount(p, margin > 0, len(vertices.labels))
     kept = wins > 0
-    busiest_first = np.lexsort((-wins, vertices.labels))
-    kept[busiest_first[np.unique(vertices.labels, return_index=True)[1]]] = True
+    kept[busiest(vertices.labels, wins)] = True
     return LabelledVertices(vertices.points[kept], vertices.labels[kept])
