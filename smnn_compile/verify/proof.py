@@ -104,10 +104,6 @@ def _asked(
     if radius is not None and "tolerance" in metadata:
         raise InputError("This file's promise is by tolerance. Ask about another with --tolerance.")
     try:
-        # The prover ignores what is said of a column that is not there, so it is not reported.
-        features = set(metadata["features"])
-        for key in metadata.keys() & {"tolerance", "range", "categories"}:
-            metadata[key] = {name: x for name, x in metadata[key].items() if name in features}
         if radius is not None:
             metadata["radius"] = float(radius)
         if tolerance is not None:

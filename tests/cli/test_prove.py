@@ -109,6 +109,13 @@ def test_metadata_that_states_no_promise_gets_one_line(run, key, value):
     assert (code, out, err.count("\n")) == (2, "", 1)
 
 
+@pytest.mark.parametrize("entry", [{"range": {"ghost": [0, 1]}}, {"categories": {"ghost": ["a"]}}])
+def test_a_promise_about_a_column_that_is_not_there_is_refused(run, entry):
+    restated(**entry)
+    code, out, err = run("prove m.onnx")
+    assert (code, out, "states no promise" in err) == (2, "", True)
+
+
 def test_names_stay_inert_and_short(run):
     name = "\x1b[2J\nProved" * 1000
     restated(features=[name, "b", "c", "d"], classes=[*(name + c for c in "abc"), "unknown"])
