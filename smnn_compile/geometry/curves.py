@@ -40,6 +40,11 @@ class Curves:
         shares = np.clip((X[:, self.feature] - self.start) / (self.stop - self.start), 0, 1)
         return np.add.reduceat(shares * self.height, self.first, axis=1)
 
+    def feet(self, heights: np.ndarray, origin: np.ndarray | float = 0.0) -> np.ndarray:
+        """[R]: the value at each ramp's start if the ramps had these heights, less an origin."""
+        below = np.cumsum(heights) - heights
+        return np.asarray(below - (below[self.first] + origin)[self.feature])
+
     def outline(self, j: int) -> tuple[np.ndarray, np.ndarray]:
         """The start and the stop of each of a feature's ramps, and its curve's values there."""
         own = self.feature == j
@@ -62,9 +67,7 @@ class Curves:
 
     def inverse(self, F: np.ndarray) -> np.ndarray:
         """Raw features at which the curves come nearest to these values."""
-        below = np.cumsum(self.height) - self.height
-        below -= below[self.first][self.feature]
-        shares = np.clip((F[:, self.feature] - below) / self.height, 0, 1)
+        shares = np.clip((F[:, self.feature] - self.feet(self.height)) / self.height, 0, 1)
         # The last ramp that has begun to rise holds the value.
         reached = np.where(shares > 0, self.start + shares * (self.stop - self.start), -np.inf)
         return np.maximum(np.maximum.reduceat(reached, self.first, axis=1), self.start[self.first])

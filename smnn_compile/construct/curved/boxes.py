@@ -30,9 +30,8 @@ class Boxes(NamedTuple):
 
     def ends(self, heights: np.ndarray, origin: np.ndarray | float = 0.0) -> np.ndarray:
         """[2, N, d]: the boxes under curves with these heights, less an origin."""
-        feet = np.cumsum(heights) - heights
-        feet -= (feet[self.curves.first] + origin)[self.curves.feature]
-        feet, heights = feet.astype(np.float32), heights.astype(np.float32)
+        feet = self.curves.feet(heights, origin).astype(np.float32)
+        heights = heights.astype(np.float32)
         return np.asarray(feet.take(self.ramp) + heights.take(self.ramp) * self.share)
 
     def pulled_back(self, values: np.ndarray) -> np.ndarray:
