@@ -251,14 +251,6 @@ class Space:
         widths = self.widths if widths is None else widths
         return norms.between(P * widths, Q * widths, norms.DUAL[self.norm])
 
-    def narrowed_spans(self, vectors: np.ndarray, X: np.ndarray) -> np.ndarray:
-        """For each v and its raw row, the same for the moves that stay within the ranges."""
-        low, high = self.ends
-        rooms = np.where(vectors > 0, X - low, high - X) * self.weights
-        near = rooms < self.little_room
-        cramped = 2 * (np.abs(vectors) * np.where(near, rooms, 0)).sum(axis=1)
-        return np.asarray(cramped + self.spans(vectors * ~near))
-
     @property
     def widest(self) -> float:
         """The band's greatest Euclidean width, so that span(v) ≤ widest·‖v‖₂."""

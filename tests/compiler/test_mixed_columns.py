@@ -13,8 +13,8 @@ from smnn_compile.contract.options import Options
 from smnn_compile.data import Dataset
 from smnn_compile.errors import InputError
 from smnn_compile.geometry.columns import Columns
-from smnn_compile.ir.interpreter import interpret
 from smnn_compile.kinds import to_ir
+from tests.ir.interpreter import interpret
 from tests.support import assert_holds
 
 WORDS = {"wood": ("ash", 'e"lm*/', "oak"), "wet": ("no", "yes")}

@@ -9,8 +9,8 @@ import pytest
 import smnn_compile
 from smnn_compile import data, kinds, prover
 from smnn_compile.compiler import pipeline
-from smnn_compile.ir.interpreter import interpret
 from smnn_compile.verify.claims import misstated
+from tests.ir.interpreter import interpret
 from tests.support import moons
 
 ODD = [np.nan, np.inf, -np.inf, -1, 0.5, 1e30]

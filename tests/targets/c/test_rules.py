@@ -8,12 +8,12 @@ import pytest
 from smnn_compile.errors import InputError
 from smnn_compile.ir import ops
 from smnn_compile.ir.graph import Graph, NoRuleError
-from smnn_compile.ir.interpreter import interpret
 from smnn_compile.kinds import explaining, to_ir
 from smnn_compile.targets.c import floating, integer, runtime
 from smnn_compile.targets.c.files import files
 from tests.curved import random_net
 from tests.ir.changes import changed_graphs, net_of, rows_of
+from tests.ir.interpreter import interpret
 
 TARGETS = {"floats": floating, "integers": integer}
 WITNESS = ["witness, fitted", "witness, radius 0", "gaps", "narrowed"]

@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from smnn_compile.bounds import curves as bounds
-from smnn_compile.ir.interpreter import interpret
 from smnn_compile.kinds import to_ir
 from smnn_compile.targets.onnx.schedule import schedule
 from smnn_compile.targets.onnx.schedule.curved import ramps
 from tests.curved import FORMS, random_net
+from tests.ir.interpreter import interpret
 from tests.support import check_file_of, run_graph
 
 

@@ -15,7 +15,6 @@ from smnn_compile.geometry.meshes.delaunay import triangulate
 from smnn_compile.geometry.moves import Moves
 from smnn_compile.geometry.separation import separation_of
 from smnn_compile.geometry.space import Box, Space
-from smnn_compile.ir.interpreter import interpret
 from smnn_compile.kinds import oracle_of, to_ir
 from smnn_compile.nets.simplicial.net import SimplicialNet
 from smnn_compile.rounding.counts import Errors
@@ -24,6 +23,7 @@ from smnn_compile.targets.onnx.schedule import blocks, retests, schedule
 from smnn_compile.targets.onnx.schedule.vertices import spans
 from smnn_compile.targets.onnx.tensors import Schedule, ops, placeholder
 from smnn_compile.verify.comparison import expect
+from tests.ir.interpreter import interpret
 from tests.support import check_file_of, datasets, run_graph, stripes
 
 NORMS = (1.0, 2.0, math.inf)

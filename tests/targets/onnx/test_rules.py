@@ -10,10 +10,10 @@ import pytest
 import smnn_compile
 from smnn_compile.ir import ops
 from smnn_compile.ir.graph import Graph, NoRuleError
-from smnn_compile.ir.interpreter import interpret
 from smnn_compile.kinds import to_ir
 from smnn_compile.targets.onnx.schedule import RULES, schedule
 from tests.ir.changes import CURVED, NETS, changed_graphs, net_of, rows_of
+from tests.ir.interpreter import interpret
 from tests.support import MODELS, RELEASED, run_graph, stripes
 
 

@@ -5,7 +5,6 @@ import numpy as np
 from smnn_compile.errors import InputError
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import ops
-from smnn_compile.ir.interpreter import ON_A_FACE
 from smnn_compile.targets.c.floating.answers import Label
 from smnn_compile.targets.c.floating.code import Code
 from smnn_compile.targets.c.floating.vertices import search
@@ -35,7 +34,6 @@ def simplicial_map(code: Code, op: ops.SimplicialMap | ops.DenseMap, features: S
     code.add_helper("vertex")
     code.add(
         "simplicial_map",
-        on_a_face=ON_A_FACE,
         outer=mesh.points[n:],
         simplices=simplices,
         neighbours=_neighbours(simplices),

@@ -167,9 +167,18 @@ def _clears_band(op: ops.ClearsBand, squares: Squares) -> Rows:
     failed = (labels != labels[p, None]) & (leads <= space.spans_between(V[p], V))
     clear = failed.sum(axis=1) <= op.retested
     i, q = np.nonzero(failed & clear[:, None])
-    narrowed = space.narrowed_spans(V[p[i]] - V[q], squares.x.values[i])
+    narrowed = _narrowed_spans(space, V[p[i]] - V[q], squares.x.values[i])
     clear[i[leads[i, q] <= narrowed]] = False
     return Rows(labels[p], clear & squares.x.valid, op.squares.k)
+
+
+def _narrowed_spans(space: Space, vectors: np.ndarray, X: np.ndarray) -> np.ndarray:
+    """For each v and its raw row, the span of the moves that stay within the ranges."""
+    low, high = space.ends
+    rooms = np.where(vectors > 0, X - low, high - X) * space.weights
+    near = rooms < space.little_room
+    cramped = 2 * (np.abs(vectors) * np.where(near, rooms, 0)).sum(axis=1)
+    return cramped + space.spans(vectors * ~near)
 
 
 def _leads(op: ops.LineScores, scores: Rows) -> tuple[np.ndarray, np.ndarray]:
