@@ -113,13 +113,8 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         if len(kept) < len(y):
             X = _safe_indexing(X, kept)
         self._headings = _headings(X)
-        features = [str(j + 1) for j in range(X.shape[1])]
-        if any(str(heading).strip().isdigit() for heading in self._headings):
-            # A position would be taken for another column's heading.
-            features = list(map(str, self._headings))
-            X = {str(heading): X[heading] for heading in self._headings}
-        # Naming every column keeps one that looks like an id, as scikit-learn's users expect.
-        selection, _ = data.split_selection({"features": features})
+        # Listing every column keeps one that looks like an id, as scikit-learn's users expect.
+        selection = data.Selection(features=data.column_keys(range(1, X.shape[1] + 1)))
         dataset = data.as_dataset(X, names[codes[kept]], selection)
         dataset = replace(dataset, weights=weights[kept] if np.ptp(weights[kept]) else None)
         if groups is not None:
@@ -135,28 +130,29 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's class. Where the model has no answer: `unknown_`, or else a guess."""
-        answered, probabilities = self._run(X)
-        guesses = probabilities.argmax(axis=1)
-        if not self.abstain or answered.all():
-            return np.asarray(self.classes_[guesses])
+        rows = self._rows(X)
+        labels = self._labels(rows)
+        if not self.abstain and (labels < 0).any():
+            labels[labels < 0] = self._shares(rows[labels < 0]).argmax(axis=1)
+        if (labels >= 0).all():
+            return np.asarray(self.classes_[labels])
         if _in_hard_vote():
             raise ValueError(
                 "Hard voting needs a class for every row, and some are unknown. "
                 "Use abstain=False, whose guesses have no promise."
             )
         mixed = isinstance(self.unknown_, str) != isinstance(self.classes_[0], str)
-        labels = np.array([*self.classes_.tolist(), self.unknown_], object if mixed else None)
-        return np.asarray(labels[np.where(answered, guesses, -1)])
+        names = np.array([*self.classes_.tolist(), self.unknown_], object if mixed else None)
+        return np.asarray(names[labels])
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The scores before the band, which sum to 1. A row that is outside, or has a bad cell,
         gets the classes' shares of the training rows."""
-        return self._run(X)[1]
+        return self._shares(self._rows(X))
 
     def answered(self, X: Any) -> np.ndarray:
         """Whether the model answers each row, so that the promise covers its class."""
-        rows = self._rows(X)
-        return np.asarray(self.model_.runner()(rows)["label"] < len(self._columns))
+        return self._labels(self._rows(X)) >= 0
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that are answered, and right. A lucky guess does not count."""
@@ -166,14 +162,18 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
     def _numbered(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
         """The true classes and the answers, as places in `classes_`, with -1 for unknown. True
         classes that the model lacks are numbered after its own."""
-        answered, probabilities = self._run(X)
-        check_consistent_length(answered, y)
+        labels = self._labels(self._rows(X))
+        check_consistent_length(labels, y)
         number = {label: i for i, label in enumerate(self.classes_.tolist())}
         truth = [number.setdefault(label, len(number)) for label in column_or_1d(y).tolist()]
-        return np.array(truth), np.where(answered, probabilities.argmax(axis=1), -1)
+        return np.array(truth), labels
 
-    def _run(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        rows, k = self._rows(X), len(self._columns)
+    def _labels(self, rows: np.ndarray) -> np.ndarray:
+        """The file's own answers, as places in `classes_`, with -1 for unknown."""
+        return np.asarray(np.append(self._columns, -1)[self.model_.runner()(rows)["label"]])
+
+    def _shares(self, rows: np.ndarray) -> np.ndarray:
+        k = len(self._columns)
         outputs = self.model_.runner()(rows)
         answered, scores = outputs["label"] < k, outputs["probabilities"].astype(float)
         if not answered.all():
@@ -181,7 +181,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         shares = np.zeros((len(rows), len(self.classes_)))
         shares[:, self._columns] = scores[:, :k]
         shares[~shares.any(axis=1)] = self._prior
-        return answered, shares / shares.sum(axis=1, keepdims=True)
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
     def _rows(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
@@ -271,7 +271,29 @@ class _Scorer:
     weight_request: bool | str | None = True
 
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        return _score(estimator, X, y, sample_weight, self.metric, self.pos_label)
+        metric, pos_label = self.metric, self.pos_label
+        while isinstance(estimator, Pipeline):
+            X = estimator[:-1].transform(X) if len(estimator) > 1 else X
+            estimator = estimator[-1]
+        if not isinstance(estimator, RobustClassifier):
+            raise TypeError("This scorer needs a RobustClassifier, or a pipeline that ends in one.")
+        if estimator.model_.radius == 0:
+            warnings.warn(
+                "A model of radius 0 makes no promise, and so tends to score best. Search only "
+                "among radii that you can accept.",
+                stacklevel=2,
+            )
+        truth, labels = estimator._numbered(X, y)
+        same = {"accuracy": "recall_micro", "balanced_accuracy": "recall_macro"}
+        rate, _, average = same.get(metric, metric).partition("_")
+        classes = np.unique(truth) if metric in same else np.union1d(truth, labels[labels >= 0])
+        if not average:
+            known = estimator.classes_.tolist()
+            if pos_label not in known and (pos_label is not None or len(known) != 2):
+                raise ValueError(f"Give one of the classes as pos_label, or use {metric}_macro.")
+            classes = np.array([1 if pos_label is None else known.index(pos_label)])
+        how = {"average": average or "macro", "sample_weight": sample_weight, "zero_division": 0}
+        return float(_RATES[rate](truth, labels, labels=classes, **how))
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> "_Scorer":
         self.weight_request = sample_weight
@@ -284,32 +306,6 @@ class _Scorer:
 
     def _accept_sample_weight(self) -> bool:
         return True
-
-
-def _score(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, metric: str, pos_label: Any
-) -> float:
-    while isinstance(estimator, Pipeline):
-        X, estimator = estimator[:-1].transform(X) if len(estimator) > 1 else X, estimator[-1]
-    if not isinstance(estimator, RobustClassifier):
-        raise TypeError("This scorer needs a RobustClassifier, or a pipeline that ends in one.")
-    if estimator.model_.radius == 0:
-        warnings.warn(
-            "A model of radius 0 makes no promise, and so tends to score best. Search only among "
-            "radii that you can accept.",
-            stacklevel=3,
-        )
-    truth, labels = estimator._numbered(X, y)
-    same = {"accuracy": "recall_micro", "balanced_accuracy": "recall_macro"}
-    rate, _, average = same.get(metric, metric).partition("_")
-    classes = np.unique(truth) if metric in same else np.union1d(truth, labels[labels >= 0])
-    if not average:
-        known = estimator.classes_.tolist()
-        if pos_label not in known and (pos_label is not None or len(known) != 2):
-            raise ValueError(f"Give one of the classes as pos_label, or use {metric}_macro.")
-        classes = np.array([1 if pos_label is None else known.index(pos_label)])
-    how = {"average": average or "macro", "sample_weight": sample_weight, "zero_division": 0}
-    return float(_RATES[rate](truth, labels, labels=classes, **how))
 
 
 @lru_cache(maxsize=4)

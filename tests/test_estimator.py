@@ -221,3 +221,9 @@ def test_fit_raises_the_builds_warnings():
         estimator = RobustClassifier(2, vertices="all").fit([[0], [2]], [0, 1])
     assert [str(warning.message) for warning in raised] == estimator.model_.report["warnings"]
     assert raised[0].filename == __file__
+
+
+def test_a_tie_goes_as_in_the_file_whatever_the_order_of_the_classes():
+    estimator = RobustClassifier(vertices="all", complex="delaunay").fit([[0], [2]], ["9", "10"])
+    assert estimator.predict_proba([[1]]).tolist() == [[0.5, 0.5]]
+    assert estimator.predict([[1]]).tolist() == estimator.model_.predict([[1]]).tolist() == ["9"]

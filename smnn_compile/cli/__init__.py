@@ -9,6 +9,7 @@ import click
 
 from smnn_compile.cli.commands import cli
 from smnn_compile.cli.streams import echo
+from smnn_compile.display import printable
 from smnn_compile.errors import InputError, VerificationError
 
 BAD_INPUT = 2
@@ -49,7 +50,5 @@ def run(arguments: Sequence[str] | None) -> int:
 
 
 def _fail(message: str, code: int = BAD_INPUT) -> int:
-    from smnn_compile.data import printable
-
     echo(f"Error: {printable(message)}", err=True)
     return code

@@ -14,6 +14,7 @@ from smnn_compile import progress
 from smnn_compile.cli import flags, reports
 from smnn_compile.cli.streams import echo
 from smnn_compile.contract.options import RUNTIMES
+from smnn_compile.display import printable
 from smnn_compile.storage import files
 
 if TYPE_CHECKING:
@@ -157,7 +158,8 @@ def sweep(paths: Sequence[str], output: Path | None, as_json: bool, **given: Any
 
     With --tolerance or --radius, show what a smaller file costs instead.
     """
-    from smnn_compile.plot import curve, figures
+    from smnn_compile.plot import figures
+    from smnn_compile.plot.sweep import draw
 
     if output:
         figures.check_can_draw(output)
@@ -165,7 +167,7 @@ def sweep(paths: Sequence[str], output: Path | None, as_json: bool, **given: Any
     report = smnn_compile.sweep(paths, **given)
     _show(report, reports.swept, as_json)
     if output:
-        curve.draw(report, output)
+        draw(report, output)
 
 
 @cli.command()
@@ -183,9 +185,9 @@ def plot(
 
     files.check_outputs([output], [model_path, *_files(*paths)])
     model = smnn_compile.load(model_path)
-    X, y = sample_rows(model, paths, _selection(given)) if paths else (None, None)
-    model.plot(output, X, y, axes=[key.strip() for key in axes.split(",") if key], curves=curves)
-    _show({"files": [str(output)]}, reports.written, as_json=False)
+    rows = sample_rows(model, paths, _selection(given)) if paths else None
+    model.plot_rows(output, rows, axes, curves)
+    echo(f"Wrote {printable(str(output))}")
 
 
 @cli.command()
@@ -232,8 +234,6 @@ def _files(*paths: str) -> list[Path]:
 
 
 def _show(report: dict[str, Any], lines: Callable[[Any], Iterable[str]], as_json: bool) -> None:
-    from smnn_compile.data import printable
-
     echo(json.dumps(report, indent=2) if as_json else "\n".join(map(printable, lines(report))))
 
 

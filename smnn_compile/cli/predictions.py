@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from smnn_compile.data import csv_cell
+from smnn_compile.display import csv_cell
 from smnn_compile.errors import DamagedError
 from smnn_compile.model import Model, Outputs
 

@@ -10,7 +10,7 @@ from smnn_compile import data
 from smnn_compile.contract.options import Options
 from smnn_compile.contract.promise import Range, Tolerance, range_text, tolerance_parts
 from smnn_compile.data.columns.stated import OPEN, ranges, tolerances
-from smnn_compile.data.display import capitalized, listing, quoted
+from smnn_compile.display import capitalized, listing, quoted
 from smnn_compile.errors import InputError
 from smnn_compile.geometry.columns import GAP, Columns, Limits
 from smnn_compile.geometry.moves import Moves, Percent
@@ -121,7 +121,8 @@ class Datasheet:
             X = to_grid(dataset.X[block], dtype)
             if (outside := (low > X) | (high < X)).any():
                 i, j = np.argwhere(outside)[0]
-                i, name = np.arange(len(dataset.X))[block][i], dataset.features[j]
+                i += block.start
+                name = dataset.features[j]
                 raise InputError(
                     f"{capitalized(dataset.place(i))}: {quoted(name)} is {dataset.X[i, j]:.15g}, "
                     f"outside its --range {range_text(self.range[name])}. Correct the row, or "

@@ -15,7 +15,7 @@ from smnn_compile.construct.training.logs import group_rows
 from smnn_compile.construct.training.relevance import useful_columns
 from smnn_compile.construct.training.rows import FOLDS
 from smnn_compile.contract.options import Options
-from smnn_compile.data.display import listing, quoted
+from smnn_compile.display import listing, quoted
 from smnn_compile.errors import InputError, TooLargeError, VerificationError
 from smnn_compile.geometry.columns import nearly_empty
 from smnn_compile.geometry.neighbours import row_blocks

@@ -8,7 +8,7 @@ import numpy as np
 from smnn_compile import data
 from smnn_compile.construct.problem import Construction, Problem
 from smnn_compile.contract.options import Options
-from smnn_compile.data.display import listing, quoted
+from smnn_compile.display import listing, quoted
 from smnn_compile.geometry.space import Space
 from smnn_compile.model import Model, evaluation
 from smnn_compile.model.evaluation import Tally

@@ -21,13 +21,15 @@ from smnn_compile.data.columns.features import not_categories, refuse_likely_ids
 from smnn_compile.data.columns.label import confirm_label
 from smnn_compile.data.columns.plan import Plan, make_plan
 from smnn_compile.data.columns.selection import DEFAULTS, Selection, as_argument
-from smnn_compile.data.display import counted, listing, quoted
 from smnn_compile.data.groups import Groups
 from smnn_compile.data.readers.recordings import Paths, open_data
 from smnn_compile.data.table import Coder, Column, Request, Table, in_file, unusable_cell
+from smnn_compile.display import counted, listing, quoted
 from smnn_compile.errors import InputError
 
 ENOUGH_FILES = 3  # for each class, so that one can be held out and two are left to learn from
+
+Vocabularies = dict[Column, GrowingVocabulary]
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,9 +99,7 @@ def _dataset(table: Table, selection: Selection) -> Dataset:
         for column in plan.features
         if column.kind == "text" or column.undecided
     }
-    X, y, seen, spellings, places, files, groups, rows = _read(
-        table, plan, vocabularies, selection.drop_missing
-    )
+    X, y, seen, spellings, places, files, groups, rows = _read(plan, vocabularies, selection)
     if np.isnan(X).all():
         raise InputError("No feature has a value in any row. Fill them in, or choose others.")
     # Listed columns, and those of a bare X, keep their places, by which later rows are matched.
@@ -136,16 +136,22 @@ def _dataset(table: Table, selection: Selection) -> Dataset:
             groups = several
         else:
             notes.append(f"No file was held out whole: a class is in under {ENOUGH_FILES} files.")
-    layout = plan.layout | {"label_kind": class_kind(classes, label.comma)}
+    layout = {
+        "named": table.named,
+        "width": table.width,
+        "features": [column.position for column in plan.features],
+        "label": "" if selection.label_by else label.heading,
+        "label_position": None if table.label else label.position,
+        "label_kind": class_kind(classes, label.comma),
+    }
     dataset = Dataset(X, y, tuple(classes), plan.names, label.name, tuple(notes), layout)
     return replace(
         dataset, places=places, unit=table.unit, categories=categories, files=several, groups=groups
     )
 
 
-def _read(
-    table: Table, plan: Plan, vocabularies: dict[Column, GrowingVocabulary], drop_missing: bool
-) -> _Labelled:
+def _read(plan: Plan, vocabularies: Vocabularies, selection: Selection) -> _Labelled:
+    table, drop_missing = plan.table, selection.drop_missing
     d, label = len(plan.features), plan.label.column
     limits.check_size(table.count_rows(limits.most_rows(d)), d)
     X, kept = np.empty((0, d)), []
@@ -166,10 +172,8 @@ def _read(
         y = encode(block.labels, seen)
         values = block.X[:, :d]
         group = block.X[:, d] if plan.group else np.zeros(len(y))
-        if (
-            not drop_missing
-            and (bad := np.column_stack([np.isinf(values), y < 0, group < 0])).any()
-        ):
+        bad = np.column_stack([np.isinf(values), y < 0, group < 0])
+        if bad.any() and not drop_missing:
             i, j = np.argwhere(bad)[0]
             what = " is infinite" if j < d else " has no value"
             column = [*plan.features, label, *columns[d:]][j]
@@ -223,7 +227,7 @@ def _complete_rows(plan: Plan, X: np.ndarray) -> np.ndarray:
 
 
 def _sort_categories(
-    plan: Plan, X: np.ndarray, vocabularies: dict[Column, GrowingVocabulary], listed: bool
+    plan: Plan, X: np.ndarray, vocabularies: Vocabularies, listed: bool
 ) -> dict[str, tuple[str, ...]]:
     """Each categorical feature's words, with X renumbered to match. All the rows may show that
     a column is not what its first ones suggested."""

@@ -12,10 +12,10 @@ from smnn_compile.data.columns.categories import Vocabulary
 from smnn_compile.data.columns.classes import label_texts
 from smnn_compile.data.columns.matching import match_features, match_label
 from smnn_compile.data.columns.selection import DEFAULTS, Finder, Selection
-from smnn_compile.data.display import counted, quoted
 from smnn_compile.data.readers import arrays
 from smnn_compile.data.readers.recordings import are_paths, open_data
 from smnn_compile.data.table import Coder, Column, Request, Table, in_file, unusable_cell
+from smnn_compile.display import counted, quoted
 from smnn_compile.errors import InputError
 
 _CODE = re.compile(r"[-+]?\d[\d.]*(e[-+]?\d+)?$", re.I)  # a category that is a number
@@ -45,15 +45,17 @@ def read_rows(
     # Names such as pandas' 0, 1, 2 would make a header of a row of small numbers.
     names = [name for name in features if not (name.isdecimal() and len(name) < 3)]
     expected = [*names, *selection.names, *filter(None, [layout.get("label")])]
-    X, y = source if isinstance(source, tuple) and not are_paths(source) else (source, None)
+    is_pair = isinstance(source, tuple) and len(source) == 2 and not are_paths(source)
+    X, y = source if is_pair else (source, None)
     if isinstance(y, str):
         y, selection = None, replace(selection, label=y)
     with open_data(X, y, selection, expected, features) as table:
         columns = match_features(table, features, layout, selection)
         label = match_label(table, columns, layout, selection) if labelled else None
-        coders = _coders(table, columns, features, categories)
-        idle = _named(columns, features, unused)
-        request = Request(columns, label, selection.drop_missing, not labelled, coders, idle)
+        request = _request(table, columns, features, categories, unused)
+        request = replace(
+            request, label=label, lenient=selection.drop_missing, keep_empty=not labelled
+        )
         for block in table.blocks(request):
             if label is None:
                 yield Rows(block.X, None)
@@ -98,10 +100,7 @@ def as_rows(
             return X if X.dtype in (np.float32, np.float64) else X.astype(np.float64)
     table = arrays.array_table(X)
     columns = match_features(table, features, {}, DEFAULTS)
-    coders = _coders(table, columns, features, categories)
-    request = Request(
-        columns, None, lenient=False, coders=coders, unused=_named(columns, features, unused)
-    )
+    request = _request(table, columns, features, categories, unused)
     return np.concatenate([np.empty((0, d)), *(block.X for block in table.blocks(request))])
 
 
@@ -112,24 +111,20 @@ def as_labels(y: Any, X: Any = None) -> np.ndarray:
     `y` may be the name of a column of X.
     """
     if isinstance(y, str):
-        table = arrays.array_table(X)
-        request = Request([], Finder(table.columns).chosen(y, "y"), lenient=False)
+        table = arrays.array_table(arrays.named_rows(X, [y]))
+        request = Request([], Finder(table.columns).chosen(y, "y"))
         return label_texts([label for block in table.blocks(request) for label in block.labels])
     return label_texts(arrays.texts(arrays.as_vector(y)))
 
 
-def _named(
-    columns: Sequence[Column], features: Sequence[str], names: Collection[str]
-) -> set[Column]:
-    return {column for column, name in zip(columns, features, strict=True) if name in names}
-
-
-def _coders(
+def _request(
     table: Table,
     columns: Sequence[Column],
     features: Sequence[str],
     categories: Mapping[str, Sequence[str]] | None,
-) -> dict[Column, Coder]:
+    unused: Collection[str],
+) -> Request:
+    """For the columns that hold these features of a model."""
     coders: dict[Column, Coder] = {}
     for column, name in zip(columns, features, strict=True):
         if words := (categories or {}).get(name):
@@ -140,4 +135,5 @@ def _coders(
                     "Give --header with its line, or --header 0 if it is data."
                 )
             coders[column] = Vocabulary(column, table.unit, words)
-    return coders
+    idle = {column for column, name in zip(columns, features, strict=True) if name in unused}
+    return Request(columns, coders=coders, unused=idle)

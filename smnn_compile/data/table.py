@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from smnn_compile.data import cells
-from smnn_compile.data.display import quoted
+from smnn_compile.display import quoted
 from smnn_compile.errors import InputError
 
 BLOCK_CELLS = 500_000
@@ -74,8 +74,8 @@ class Request:
     """Which columns to read, and how."""
 
     features: Sequence[Column]
-    label: Column | None
-    lenient: bool  # stray words and ragged rows become gaps, not errors
+    label: Column | None = None
+    lenient: bool = False  # stray words and ragged rows become gaps, not errors
     keep_empty: bool = False  # a row of empty cells between other rows is a row of gaps
     coders: Mapping[Column, Coder] = field(default_factory=dict)  # for the features with words
     unused: Collection[Column] = ()  # in these features a stray word is always a gap

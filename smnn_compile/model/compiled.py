@@ -1,5 +1,6 @@
 """A compiled model: one ONNX file, and what can be done with it."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -12,16 +13,16 @@ from smnn_compile import data
 from smnn_compile.contract import promise
 from smnn_compile.errors import InputError
 from smnn_compile.model import evaluation
+from smnn_compile.model.definition import Definition
 from smnn_compile.model.file import ModelFile
 from smnn_compile.model.outputs import Outputs
-from smnn_compile.model.reasons import Reasons
+from smnn_compile.model.reasons import by_reason, why_unknown
 from smnn_compile.rounding.errstate import default_errstate
-from smnn_compile.storage import metadata, pair
+from smnn_compile.storage import files, metadata, pair
 from smnn_compile.targets.onnx.tensors import to_text
 
 # These wait until they are needed, so that `load` and `predict` import neither SciPy nor onnx.
 if TYPE_CHECKING:
-    from smnn_compile.model.definition import Definition
     from smnn_compile.model.explanation import Explainer, Explanation
     from smnn_compile.verify.checks import Verification
 
@@ -29,8 +30,11 @@ if TYPE_CHECKING:
 @default_errstate
 def load(path: str | Path) -> "Model":
     """Open an ONNX file that smnn-compile built, and that is still as it was built."""
+    path = Path(path)
     try:
-        return Model(*pair.read(Path(path)))
+        content, stored, mode = pair.read(path)
+        definition = Definition(stored, str(pair.definition_path(path)))
+        return Model(content, definition, path.absolute(), mode)
     except OSError as error:
         raise InputError(f"Cannot open {path}: {error.strerror}.") from error
     except InputError as error:
@@ -40,8 +44,14 @@ def load(path: str | Path) -> "Model":
 class Model(ModelFile):
     """Made by `build` or `load`."""
 
-    def __init__(self, content: bytes, source: "Definition | pair.Origin") -> None:
-        super().__init__(content, source)
+    def __init__(
+        self,
+        content: bytes,
+        definition: Definition,
+        path: Path | None = None,
+        mode: int = files.ANY_MODE,
+    ) -> None:
+        super().__init__(content, definition, path, mode)
         # The last class is the name for unknown.
         self.classes: tuple[str, ...] = tuple(self.metadata["classes"])
         self.features: tuple[str, ...] = tuple(self.metadata["features"])
@@ -82,35 +92,31 @@ class Model(ModelFile):
     @default_errstate
     def evaluate(self, X: Any, y: Any) -> evaluation.Evaluation:
         """Count right, wrong and unknown, and why. `y` is the labels, or their column's name."""
-        rows = self._rows(X)
-        return self.evaluate_blocks([data.Rows(rows, self._labels(X, y, rows))])
+        return self.evaluate_blocks([self._labelled(X, y)])
 
     @default_errstate
     def evaluate_blocks(self, blocks: Iterable[data.Rows]) -> evaluation.Evaluation:
-        reasons = Reasons(self.metadata, lambda: self.space_if_known)
+        causes: Counter[tuple[str, int]] = Counter()
 
         def answers(rows: data.Rows) -> tuple[np.ndarray, np.ndarray]:
             labels = self._run(rows.X)["label"]
-            reasons.add(rows.X[labels == len(self.classes) - 1])
+            if len(unknown := rows.X[labels == len(self.classes) - 1]):
+                reasons, columns = why_unknown(self.metadata, self.space_if_known, unknown)
+                causes.update(zip(reasons.tolist(), columns.tolist(), strict=True))
             return labels, np.asarray(rows.labels)
 
         counts = evaluation.evaluate(self.classes, map(answers, blocks))
-        return replace(counts, reasons=reasons.as_dict())
+        return replace(counts, reasons=by_reason(causes, self.features))
 
     def read(
         self, paths: data.Paths, selection: data.Selection, *, labelled: bool = False
     ) -> Iterator[data.Rows]:
         """Stream the files' rows, with their columns matched to the model's features."""
-        layout = self.metadata["layout"]
-        blocks = default_errstate(data.read_rows)(
-            paths,
-            self.features,
-            layout,
-            selection,
-            labelled=labelled,
-            categories=self.categories,
-            unused=self.unused,
+        known = self.features, self.metadata["layout"], selection
+        blocks = data.read_rows(
+            paths, *known, labelled=labelled, categories=self.categories, unused=self.unused
         )
+        # A generator runs in its caller's error state, so that is set for each block.
         return iter(default_errstate(lambda: next(blocks, None)), None)
 
     @default_errstate
@@ -164,9 +170,23 @@ class Model(ModelFile):
         With `c`, write only C source and its header, under that name, in floats or in integers.
         `force` replaces files that no export wrote, or that were changed.
         """
-        from smnn_compile.model.exporting import export
+        from smnn_compile.export import folder as layout
+        from smnn_compile.export.pinning import pinned
+        from smnn_compile.export.vectors import choose_vectors
+        from smnn_compile.export.writing import write
 
-        return export(self, Path(folder), batch=batch, c=c, integer=integer, force=force)
+        layout.check_options(batch, c, integer)
+        self.own_net()
+        if c is not None:
+            named = self.firmware(c, integer=integer).checked_files()
+        else:
+            vectors = choose_vectors(self.oracle, self.runner())
+            content = self.content
+            if batch is not None:
+                content = pinned(self.graph, self.properties, vectors, batch)
+            named = layout.contents(content, self.metadata, vectors, batch)
+        inputs = [self.path] if self.path else []
+        return write(Path(folder), named, inputs, mode=self.mode, force=force)
 
     @default_errstate
     def plot(
@@ -175,59 +195,58 @@ class Model(ModelFile):
         X: Any = None,
         y: Any = None,
         *,
-        axes: Sequence[str | int] = (),
+        axes: str | Sequence[str | int] = (),
         curves: bool = False,
     ) -> None:
         """Draw the regions, with any rows. Beyond two features, a slice along the two `axes`.
 
         With `curves`, draw each column's curve instead.
         """
-        from smnn_compile.kinds import kind_of
-        from smnn_compile.plot import columns, figures, regions
+        rows = None
+        if y is not None:
+            rows = self._labelled([] if X is None else X, y)
+        elif X is not None:
+            rows = data.Rows(self._rows(X), None)
+        self.plot_rows(Path(path), rows, axes, curves)
 
-        figures.check_can_draw(Path(path))
+    @default_errstate
+    def plot_rows(
+        self, path: Path, rows: data.Rows | None, axes: str | Sequence[str | int], curves: bool
+    ) -> None:
+        from smnn_compile.kinds import kind_of
+        from smnn_compile.plot import figures, regions
+        from smnn_compile.plot.curves import draw as draw_curves
+
+        figures.check_can_draw(path)
         net = self.own_net()
-        rows = None if X is None else self._rows(X)
+        X, labels = (rows.X, rows.labels) if rows else (None, None)
         if curves:
             found = kind_of(net).curves(net)
             if found is None or net.space.indicators.all():
                 raise InputError("This model has no curves: its columns are straight.")
-            columns.draw(found, net.space, self.features, Path(path), rows)
+            draw_curves(found, net.space, self.features, path, X)
             return
-        if y is not None:
-            number = evaluation.class_numbers(self.classes)
-            y = np.array(
-                [number.get(name, net.k) for name in self._labels(X, y, rows).tolist()], int
-            )
-        regions.draw(
-            regions.Subject(net.space, self._run, self.metadata, kind_of(net).skeleton(net)),
-            Path(path),
-            rows,
-            y,
-            axes,
-        )
+        number = evaluation.class_numbers(self.classes)
+        y = None if labels is None else np.array([number.get(c, net.k) for c in labels], int)
+        subject = regions.Subject(net.space, self._run, self.metadata, kind_of(net).skeleton(net))
+        regions.draw(subject, path, X, y, data.column_keys(axes))
 
     def _rows(self, X: Any) -> np.ndarray:
         return data.as_rows(X, self.features, self.categories, self.unused)
 
-    def _labels(self, X: Any, y: Any, rows: np.ndarray | None) -> np.ndarray:
-        labels = data.as_labels(y, X)
-        count = 0 if rows is None else len(rows)
-        if len(labels) != count:
-            raise InputError(f"X has {count:,} rows, but y has {len(labels):,} labels.")
-        return labels
+    def _labelled(self, X: Any, y: Any) -> data.Rows:
+        rows, labels = self._rows(X), data.as_labels(y, X)
+        if len(labels) != len(rows):
+            raise InputError(f"X has {len(rows):,} rows, but y has {len(labels):,} labels.")
+        return data.Rows(rows, labels)
 
     @cached_property
     @default_errstate
     def explainer(self) -> "Explainer":
         """It takes rows as the file does."""
-        from smnn_compile.kinds import kind_of
         from smnn_compile.model.explanation import Explainer
-        from smnn_compile.model.twin import with_margins
 
-        net = self.own_net()
-        run = with_margins(net, self._run)
-        return Explainer(net.space, self.metadata, run, kind_of(net).rivals(net))
+        return Explainer(self.own_net(), self.metadata, self._run)
 
     @cached_property
     def _names(self) -> np.ndarray:
@@ -238,4 +257,4 @@ class Model(ModelFile):
         return f"<Model: {self.metadata['net']}, {shape}, {len(self.content):,} bytes>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.content, self._source), {"report": self.report}
+        return Model, (self.content, self.definition, self.path, self.mode), {"report": self.report}

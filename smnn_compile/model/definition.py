@@ -5,75 +5,107 @@ import hashlib
 import io
 import typing
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from smnn_compile.errors import InputError
-from smnn_compile.geometry.space import Space
+from smnn_compile.rounding.errstate import default_errstate
 from smnn_compile.storage.files import digest
 from smnn_compile.storage.metadata import FORMAT
 from smnn_compile.storage.migrations import migrated
 
-# The nets wait until they are needed, so that `stored_space` imports neither SciPy nor onnx.
+# These wait until they are needed, so that `load` and `predict` import neither SciPy nor onnx.
 if TYPE_CHECKING:
+    from smnn_compile.geometry.space import Space
     from smnn_compile.nets.net import Net
 
 Arrays = Mapping[str, np.ndarray]
 
 
-class Definition(NamedTuple):
-    net: "Net"
-    onnx_digest: str  # of the file that was built from it
-    net_digest: str  # of the net's arrays as they were stored, which the ONNX file records
+class Definition:
+    """The file's bytes, or why they could not be read. Many calls do without a definition, so it
+    is decoded, and any error is raised, on first use."""
+
+    def __init__(self, stored: bytes | OSError, name: str = "The definition") -> None:
+        self._stored, self._name = stored, name
+        self.is_missing = isinstance(stored, FileNotFoundError)
 
     @classmethod
     def of(cls, net: "Net", onnx_content: bytes) -> "Definition":
-        return cls(net, digest(onnx_content), net_digest(net))
+        from smnn_compile.kinds import kind_of
+
+        arrays: dict[str, Any] = dict(_flatten(net, "net"))
+        content, kind = io.BytesIO(), kind_of(net).name
+        np.savez(content, format=FORMAT, kind=kind, onnx_digest=digest(onnx_content), **arrays)
+        return cls(content.getvalue())
+
+    @property
+    def content(self) -> bytes:
+        if isinstance(self._stored, bytes):
+            return self._stored
+        state = "missing" if self.is_missing else f"unreadable ({self._stored.strerror})"
+        raise InputError(
+            f"The definition {self._name} is {state}. `build` writes it beside the model."
+        )
+
+    @property
+    def onnx_digest(self) -> str:
+        """Of the file that was built from it."""
+        return str(self._arrays.get("onnx_digest"))
+
+    @cached_property
+    def net_digest(self) -> str:
+        """Of the net's arrays as they were stored, which the ONNX file records."""
+        return _arrays_digest({k: v for k, v in self._arrays.items() if k.startswith("net.")})
+
+    @cached_property
+    @default_errstate
+    def net(self) -> "Net":
+        from smnn_compile.kinds import KINDS
+
+        arrays = self._arrays
+        with self._decoding():
+            cls = KINDS[str(arrays["kind"])].definition
+            return typing.cast("Net", _rebuild(cls, migrated(arrays), "net"))
+
+    @cached_property
+    def space(self) -> "Space":
+        """The net's space, which is much quicker to open than the net."""
+        from smnn_compile.geometry.space import Space
+
+        with self._decoding():
+            return typing.cast(Space, _rebuild(Space, migrated(self._arrays), "net.space"))
+
+    @cached_property
+    def _arrays(self) -> dict[str, np.ndarray]:
+        content = io.BytesIO(self.content)
+        with self._decoding(), np.lib.npyio.NpzFile(content, allow_pickle=False) as file:
+            if (version := int(file["format"])) <= FORMAT:
+                return dict(file)
+        raise InputError(
+            f"{self._name} has format {version}, from a newer smnn-compile. Upgrade to read it."
+        )
+
+    @contextmanager
+    def _decoding(self) -> Iterator[None]:
+        try:
+            yield
+        except MemoryError:
+            raise
+        except Exception as error:  # zipfile, zlib and NumPy each have types of their own
+            raise InputError(
+                f"{self._name} is damaged, or is not a definition. Build it again."
+            ) from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Definition, (self._stored, self._name)
 
 
 def net_digest(net: "Net") -> str:
     return _arrays_digest(dict(_flatten(net, "net")))
-
-
-def encode(definition: Definition) -> bytes:
-    """For a net that was just built. One that was read keeps its bytes, as its digest needs."""
-    from smnn_compile.kinds import kind_of
-
-    kind = kind_of(definition.net).name
-    arrays: dict[str, Any] = dict(_flatten(definition.net, "net"))
-    content = io.BytesIO()
-    np.savez(content, format=FORMAT, kind=kind, onnx_digest=definition.onnx_digest, **arrays)
-    return content.getvalue()
-
-
-def decode(content: bytes, name: str) -> Definition:
-    from smnn_compile.kinds import KINDS
-
-    try:
-        with np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False) as file:
-            if (version := int(file["format"])) <= FORMAT:
-                arrays = {key: file[key] for key in file if key.startswith("net.")}
-                net = _rebuild(
-                    KINDS[str(file["kind"])].definition, migrated(arrays, version), "net"
-                )
-                return Definition(net, str(file["onnx_digest"]), _arrays_digest(arrays))
-    except MemoryError:
-        raise
-    except Exception as error:  # zipfile, zlib and NumPy each have types of their own
-        raise InputError(f"{name} is damaged, or is not a definition. Build it again.") from error
-    raise InputError(f"{name} has format {version}, from a newer smnn-compile. Upgrade to read it.")
-
-
-def stored_space(content: bytes, expected: str | None) -> Space | None:
-    """The space alone, if the net's arrays are whole and have the expected digest."""
-    try:
-        with np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False) as file:
-            arrays = {key: file[key] for key in file if key.startswith("net.")}
-            space: Space = _rebuild(Space, migrated(arrays, int(file["format"])), "net.space")
-    except Exception:  # as in `decode`
-        return None
-    return space if _arrays_digest(arrays) == expected else None
 
 
 def _arrays_digest(arrays: Arrays) -> str:

@@ -1,7 +1,5 @@
 """Count right, unknown and wrong answers."""
 
-import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -68,20 +66,20 @@ def evaluate(classes: Sequence[str], blocks: Iterable[tuple[np.ndarray, np.ndarr
     """`blocks` gives the model's labels and the true class names. `classes` ends with unknown."""
     k = len(classes) - 1
     number = class_numbers(classes)
-    counts: dict[str, Counter[int]] = {name: Counter() for name in classes[:k]}
+    counts = {name: np.zeros(3, int) for name in classes[:k]}  # right, unknown and wrong
     for labels, truth in blocks:
         distinct, which = np.unique(truth, return_inverse=True)
         names = [classes[number[name]] if name in number else name for name in distinct.tolist()]
         expected = np.array([number.get(name, -1) for name in names])[which]
         outcome = np.where(labels == expected, 0, np.where(labels == k, 1, 2))
         table = np.bincount(3 * which + outcome, minlength=3 * len(names)).reshape(-1, 3)
-        for name, row in zip(names, table.tolist(), strict=True):
-            counts.setdefault(name, Counter()).update(dict(enumerate(row)))
-    by_class = tuple((name, Tally(c[0], c[1], c[2])) for name, c in counts.items() if c.total())
-    total = sum(counts.values(), Counter[int]())
-    if not total.total():
+        for name, row in zip(names, table, strict=True):
+            counts[name] = counts.get(name, 0) + row
+    by_class = tuple((name, Tally(*row.tolist())) for name, row in counts.items() if row.any())
+    if not by_class:
         raise InputError("There are no rows to evaluate.")
-    return Evaluation(total[0], total[1], total[2], by_class, tuple(counts)[k:])
+    right, unknown, wrong = np.sum(list(counts.values()), axis=0).tolist()
+    return Evaluation(right, unknown, wrong, by_class, tuple(counts)[k:])
 
 
 def beside_constant(
@@ -138,7 +136,5 @@ def never_answered(classes: Sequence[str], labels: np.ndarray, truth: np.ndarray
 
 def class_numbers(classes: Sequence[str]) -> dict[str, int]:
     """Each label's class. The label 1.0 is read as 1, but a stored model may spell it 1.0."""
-    number = {name: i for i, name in enumerate(classes[:-1])}
-    floats = [name for name in number if re.fullmatch(r"-?\d+(\.\d+)?([eE][+-]\d+)?", name)]
-    whole = [name for name in floats if float(name).is_integer() and re.search("[.eE]", name)]
-    return {str(int(float(name))): number[name] for name in whole} | number
+    spellings = data.as_labels(classes[:-1]).tolist(), classes[:-1]
+    return {name: i for names in spellings for i, name in enumerate(names)}

@@ -5,12 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from smnn_compile import kinds
 from smnn_compile.geometry.neighbours import row_blocks
 from smnn_compile.geometry.space import Space
 from smnn_compile.model.reasons import why_unknown
-from smnn_compile.nets.net import RivalFinder
+from smnn_compile.nets.net import Net
 from smnn_compile.rounding.floats import to_grid
-from smnn_compile.targets.running import Runner
+from smnn_compile.targets.onnx import runtimes
+from smnn_compile.targets.onnx.emit import emit
+from smnn_compile.targets.onnx.schedule import schedule
+from smnn_compile.targets.running import Outputs, Runner, batched
 
 MOST_COLUMNS = 3
 # A column is named if it moves the row at least this share as fast as the best one does.
@@ -44,11 +48,11 @@ class Explanation(NamedTuple):
         }
 
 
-class Explainer(NamedTuple):
-    space: Space
-    metadata: Mapping[str, Any]
-    run: Runner  # gives `label`, `guess` and `margin`
-    rivals: RivalFinder
+class Explainer:
+    def __init__(self, net: Net, metadata: Mapping[str, Any], run_file: Runner) -> None:
+        self.space, self.metadata = net.space, metadata
+        self.run = run_file if net.explains else _with_margins(net, run_file)
+        self.rivals = kinds.kind_of(net).rivals(net)
 
     def __call__(self, X: np.ndarray) -> Explanation:
         blocks = row_blocks(len(X), self.space.d) or [slice(0)]
@@ -62,9 +66,8 @@ class Explainer(NamedTuple):
         label, guess = outputs["label"], outputs["guess"]
         X = to_grid(X, space.dtype)
         # The number −1 picks the empty name.
-        classes, names = (
-            np.array([*self.metadata[n], ""], object) for n in ("classes", "features")
-        )
+        classes = np.array([*self.metadata["classes"], ""], object)
+        names = np.array([*self.metadata["features"], ""], object)
         inside = guess < k
         rival = np.full(len(X), k)
         culprit = np.full(len(X), -1)
@@ -75,10 +78,27 @@ class Explainer(NamedTuple):
         columns, directions = _steepest(space, slopes)
         reason = np.full(len(X), "", object)
         unknown = label == k
-        reason[unknown], culprit[unknown] = why_unknown(self.metadata, lambda: space, X[unknown])
+        reason[unknown], culprit[unknown] = why_unknown(self.metadata, space, X[unknown])
         rivals = classes[np.where(rival < k, rival, -1)]
         answers = classes[label], classes[guess], outputs["margin"]
         return Explanation(*answers, rivals, names[columns], directions, reason, names[culprit])
+
+
+def _with_margins(net: Net, run_file: Runner) -> Runner:
+    """Guesses and margins for a file that gives none, from a twin of it that does."""
+    graph = schedule(kinds.to_ir(kinds.explaining(net)))
+    session = runtimes.onnxruntime_session(emit(graph, {}))
+    run_twin = batched(runtimes.in_session(session), graph.row_bytes, net.space.dtype)
+
+    def run(X: np.ndarray) -> Outputs:
+        # The twin's band is a few roundings wider, so the label is the file's own.
+        label = run_file(X)["label"]
+        twin = run_twin(X)
+        guess = np.where(label < net.k, label, twin["guess"])
+        margin = np.where(guess == twin["guess"], twin["margin"], 0)
+        return {"label": label, "guess": guess, "margin": margin}
+
+    return run
 
 
 def _steepest(space: Space, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,11 +1,13 @@
 """An ONNX file that is open, with the definition that it was built from."""
 
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from smnn_compile.contract.options import C_RUNTIMES
 from smnn_compile.errors import InputError
+from smnn_compile.model.definition import Definition
 from smnn_compile.rounding.errstate import default_errstate
 from smnn_compile.storage import files, metadata, pair
 from smnn_compile.targets import running
@@ -16,7 +18,6 @@ from smnn_compile.targets.onnx.tensors import Schedule
 if TYPE_CHECKING:
     from smnn_compile.export.firmware import Firmware
     from smnn_compile.geometry.space import Space
-    from smnn_compile.model.definition import Definition
     from smnn_compile.nets.net import Net
     from smnn_compile.verify.oracle import Oracle
 
@@ -24,12 +25,11 @@ if TYPE_CHECKING:
 class ModelFile:
     """Its runners take rows as the file does. `Model` adds what takes the user's tables."""
 
-    def __init__(self, content: bytes, source: "Definition | pair.Origin") -> None:
-        self.content, self._source = content, source
-        origin = source if isinstance(source, pair.Origin) else None
-        pair.check_intact(content, origin)
-        self.path = origin.path if origin else None
-        self.mode = origin.mode if origin else files.ANY_MODE
+    def __init__(
+        self, content: bytes, definition: Definition, path: Path | None, mode: int
+    ) -> None:
+        self.content, self.definition = content, definition
+        self.path, self.mode = path, mode  # where it was read, and the permissions that it had
         self._session = runtimes.onnxruntime_session(content)
         self.properties = runtimes.properties(self._session)  # the metadata, as it is stored
         self.metadata = metadata.decode(self.properties)
@@ -41,45 +41,26 @@ class ModelFile:
     @default_errstate
     def save(self, path: str | Path) -> None:
         """Write the ONNX file and, beside it, its definition."""
-        from smnn_compile.model.definition import encode
-
         self.own_net()
-        source = self._source
-        beside = source.definition_bytes() if isinstance(source, pair.Origin) else encode(source)
-        pair.write(Path(path), self.content, beside, self.mode)
-
-    @property
-    def is_alone(self) -> bool:
-        """Whether no definition lay beside the file."""
-        source = self._source
-        return isinstance(source, pair.Origin) and isinstance(source.definition, FileNotFoundError)
+        pair.write(Path(path), self.content, self.definition.content, self.mode)
 
     def own_net(self) -> "Net":
         """The definition's net, if the file was built from it."""
         recorded = self.definition.onnx_digest, self.definition.net_digest
-        if recorded != (files.digest(self.content), self.metadata.get("definition")):
-            raise InputError("The file does not match its definition. Build the two again.")
-        return self.definition.net
-
-    @cached_property
-    @default_errstate
-    def definition(self) -> "Definition":
-        from smnn_compile.model.definition import decode
-
-        if not isinstance(source := self._source, pair.Origin):
-            return source
-        return decode(source.definition_bytes(), str(pair.definition_path(source.path)))
+        if recorded == (files.digest(self.content), self.metadata.get("definition")):
+            return self.definition.net
+        problem = "The file does not match its definition. Build the two again."
+        if self.path and (earlier := files.left_behind(self.path.parent, recorded[0])):
+            problem += f" A save was cut short: to undo it, move {earlier} to {self.path}."
+        raise InputError(problem)
 
     @cached_property
     def space_if_known(self) -> "Space | None":
-        """The net's space, which is much quicker to open than the net. None if that is lost."""
-        from smnn_compile.model.definition import stored_space
-
-        if not isinstance(source := self._source, pair.Origin):
-            return source.net.space
-        if not isinstance(source.definition, bytes):
-            return None
-        return stored_space(source.definition, self.metadata.get("definition"))
+        """None if the definition is lost, damaged or another file's."""
+        with suppress(InputError):
+            if self.definition.net_digest == self.metadata.get("definition"):
+                return self.definition.space
+        return None
 
     @cached_property
     @default_errstate

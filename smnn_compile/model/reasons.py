@@ -1,7 +1,7 @@
 """Why rows are unknown, as far as the metadata and the net's space tell. It runs no net."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,37 +16,19 @@ EITHER = f"{NEAR}, or {OUTSIDE}"
 OF_A_CELL = ("a gap", "an infinity", "an unseen category", "outside its range")
 
 
-class Reasons:
-    """Counts unknown rows by their reason, and by the column to blame."""
-
-    def __init__(self, metadata: Mapping[str, Any], space: Callable[[], "Space | None"]) -> None:
-        self._metadata = metadata
-        self._space = space  # called only for a row whose cells do not say why
-        self._counts: dict[str, Counter[int]] = {}  # by column, where −1 is none
-
-    def add(self, X: np.ndarray) -> None:
-        """Raw rows that the file does not answer."""
-        if not len(X):
-            return
-        reasons, columns = why_unknown(self._metadata, self._space, X)
-        for reason in (*OF_A_CELL, EITHER, OUTSIDE, NEAR):
-            if (found := reasons == reason).any():
-                self._counts.setdefault(reason, Counter()).update(columns[found].tolist())
-
-    def as_dict(self) -> dict[str, dict[str, Any]]:
-        """The commonest reason comes first, and so does its commonest column."""
-        names = self._metadata["features"]
-        return {
-            reason: {
-                "rows": counts.total(),
-                "columns": {names[j]: rows for j, rows in counts.most_common() if j >= 0},
-            }
-            for reason, counts in sorted(self._counts.items(), key=lambda item: -item[1].total())
-        }
+def by_reason(causes: Counter[tuple[str, int]], names: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """From the rows of each reason and column. The commonest of either comes first."""
+    found: dict[str, dict[str, Any]] = {}
+    for (reason, column), rows in causes.most_common():
+        entry = found.setdefault(reason, {"rows": 0, "columns": {}})
+        entry["rows"] += rows
+        if column >= 0:
+            entry["columns"][names[column]] = rows
+    return dict(sorted(found.items(), key=lambda item: -item[1]["rows"]))
 
 
 def why_unknown(
-    metadata: Mapping[str, Any], space_of: Callable[[], "Space | None"], X: np.ndarray
+    metadata: Mapping[str, Any], space: "Space | None", X: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """For raw rows that the file does not answer: the reason, and the column to blame, or −1.
 
@@ -60,7 +42,7 @@ def why_unknown(
         reasons[found] = reason
         columns[found] = cells[found].argmax(axis=1)
     left = columns < 0
-    if left.any() and (space := space_of()) is not None:
+    if left.any() and space is not None:
         with np.errstate(over="ignore"):
             squares = space.place(space.encode(X[left])) ** 2
             inside = squares.sum(axis=1) < space.reach**2
@@ -70,7 +52,7 @@ def why_unknown(
 
 
 def _faulty_cells(metadata: Mapping[str, Any], X: np.ndarray) -> np.ndarray:
-    """[4, N, c]: the cells of which each of `OF_A_CELL` is true."""
+    """[4, N, c]: the cells of which each of `OF_A_CELL` is true, by the metadata alone."""
     names = metadata["features"]
     used = ~np.isin(names, metadata.get("unused", []))
     gaps = np.isin(names, metadata.get("gaps", []))

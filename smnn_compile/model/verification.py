@@ -21,7 +21,7 @@ def verify(file: ModelFile, blocks: Iterable[np.ndarray], runtime: str) -> Verif
     proof = attempt(file.content, file.metadata)
     # Format 1 promises less than the prover asks: it leaves out the rounding of the inputs.
     refuted = falls_short(proof) and file.metadata["format"] > 1
-    if file.is_alone and runtime not in C_RUNTIMES and (proof.proved or refuted):
+    if file.definition.is_missing and runtime not in C_RUNTIMES and (proof.proved or refuted):
         result = Verification()
     else:
         result = _against_definition(file, blocks, runtime)

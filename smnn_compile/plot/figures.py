@@ -48,12 +48,11 @@ def _font_for(character: str) -> str | None:
     fonts = _matplotlib().font_manager
     upright = (f for f in fonts.fontManager.ttflist if f.style == "normal" and f.weight == 400)
     # The font of last resort has a box for every character.
-    others = {f.name for f in upright if not f.name.replace(" ", "").count("LastResort")}
+    others = {f.name for f in upright if "LastResort" not in f.name.replace(" ", "")}
     for name in [FONT, *sorted(others)]:
         with suppress(OSError, RuntimeError, ValueError):  # a font that cannot be opened
-            if fonts.get_font(fonts.findfont(fonts.FontProperties(family=[name]))).get_char_index(
-                ord(character)
-            ):
+            font = fonts.get_font(fonts.findfont(fonts.FontProperties(family=[name])))
+            if font.get_char_index(ord(character)):
                 return name
     return None
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from smnn_compile import data
-from smnn_compile.data.display import listing
+from smnn_compile.display import listing, printable
 from smnn_compile.errors import InputError
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.space import Space
@@ -38,7 +38,7 @@ def draw(
     path: Path,
     X: np.ndarray | None,
     y: np.ndarray | None,
-    axes: Sequence[str | int],
+    axes: Sequence[str],
 ) -> None:
     """`y` holds class numbers, with k for a row whose class is not known."""
     space, net, facts = model.space, model.skeleton, model.metadata
@@ -114,14 +114,14 @@ def _stand_ins(model: Subject) -> np.ndarray:
     return space.decode(space.rows_at(Z))
 
 
-def _plane(model: Subject, X: np.ndarray, axes: Sequence[str | int]) -> tuple[Plane, float]:
+def _plane(model: Subject, X: np.ndarray, axes: Sequence[str]) -> tuple[Plane, float]:
     """The plane, and how truly it shows the rows: the share that get their own answer at their
     place on it, with each answer counting alike."""
     space, features = model.space, model.metadata["features"]
     answers, k = model.run(X)["label"], len(model.metadata["classes"]) - 1
     counted = answers < k if (answers < k).any() else answers == k
     X, answers = X[counted], answers[counted]
-    columns = [j for key in axes for j in data.feature_numbers(features, str(key), "--axes")]
+    columns = [j for key in axes for j in data.feature_numbers(features, key, "--axes")]
     if axes and not len(set(columns)) == len(columns) == min(2, len(features)):
         raise InputError("--axes takes two different features, such as --axes 1,2.")
     if axes or len(features) <= 2:
@@ -289,4 +289,4 @@ def _categories(model: Subject) -> Mapping[str, Sequence[str]]:
 
 
 def _short(name: str) -> str:
-    return figures.legible(data.printable(name if len(name) <= 30 else name[:29] + "…"))
+    return figures.legible(printable(name if len(name) <= 30 else name[:29] + "…"))

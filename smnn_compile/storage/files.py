@@ -22,6 +22,11 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Make writers to a folder take turns, where the system can lock one."""
@@ -84,6 +89,13 @@ def write_together(contents: Mapping[Path, bytes], mode: int = ANY_MODE) -> None
                 elif not new.exists():
                     path.unlink()
             raise
+
+
+def left_behind(folder: Path, wanted: str) -> Path | None:
+    """The file with this digest, if a process replaced it there and was killed while writing."""
+    with suppress(OSError):
+        return next((p for p in folder.glob(".smnn-*/*.old") if file_digest(p) == wanted), None)
+    return None
 
 
 def _copy_access(source: Path, target: Path) -> None:

@@ -21,6 +21,6 @@ def _from_format_1(arrays: Arrays) -> Arrays:
     return arrays | moved | {"net.space.moves.units": 1 / arrays["net.space.scale"]}
 
 
-def migrated(arrays: Arrays, version: int) -> Arrays:
+def migrated(arrays: Arrays) -> Arrays:
     """Formats 3 and 4 only add kinds of net and optional fields, so they need no step."""
-    return _from_format_1(arrays) if version == 1 else arrays
+    return _from_format_1(arrays) if arrays["format"] == 1 else arrays

@@ -1,12 +1,10 @@
 """A model on disk: the ONNX file and the definition beside it, read and written as one."""
 
-import hashlib
 import io
 import itertools
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,47 +12,27 @@ from smnn_compile.errors import DamagedError, InputError
 from smnn_compile.storage import files, seal
 
 
-class Origin(NamedTuple):
-    """What lay beside an ONNX file when it was read. A later build there changes none of it."""
-
-    path: Path
-    definition: bytes | OSError  # only some calls need it, so an error waits for them
-    mode: int  # the permissions that both files give
-
-    def definition_bytes(self) -> bytes:
-        if isinstance(self.definition, bytes):
-            return self.definition
-        missing = isinstance(self.definition, FileNotFoundError)
-        state = "missing" if missing else f"unreadable ({self.definition.strerror})"
-        raise InputError(
-            f"The definition {self.definition.filename} is {state}. "
-            "`build` writes it beside the model."
-        )
-
-
 def definition_path(model: Path) -> Path:
     stem = model.stem if model.suffix.lower() == ".onnx" else model.name
     return model.parent / f"{stem}.smnn.npz"
 
 
-def read(path: Path) -> tuple[bytes, Origin]:
+def read(path: Path) -> tuple[bytes, bytes | OSError, int]:
+    """The model, if it is intact; its definition, or why not; the permissions that both give."""
     content, mode, beside = path.read_bytes(), path.stat().st_mode, definition_path(path)
+    sealed = seal.check(content)
     try:
-        origin = Origin(path.absolute(), beside.read_bytes(), mode & beside.stat().st_mode)
+        definition = beside.read_bytes()
+        mode &= beside.stat().st_mode
     except OSError as error:
-        origin = Origin(path.absolute(), error, mode)
-    return content, origin
-
-
-def check_intact(content: bytes, origin: Origin | None) -> None:
-    """By the file's seal. Format 1 has none, so there by its definition, if it has one."""
-    if seal.check(content) or origin is None or not isinstance(origin.definition, bytes):
-        return
-    if _recorded_digest(origin.definition) not in (None, files.digest(content)):
+        return content, error, mode
+    # Format 1 has no seal, so its definition vouches for it.
+    if not sealed and _recorded_digest(definition) not in (None, files.digest(content)):
         raise DamagedError(
-            f"it has been altered or damaged, or {definition_path(origin.path).name} is another "
-            "model's definition. Use the originals, or build the two again"
+            f"it has been altered or damaged, or {beside.name} is another model's definition. "
+            "Use the originals, or build the two again"
         )
+    return content, definition, mode
 
 
 def check_target(path: Path, inputs: Iterable[str | Path] = ()) -> None:
@@ -71,9 +49,7 @@ def check_target(path: Path, inputs: Iterable[str | Path] = ()) -> None:
     if not beside.exists():
         return
     for other in _namesakes(path):
-        with other.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        if digest == _recorded_digest(beside.read_bytes()):
+        if files.file_digest(other) == _recorded_digest(beside.read_bytes()):
             raise InputError(
                 f"Writing {path} would replace {beside}, the definition of {other}. "
                 "Choose another name."
@@ -101,7 +77,7 @@ def _namesakes(path: Path) -> list[Path]:
 
 
 def _recorded_digest(definition: bytes) -> str | None:
-    """Read without `definition.decode`, which imports the nets and SciPy."""
+    """Of the ONNX file that the definition belongs to."""
     try:
         with np.lib.npyio.NpzFile(io.BytesIO(definition), allow_pickle=False) as file:
             return str(file["onnx_digest"])

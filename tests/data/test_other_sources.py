@@ -221,3 +221,16 @@ def test_missing_labels(gap):
 def test_bad_arrays(X, y, message):
     with pytest.raises(InputError, match=message):
         as_dataset(X, y)
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "Float64", "boolean"])
+def test_a_nullable_pandas_array_may_have_gaps(dtype):
+    values = pd.array([1, None, 0], dtype)
+    assert as_labels(values)[1] == ""
+    np.testing.assert_array_equal(as_rows({"a": values}, ["a"]), [[1], [np.nan], [0]])
+
+
+@pytest.mark.parametrize("source", [(X,), (X, KINDS, KINDS)])
+def test_a_tuple_that_is_no_pair_is_refused(source):
+    with pytest.raises(InputError):
+        list(read_rows(source, ["width", "mass"], {}, labelled=True))

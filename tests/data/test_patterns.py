@@ -69,3 +69,13 @@ def test_features_and_drop_pass_over_what_another_option_names():
 
 def test_axes_take_a_pattern():
     assert data.feature_numbers(FEATURES, "gas *", "--axes") == [1, 2]
+
+
+def test_one_column_needs_no_list():
+    assert features(drop=1) == features(drop=[1]) == ["gas2", "temp"]
+
+
+def test_a_name_that_fits_two_features_is_refused():
+    assert tolerances("1,a_b=2", ["a b", "a_b"]) == {"a b": 1, "a_b": 2}
+    with pytest.raises(InputError, match="all called 'A B'"):
+        tolerances("1,A B=2", ["a b", "a_b"])

@@ -169,3 +169,8 @@ def test_rows_given_as_cells_by_name_are_matched_by_name():
     assert as_rows(pd.Series([1, 2], ["p", "q"]), ["a"]).tolist() == [[1], [2]]
     with pytest.raises(InputError, match="lacks 1 column"):
         as_rows(pd.Series({"a": 1, "c": 2}), ["a", "b"])
+
+
+def test_a_code_with_a_leading_zero_is_not_its_number():
+    counts = evaluate(["01.0", "b", "unknown"], [(np.array([0]), np.array(["1"]))])
+    assert (counts.right, counts.unseen) == (0, ("1",))

@@ -1,5 +1,7 @@
 import os
 import pickle
+import re
+import shutil
 from threading import Thread
 
 import numpy as np
@@ -166,3 +168,27 @@ def test_a_callers_seterr_breaks_nothing(name, tmp_path):
         assert len(next(model.read(tmp_path / "t.csv", Selection())).X) == 1
         assert model.export(tmp_path, batch=67)
         assert set(np.geterr().values()) == {"raise"}
+
+
+def test_a_save_that_was_killed_between_its_files_can_be_undone(saved, other, monkeypatch):
+    before, replace = pair(saved), os.replace
+    killed = saved.parent.with_name(f"{saved.parent.name}-killed")
+
+    def copy_the_state(*paths):
+        replace(*paths)
+        if not killed.exists():
+            shutil.copytree(saved.parent, killed)
+
+    monkeypatch.setattr(os, "replace", copy_the_state)
+    other.save(saved)
+    model = smnn_compile.load(killed / saved.name)
+    assert not model.verify().holds
+    with pytest.raises(InputError, match="cut short") as error:
+        model.ir()
+    replace(*re.search(r"move (\S+) to (\S+)\.$", str(error.value)).groups())
+    assert pair(killed / saved.name) == before
+
+
+def test_rows_by_name_may_hold_their_labels(other, frame):
+    assert other.evaluate(frame.to_dict("records"), "species") == other.evaluate(frame, "species")
+    assert other.evaluate(frame.iloc[0], "species").rows == 1

@@ -1,26 +1,21 @@
-"""Lists, sizes and tables, as every report prints them."""
+"""Promises, sizes and tables, as every report prints them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from smnn_compile.contract.promise import by_column
+from smnn_compile.display import listing
 
 Report = Mapping[str, Any]
 MOST_NAMES = 12
-OUTCOMES = ("right", "unknown", "wrong")
 
 
 def promised(promise: Report, indent: int, most: int | None) -> Iterator[str]:
     yield "Promise".ljust(indent) + promise["sentence"]
     for heading, columns in by_column(promise):
-        groups = [f"{value} for {names(group, most)}" for value, group in columns.items()]
+        groups = [f"{value} for {listing(group, most)}" for value, group in columns.items()]
         more = "; --json lists the rest" if most and len(groups) > most else ""
         yield heading.ljust(indent) + "; ".join(groups[:most]) + more
-
-
-def names(words: Sequence[str], most: int | None) -> str:
-    more = f" and {len(words) - most:,} more" if most and len(words) > most else ""
-    return ", ".join(words[:most]) + more
 
 
 def size(count: int) -> str:
@@ -31,7 +26,3 @@ def table(rows: list[list[str]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for first, *rest in rows:
         yield "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
-
-
-def shares(tally: Report) -> list[str]:
-    return [f"{tally[kind]:,} ({tally[kind] / max(tally['rows'], 1):.1%})" for kind in OUTCOMES]

@@ -3,17 +3,9 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from smnn_compile.cli.reports.layout import (
-    MOST_NAMES,
-    OUTCOMES,
-    Report,
-    names,
-    promised,
-    shares,
-    size,
-    table,
-)
+from smnn_compile.cli.reports.layout import MOST_NAMES, Report, promised, size, table
 from smnn_compile.contract.promise import UNITS, has_percent
+from smnn_compile.display import listing, shortened
 
 FACTS = {
     "net": "{}",
@@ -27,6 +19,7 @@ FACTS = {
     "parallels": "parallel families",
 }
 MOST_BLAMED = 3
+OUTCOMES = ("right", "unknown", "wrong")
 SIZES = {"bytes": "ONNX", "c_bytes": "C", "c_integer_bytes": "integer C"}
 
 
@@ -64,7 +57,7 @@ def inspected(report: Report) -> Iterator[str]:
     yield from promised(report["promise"], 12, None)
     yield f"File        {size(report['bytes'])}, {report['dtype']}"
     if never := report.get("never_answered"):
-        yield f"Warning     The model never answers {names(never, None)} on its training rows."
+        yield f"Warning     The model never answers {listing(never, None)} on its training rows."
     if report["holds_training_rows"]:
         yield "Privacy     The file holds training rows. Anyone who has it can read them."
     if "ir" in report:
@@ -72,20 +65,16 @@ def inspected(report: Report) -> Iterator[str]:
 
 
 def evaluated(report: Report, heading: str = "class") -> Iterator[str]:
-    from smnn_compile.data.display import shortened
-
-    tallies = [*report["by_class"].items(), ("(all)", report)]
-    rows = [[name, f"{tally['rows']:,}", *shares(tally)] for name, tally in tallies]
-    yield from table([[heading, "rows", *OUTCOMES], *rows])
+    yield from _counts(heading, [*report["by_class"].items(), ("(all)", report)])
     if report["reasons"]:
         yield ""
     for reason, found in report["reasons"].items():
         columns = [f"{shortened(name)} ({rows:,})" for name, rows in found["columns"].items()]
-        blamed = f", in {names(columns, MOST_BLAMED)}" if columns else ""
+        blamed = f", in {listing(columns, MOST_BLAMED)}" if columns else ""
         yield f"{found['rows']:,} unknown: {reason}{blamed}"
     if report["unseen"]:
         yield (
-            f"The model has no class {names(report['unseen'], MOST_NAMES)}, so those rows cannot "
+            f"The model has no class {listing(report['unseen'], MOST_NAMES)}, so those rows cannot "
             "be right. Labels must match in spelling and letter case."
         )
 
@@ -98,7 +87,7 @@ def swept(report: Report) -> Iterator[str]:
     if report["results"]:
         constant = report["results"][0]["constant"]
         yield (
-            f"Always answering {constant['class']} gets {shares(constant)[0]} right, with a mean "
+            f"Always answering {constant['class']} gets {_shares(constant)[0]} right, with a mean "
             f"recall over the classes of {constant['mean_recall']:.1%}."
         )
     sizes = {"bytes": "file"} if varied == "radius" else SIZES
@@ -110,7 +99,7 @@ def swept(report: Report) -> Iterator[str]:
         rows, faults = [[varied, *OUTCOMES, "mean recall", *sizes.values()]], [""]
         for r in results:
             taken = ["none" if r[key] is None else size(r[key]) for key in sizes]
-            rows.append([f"{r[varied]:g}", *shares(r), f"{r['mean_recall']:.1%}", *taken])
+            rows.append([f"{r[varied]:g}", *_shares(r), f"{r['mean_recall']:.1%}", *taken])
             faults.append(_fault(r, report["classes"]))
         for line, fault in zip(table(rows), faults, strict=True):
             yield f"{line}  {fault}".rstrip()
@@ -124,6 +113,27 @@ def swept(report: Report) -> Iterator[str]:
             "some and small for others. --scale standard states the promise in standard "
             "deviations, and --tolerance states it for each column."
         )
+
+
+def exported(report: Report) -> Iterator[str]:
+    yield f"Wrote {listing(report['files'], MOST_NAMES)}"
+    if report.get("checked"):
+        yield f"The code was compiled here with {report['compiler']}, and passed its check."
+    elif "checked" in report:
+        yield "The code was not checked, as there is no C compiler for this machine. Set CC to one."
+    if whole := listing(report.get("whole", ()), MOST_NAMES):
+        yield f"Whole columns: {whole}. A row with a fraction there is unknown."
+    if report["holds_training_rows"]:
+        yield "The model and its vectors hold training rows. Anyone who has them can read the rows."
+
+
+def _counts(heading: str, tallies: Sequence[tuple[str, Report]]) -> Iterator[str]:
+    rows = [[name, f"{tally['rows']:,}", *_shares(tally)] for name, tally in tallies]
+    return table([[heading, "rows", *OUTCOMES], *rows])
+
+
+def _shares(tally: Report) -> list[str]:
+    return [f"{tally[kind]:,} ({tally[kind] / max(tally['rows'], 1):.1%})" for kind in OUTCOMES]
 
 
 def _separation(apart: Report, report: Report) -> str:
@@ -149,8 +159,7 @@ def _held_out(held: Report) -> Iterator[str]:
     worst = sorted(classes, key=lambda name: classes[name]["right"] / classes[name]["rows"])
     tallies = [(f"  {name}", classes[name]) for name in classes if name in worst[:MOST_NAMES]]
     tallies = [("This model", held), *tallies, (f"Always {constant['class']}", constant)]
-    rows = [[name, f"{tally['rows']:,}", *shares(tally)] for name, tally in tallies]
-    yield from table([["On held-out rows", "rows", *OUTCOMES], *rows])
+    yield from _counts("On held-out rows", tallies)
     yield _split(held)
     if len(classes) > MOST_NAMES:
         yield f"These are the {MOST_NAMES} worst of {len(classes):,} classes; --json has them all."
@@ -165,12 +174,12 @@ def _split(held: Report) -> str:
     if held["split"] == "random":
         return "The held-out rows were drawn at random."
     if held["split"] == "groups":
-        groups = names(held["groups"], MOST_NAMES)
+        groups = listing(held["groups"], MOST_NAMES)
         return f"Whole groups were held out, by {held['group_by']}: {groups}."
     stretches = [f"{s['class']} from {s['first']} to {s['last']}" for s in held["stretches"]]
     return (
         "Neighbouring rows are near copies, so consecutive rows were held out, a stretch at a "
-        f"time: {names(stretches, 6)}. A later period may still differ."
+        f"time: {listing(stretches, 6)}. A later period may still differ."
     )
 
 
@@ -186,7 +195,7 @@ def _fault(result: Report, classes: Sequence[str]) -> str:
     answered = [name for name in classes if name not in never]
     if len(answered) <= 1:
         return f"only answers {answered[0]}" if answered else "answers nothing"
-    faults = [f"never answers {names(never, 3)}"] if never else []
+    faults = [f"never answers {listing(never, 3)}"] if never else []
     if not result["beats_constant"]:
         faults.append("no better than the constant")
     return "; ".join(faults)
@@ -194,7 +203,7 @@ def _fault(result: Report, classes: Sequence[str]) -> str:
 
 def _described(report: Report, most: int | None = MOST_NAMES) -> Iterator[str]:
     *classes, unknown = report["classes"]
-    yield f"Features    {names(report['features'], most)}"
+    yield f"Features    {listing(report['features'], most)}"
     if unused := report.get("unused"):
-        yield f"Unused      {names(unused, most)}"
-    yield f"Classes     {names(classes, most)}; {unknown} for no answer"
+        yield f"Unused      {listing(unused, most)}"
+    yield f"Classes     {listing(classes, most)}; {unknown} for no answer"

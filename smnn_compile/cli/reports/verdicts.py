@@ -2,19 +2,18 @@
 
 from collections.abc import Iterator
 
-from smnn_compile.cli.reports.layout import MOST_NAMES, Report, names, promised, table
+from smnn_compile.cli.reports.layout import MOST_NAMES, Report, promised, table
 from smnn_compile.contract.options import C_RUNTIMES
+from smnn_compile.display import listing, shortened
 
 LONGEST_LINE = 1000
 
 
 def proved(report: Report) -> Iterator[str]:
-    from smnn_compile.data.display import shortened
-
     promise, largest = report["promise"], report["largest"]
     yield from (shortened(line, LONGEST_LINE) for line in promised(promise, 12, MOST_NAMES))
     if categorical := promise.get("categorical"):
-        yield f"Categories  {names([*map(shortened, categorical)], MOST_NAMES)}"
+        yield f"Categories  {listing(map(shortened, categorical), MOST_NAMES)}"
     yield f"SHA-256     {report['sha256']}"
     if largest == "inf":
         yield "Largest     no limit: no move changes one class to another"
@@ -54,7 +53,7 @@ def verified(report: Report) -> Iterator[str]:
         yield f"Closest pair  {pair['distance']:.8g} {apart}"
         for name, row in zip(pair["classes"], pair["inputs"], strict=True):
             cells = ["a gap" if x is None else f"{x:.9g}" for x in row]
-            yield f"              {name}: {names(cells, MOST_NAMES)}"
+            yield f"              {name}: {listing(cells, MOST_NAMES)}"
     elif report["rows"]:
         why = "there is no promise" if report["radius"] == 0 else "the search found none"
         yield f"Closest pair  none: {why}"

@@ -10,8 +10,8 @@ import numpy as np
 from smnn_compile.data import limits
 from smnn_compile.data.cells import is_gap, text_of
 from smnn_compile.data.columns.classes import class_name, in_order
-from smnn_compile.data.display import listing, quoted
 from smnn_compile.data.table import Column, read_numbers
+from smnn_compile.display import listing, quoted
 from smnn_compile.errors import InputError, TooLargeError
 
 UNSEEN = -1

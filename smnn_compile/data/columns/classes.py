@@ -8,9 +8,9 @@ from decimal import Decimal
 import numpy as np
 
 from smnn_compile.data.cells import all_whole, is_gap, numbers, text_of
-from smnn_compile.data.display import listing, quoted
 from smnn_compile.data.limits import MAX_CLASSES, MAX_LABEL_LENGTH
 from smnn_compile.data.table import Column
+from smnn_compile.display import listing, quoted
 from smnn_compile.errors import InputError, TooLargeError
 
 TOTAL = re.compile(r"(grand )?totals?:?|sum|mean|average", re.I)

@@ -8,8 +8,8 @@ import numpy as np
 from smnn_compile.data.cells import LABEL_NAME, all_whole
 from smnn_compile.data.columns.categories import looks_categorical
 from smnn_compile.data.columns.selection import as_argument
-from smnn_compile.data.display import listing, quoted
 from smnn_compile.data.table import Column, Table
+from smnn_compile.display import listing, quoted
 from smnn_compile.errors import InputError
 
 _ROW_NAMES = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rownames|row\.names")

@@ -7,8 +7,8 @@ import numpy as np
 
 from smnn_compile.data.cells import LABEL_NAME, all_whole, numbers
 from smnn_compile.data.columns.selection import as_argument
-from smnn_compile.data.display import listing
 from smnn_compile.data.table import Column
+from smnn_compile.display import listing
 from smnn_compile.errors import InputError
 
 FEW_CLASSES = 20

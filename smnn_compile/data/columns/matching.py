@@ -10,8 +10,8 @@ from smnn_compile.data.columns.classes import class_kind
 from smnn_compile.data.columns.features import identifiers
 from smnn_compile.data.columns.plan import default_names
 from smnn_compile.data.columns.selection import Finder, Selection
-from smnn_compile.data.display import counted, listing, quoted
 from smnn_compile.data.table import Column, Table
+from smnn_compile.display import counted, listing, quoted
 from smnn_compile.errors import InputError
 
 

@@ -1,37 +1,36 @@
 """What each column of a table is for: the label, a feature, or nothing."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from smnn_compile.data.cells import LABEL_NAME
 from smnn_compile.data.columns.features import identifiers, refuse_free_text
 from smnn_compile.data.columns.label import Label, guess_label
 from smnn_compile.data.columns.selection import Finder, Selection, as_argument
-from smnn_compile.data.display import listing
 from smnn_compile.data.table import Column, Table
+from smnn_compile.display import listing
 from smnn_compile.errors import InputError
 
 
 @dataclass(frozen=True)
 class Plan:
+    table: Table
     label: Label
     group: Column | None
     features: list[Column]
-    names: tuple[str, ...]  # of the features
     dropped: list[Column]  # by the user
     notes: list[str]
-    layout: dict[str, Any]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        if self.table.named:
+            return tuple(column.name for column in self.features)
+        return default_names(len(self.features))
 
     def without(self, empty: list[Column]) -> "Plan":
         """The plan less the features that have no value."""
         kept = [column for column in self.features if column not in empty]
-        return replace(
-            self,
-            features=kept,
-            names=tuple(c.name for c in kept) if self.layout["named"] else default_names(len(kept)),
-            notes=[*self.notes, f"Left out {listing(map(str, empty))}, with no value in any row."],
-            layout=self.layout | {"features": [column.position for column in kept]},
-        )
+        note = f"Left out {listing(map(str, empty))}, with no value in any row."
+        return replace(self, features=kept, notes=[*self.notes, note])
 
 
 def default_names(count: int) -> tuple[str, ...]:
@@ -69,20 +68,9 @@ def make_plan(table: Table, selection: Selection) -> Plan:
     notes = [f"Took {label.column} for the label, {label.reason}."] if label.reason else []
     if not listed:
         notes += [f"Left out {column}, which holds {what}." for column, what in left_out.items()]
-
-    names = default_names(len(features))
-    if table.named:
-        names = tuple(column.name for column in features)
-        for name in names:
-            finder.named(name)  # refuses a name that two columns share
-    layout = {
-        "named": table.named,
-        "width": table.width,
-        "features": [column.position for column in features],
-        "label": "" if selection.label_by else label.column.heading,
-        "label_position": None if table.label else label.column.position,
-    }
-    return Plan(label, group, features, names, dropped, notes, layout)
+    for column in features:
+        finder.named(column.name)  # refuses a name that two columns share
+    return Plan(table, label, group, features, dropped, notes)
 
 
 def _given_label(table: Table, selection: Selection, finder: Finder) -> Column | None:

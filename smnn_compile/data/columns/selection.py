@@ -7,9 +7,11 @@ from dataclasses import dataclass, fields
 from fnmatch import fnmatchcase
 from typing import Any
 
+import numpy as np
+
 from smnn_compile.data.cells import fold, text_of
-from smnn_compile.data.display import listing, quoted
 from smnn_compile.data.table import Column
+from smnn_compile.display import listing, quoted
 from smnn_compile.errors import InputError
 
 
@@ -59,17 +61,23 @@ DEFAULTS = Selection()
 
 
 def split_selection(options: Mapping[str, Any]) -> tuple[Selection, dict[str, Any]]:
-    """The options that choose columns, and the rest. Columns come as a list, or as "A,B"."""
+    """The options that choose columns, and the rest."""
     rest = dict(options)
     chosen = {f.name: rest.pop(f.name) for f in fields(Selection) if f.name in rest}
     for name in ("features", "drop"):
-        keys = chosen.get(name)
-        keys = keys.split(",") if isinstance(keys, str) else () if keys is None else keys
-        chosen[name] = tuple(filter(None, (str(key).strip() for key in keys)))
+        chosen[name] = column_keys(chosen.get(name))
     for name in ("label", "group"):
         if chosen.get(name) is not None:
             chosen[name] = str(chosen[name])
     return Selection(**chosen), rest
+
+
+def column_keys(given: Any) -> tuple[str, ...]:
+    """From a list of columns, from "A,B", or from one column's number."""
+    if given is None:
+        return ()
+    keys = given if np.iterable(given) and not isinstance(given, str) else str(given).split(",")
+    return tuple(filter(None, (str(key).strip() for key in keys)))
 
 
 class Finder:
@@ -149,9 +157,8 @@ def feature_numbers(features: Sequence[str], key: str, option: str) -> list[int]
     """Which of a model's features the user means, by name, by number from 1, or by a pattern."""
     if is_pattern(key, features):
         return _matching(features, key, option)
-    names = [fold(name) for name in features]
-    if key in features or fold(key) in names:
-        return [features.index(key) if key in features else names.index(fold(key))]
+    if column := Finder([Column(j, name, ()) for j, name in enumerate(features)]).named(key):
+        return [column.position]
     # Where the names are numbers, another number is more likely a dropped column than a place.
     places = 0 if all(map(str.isdecimal, features)) else len(features)
     if key.isdecimal() and 1 <= int(key) <= places:

@@ -10,7 +10,7 @@ import numpy as np
 
 from smnn_compile.contract.promise import Range, Tolerance, range_text, tolerance_of
 from smnn_compile.data.columns.selection import feature_numbers, is_pattern
-from smnn_compile.data.display import listing, quoted
+from smnn_compile.display import listing, quoted
 from smnn_compile.errors import InputError
 
 OPEN: Range = (None, None)

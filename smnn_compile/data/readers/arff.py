@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from smnn_compile.data import limits
-from smnn_compile.data.display import counted, printable, quoted
 from smnn_compile.data.readers import arrays
 from smnn_compile.data.table import Table
+from smnn_compile.display import counted, printable, quoted
 from smnn_compile.errors import InputError
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""

@@ -60,7 +60,7 @@ def as_array(values: Any, name: str) -> np.ndarray:
     if is_dictionary(getattr(values, "type", None)):
         # NumPy would take a null for the last entry, and Arrow cannot decode the views of polars.
         values = np.array(values.to_pylist(), object)
-    if np.ma.is_masked(values):
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         return np.where(values.mask, np.array(None), values.data)
     try:
         array = np.asarray(values)

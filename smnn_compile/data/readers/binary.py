@@ -9,9 +9,9 @@ import numpy as np
 
 from smnn_compile.data import limits
 from smnn_compile.data.cells import text_of
-from smnn_compile.data.display import listing, quoted
 from smnn_compile.data.readers import arrays
 from smnn_compile.data.table import Table
+from smnn_compile.display import listing, quoted
 from smnn_compile.errors import InputError
 
 

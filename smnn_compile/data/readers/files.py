@@ -5,19 +5,18 @@ import io
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from smnn_compile.data.columns.selection import Selection
-from smnn_compile.data.display import printable, quoted
 from smnn_compile.data.readers.arff import arff_table
 from smnn_compile.data.readers.binary import npz_table, parquet_table
 from smnn_compile.data.readers.delimited import delimited_table
 from smnn_compile.data.readers.libsvm import libsvm_table
 from smnn_compile.data.readers.workbook import workbook_table
-from smnn_compile.data.table import Block, Request, Table
+from smnn_compile.data.table import Table
+from smnn_compile.display import printable, quoted
 from smnn_compile.errors import InputError
 
 _WORKBOOK = (".xlsx", ".xlsm")
@@ -27,38 +26,18 @@ _BINARY = (*_WORKBOOK, *_PARQUET, ".npz")
 _FOREIGN = (".xls", ".ods", ".numbers", ".json", ".jsonl", ".npy", ".onnx", ".zip", ".bz2", ".xz")
 
 
-@contextmanager
 def open_table(
-    path: str | Path, selection: Selection, expected: Sequence[str], features: Sequence[str] = ()
-) -> Iterator[Table]:
-    """`expected` are names that help to recognise the header. The path `-` is standard input.
-
-    `features` are those of the model that the rows are for, which a sparse file may leave out.
-    """
-    path = Path(path)
-    encoding = selection.encoding
-    with ExitStack() as stack:
-        with _explained(path, encoding):
-            table = _table(path, selection, expected, features, stack)
-
-        def blocks(request: Request) -> Iterator[Block]:
-            with _explained(path, encoding):
-                yield from (block for block in table.blocks(request) if len(block.X))
-
-        def count_rows(most: int) -> int:
-            with _explained(path, encoding):
-                return table.count_rows(most)
-
-        yield replace(table, blocks=blocks, count_rows=count_rows)
-
-
-def _table(
     path: Path,
     selection: Selection,
     expected: Sequence[str],
     features: Sequence[str],
     stack: ExitStack,
 ) -> Table:
+    """The file stays open until `stack` closes. The path `-` is standard input.
+
+    `expected` are names that help to recognise the header. `features` are those of the model that
+    the rows are for, which a sparse file may leave out.
+    """
     form = _form(path)
     if form in _FOREIGN:
         raise InputError(f"{form} files are not read as data. Save the table as CSV or .xlsx.")
@@ -105,7 +84,8 @@ def _count_lines(path: Path, most: int) -> int:
 
 
 @contextmanager
-def _explained(path: Path, encoding: str | None) -> Iterator[None]:
+def explained(path: Path, encoding: str | None) -> Iterator[None]:
+    """Turn whatever goes wrong in reading the file into an `InputError`."""
     name = "standard input" if str(path) == "-" else printable(str(path))
     try:
         yield

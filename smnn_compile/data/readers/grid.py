@@ -8,9 +8,9 @@ from itertools import islice
 import numpy as np
 
 from smnn_compile.data import cells, limits
-from smnn_compile.data.display import counted
 from smnn_compile.data.readers.header import Top, find_top
 from smnn_compile.data.table import Block, Column, Request, sample_size
+from smnn_compile.display import counted
 from smnn_compile.errors import InputError
 
 Record = tuple[int, list[str]]  # a line or row number, and the cells there

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
 from smnn_compile.data.cells import LABEL_NAME, fold, is_numeral, is_word, mostly_numerals, number
-from smnn_compile.data.display import quoted
+from smnn_compile.display import quoted
 from smnn_compile.errors import InputError
 
 Row = Sequence[str]

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import BinaryIO
 
 from smnn_compile.data import limits
-from smnn_compile.data.display import printable
 from smnn_compile.data.readers import arrays
 from smnn_compile.data.table import Table
+from smnn_compile.display import printable
 from smnn_compile.errors import InputError
 
 _LINE = re.compile(r"[-+.\deE]+(\s+(\d+|qid):[-+.\deE]+)*")

@@ -9,10 +9,10 @@ from typing import Any
 
 from smnn_compile.data.cells import fold
 from smnn_compile.data.columns.selection import Selection
-from smnn_compile.data.display import counted, printable, quoted
 from smnn_compile.data.readers.arrays import array_table
-from smnn_compile.data.readers.files import open_table
+from smnn_compile.data.readers.files import explained, open_table
 from smnn_compile.data.table import Block, Column, Request, Table, in_file
+from smnn_compile.display import counted, printable, quoted
 from smnn_compile.errors import InputError
 
 Paths = str | Path | Sequence[str | Path]
@@ -73,32 +73,33 @@ def _joined(
     names = [printable(str(file)) for file in files] if len(files) > 1 else [""]
     classes = [_class_of(file, selection.label_by) for file in files if selection.label_by]
 
+    @contextmanager
+    def reading(i: int) -> Iterator[None]:
+        try:
+            with explained(files[i], selection.encoding):
+                yield
+        except InputError as error:
+            raise in_file(names[i], error) from error.__cause__
+
     def blocks(request: Request) -> Iterator[Block]:
         if classes:
             request = replace(request, label=None)
         for i, file in enumerate(files):
-            opened = open_table(file, selection, expected, features) if i else nullcontext(first)
-            with _naming(names[i]), opened as table:
+            with reading(i), ExitStack() as stack:
+                table = open_table(file, selection, expected, features, stack) if i else first
                 _require_same_columns(table, first, names[0])
                 for block in table.blocks(_for_table(request, first, table)):
-                    labels = [classes[i]] * len(block.X) if classes else block.labels
-                    yield replace(block, labels=labels, file=names[i])
+                    if len(block.X):
+                        labels = [classes[i]] * len(block.X) if classes else block.labels
+                        yield replace(block, labels=labels, file=names[i])
 
     with ExitStack() as stack:
-        with _naming(names[0]):
-            first = stack.enter_context(open_table(files[0], selection, expected, features))
+        with reading(0):
+            first = open_table(files[0], selection, expected, features, stack)
         label = first.label
         if classes:
             label = Column(len(first.columns), f"{selection.label_by} name", classes[:1])
-        yield replace(first, blocks=blocks, label=label)
-
-
-@contextmanager
-def _naming(file: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise in_file(file, error) from error.__cause__
+        yield replace(first, blocks=blocks, count_rows=reading(0)(first.count_rows), label=label)
 
 
 def _class_of(file: Path, label_by: str) -> str:

@@ -9,9 +9,9 @@ from itertools import islice
 from typing import Any, BinaryIO
 
 from smnn_compile.data.cells import is_numeral, text_of
-from smnn_compile.data.display import listing, quoted
 from smnn_compile.data.readers.grid import Grid, Lines, Record, first_records, survey
 from smnn_compile.data.table import Block, Request, Table
+from smnn_compile.display import listing, quoted
 from smnn_compile.errors import InputError
 
 

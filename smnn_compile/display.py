@@ -37,9 +37,9 @@ def shortened(text: str, most: int = 40) -> str:
     return printable(text if len(text) <= most else text[: most - 3] + "...")
 
 
-def listing(items: Iterable[str], most: int = 8) -> str:
+def listing(items: Iterable[str], most: int | None = 8) -> str:
     items = list(items)
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    rest = f" and {len(items) - most:,} more" if most and len(items) > most else ""
     return ", ".join(items[:most]) + rest
 
 

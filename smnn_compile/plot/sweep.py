@@ -1,4 +1,4 @@
-"""A sweep's curve."""
+"""A sweep's results, against the radius or the size."""
 
 import itertools
 from collections.abc import Mapping

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from smnn_compile.data import csv_cell, printable
+from smnn_compile.display import csv_cell, printable
 
 
 def test_printable():
