@@ -1,3 +1,3 @@
 """The release. Every file records the one that wrote it."""
 
-VERSION = "0.5.0"
+VERSION = "0.5.1"

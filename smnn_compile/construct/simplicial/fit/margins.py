@@ -22,7 +22,8 @@ FAR = 1e27  # a squared distance that rules a vertex out, and still fits in floa
 # Even a hopeless row pulls this much, or a rare class would lose all bearing on its vertices.
 PERSISTENCE = 0.05
 # The numbers of second tests to choose from. Each test costs the file a pass over the features.
-RETESTS_OF_RANGES, RETESTS_OF_BOXES = (0, 8, 16), (0, 8, 16, 32, 64, 128, 256)
+RETESTS_OF_RANGES, RETESTS_OF_BOXES = (0, 8, 16), (0, 2, 4, 8, 16, 32, 64, 128, 256)
+MOST_STRETCH = 8  # or a rare row with a wide box in a narrow feature would fail every rival
 MOST_RIVALS = 4  # for each row of a batch, on average
 
 
@@ -60,6 +61,12 @@ class TrainingBand:
         if self.half is not None:
             return RETESTS_OF_BOXES
         return (0,) if self.box is None else RETESTS_OF_RANGES
+
+    @cached_property
+    def stretch(self) -> np.ndarray:
+        """[d]: the s for which |v|·h ≤ ‖v/s‖₂·‖h·s‖₂ is tightest, on a typical box and pair."""
+        widths = self.axes / (self.axes.max() or 1)
+        return np.asarray(np.maximum(widths, MOST_STRETCH**-2) ** -0.5)
 
     @cached_property
     def is_round(self) -> bool:
@@ -107,27 +114,25 @@ def margins(
     """Each row's least margin, and its p.
 
     A row that fails against at most `retested` rivals is tested again, with the narrowed band or
-    its own box. The first test of a box is that of the ball around it.
+    its own box. The first test of a box is that of the ball around it, once it is stretched.
     """
     P = vertices.points
     least, own = np.empty(len(Z), P.dtype), np.empty(len(Z), np.int64)
     # Half the span of each pair of vertices. A row of it is filled when its p is first met.
     table = None if band.is_round or band.half is not None else np.empty((len(P), len(P)), P.dtype)
     filled = np.zeros(len(P), bool)
-    sizes = np.einsum("ij,ij->i", P, P)
     order = np.argsort(y)
     for block in (
         order[b] for b in row_blocks(len(Z), 4 * len(P) + min(retested, len(P)) * Z.shape[1])
     ):
         p, nearest, found = _squares(vertices, Z[block], y[block])
-        lengths = distance_keys(P[p], P)
-        # Raised by its rounding bound, so that no square comes out negative.
-        lengths += sizes[p, None] * (1 + 4 * (P.shape[1] + 2) * np.finfo(P.dtype).eps) + 1e-16
-        np.sqrt(lengths, out=lengths)
+        lengths = _distances(P[p], P)
         found -= nearest[:, None]
         found /= 2 * lengths
         if band.half is not None:
-            found -= norms.length(band.half[block], 2)[:, None]
+            shrunk = P / band.stretch
+            radii = norms.length(band.half[block] * band.stretch, 2)
+            found -= radii[:, None] * _distances(shrunk[p], shrunk) / lengths
         elif table is None:
             found -= band.axes[0]
         else:
@@ -144,6 +149,14 @@ def margins(
             found[row, q] = np.maximum(found[row, q], narrowed)
         own[block], least[block] = p, found.min(axis=1)
     return least, own
+
+
+def _distances(some: np.ndarray, P: np.ndarray) -> np.ndarray:
+    squares = distance_keys(some, P)
+    # Raised by its rounding bound, so that no square comes out negative.
+    raised = 1 + 4 * (P.shape[1] + 2) * np.finfo(P.dtype).eps
+    squares += np.einsum("ij,ij->i", some, some)[:, None] * raised + 1e-16
+    return np.asarray(np.sqrt(squares, out=squares))
 
 
 class Objective(NamedTuple):
