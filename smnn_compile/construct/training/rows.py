@@ -23,6 +23,16 @@ def sample_by_class(y: np.ndarray, most: int, rng: np.random.Generator) -> np.nd
     return np.flatnonzero(rng.random(len(y)) < chance)
 
 
+def tame(sizes: np.ndarray) -> np.ndarray:
+    """Which of these distances from the middle are not a hundred times those of nearly all."""
+    return np.asarray(sizes <= 100 * _usual_and_large(sizes)[1])
+
+
+def _usual_and_large(sizes: np.ndarray) -> list[float]:
+    nonzero = sizes[sizes > 0] if sizes.any() else [1.0]
+    return list(np.quantile(nonzero, [0.5, 0.97], method="lower").tolist())
+
+
 def rows_to_train_on(
     X: np.ndarray, y: np.ndarray, spread: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, "Similarity"]:
@@ -31,13 +41,12 @@ def rows_to_train_on(
     blocks = row_blocks(*X.shape)  # so that the rows are never copied whole in float64
     scaled = ((X[block] - origin) / spread for block in blocks)
     sizes = np.sqrt(np.concatenate([np.einsum("ij,ij->i", Z, Z) for Z in scaled]))
-    nonzero = sizes[sizes > 0] if sizes.any() else [1.0]
-    usual, large = np.quantile(nonzero, [0.5, 0.97], method="lower").tolist()
+    usual, large = _usual_and_large(sizes)
     # One wild row would drag a class's mean, and swamp every batch that drew it.
-    tame = sizes <= 100 * large
-    tame |= (np.bincount(y, tame) == 0)[y]  # a class that is all wild is kept
-    size = max(usual, large / 8, float(sizes[tame].max()) / MOST_SIZE)
-    rows = np.flatnonzero(tame)
+    kept = tame(sizes)
+    kept |= (np.bincount(y, kept) == 0)[y]  # a class that is all wild is kept
+    size = max(usual, large / 8, float(sizes[kept].max()) / MOST_SIZE)
+    rows = np.flatnonzero(kept)
     # Rounding makes the same data in other units the same numbers, and so the same model.
     Z = np.empty((len(rows), X.shape[1]), np.float32)
     for block in blocks:

@@ -29,6 +29,14 @@ def pixels():
     return np.where(rng.random(ink.shape) < 0.1, rng.random(ink.shape), ink), y
 
 
+def test_no_curve_reaches_out_to_a_few_wild_values():
+    X = whole_numbers()[0]
+    X[:6, 0] = -1e9
+    found = candidate_curves(space_of(X, 0.4), X)
+    assert found
+    assert min(curves.start.min() for curves in found) > -100
+
+
 def test_whole_numbers_get_a_staircase_that_is_flat_on_every_row():
     X = whole_numbers()[0]
     space = space_of(X, 0.3)

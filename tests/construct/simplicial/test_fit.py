@@ -18,6 +18,7 @@ from smnn_compile.construct.simplicial.fit.margins import (
     TrainingBand,
     margins,
 )
+from smnn_compile.construct.simplicial.fit.privacy import off_the_rows
 from smnn_compile.geometry.space import Space
 from tests.support import assert_holds, datasets, iris, moons, stripes
 
@@ -136,6 +137,7 @@ def test_a_row_far_beyond_the_range_of_float32_does_not_stop_the_fit(d, whole_cl
     X[0], y[0] = 1e45, 4 if whole_class else 0
     model = smnn_compile.build(X, y, radius=0.01, vertices=5, dtype="float64", effort=0.1)
     assert_holds(model, X)
+    assert whole_class or model.evaluate(X, y).accuracy > 0.6
 
 
 def test_auto_takes_all_rows_only_for_the_papers_net_where_each_keeps_its_label(monkeypatch):
@@ -166,6 +168,14 @@ def test_no_fitted_vertex_is_near_a_row(data, radius):
     gaps = cdist(X, X)
     spacing = np.where(gaps > 0, gaps, np.inf).min(axis=1)
     assert (cdist(model.definition.net.vertices, X) > 0.1 * spacing).all()
+
+
+def test_vertices_at_one_row_keep_their_order_when_they_leave_it():
+    X, scale = np.array([[0.0, 0.0], [1.0, 0.0]]), np.ones(2)
+    points = np.array([[0.002, 0], [0.001, 0], [0, -0.003], [0, 0]])
+    away = cdist(off_the_rows(points, X, scale, scale), X)[:, 0]
+    assert np.argsort(away).tolist() == [3, 1, 0, 2]
+    assert away.min() > 0.1
 
 
 def test_the_report_says_where_all_rows_would_do_better():

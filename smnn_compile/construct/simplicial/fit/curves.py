@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from smnn_compile.construct.training.rows import tame
 from smnn_compile.geometry.curves import Curves
 from smnn_compile.geometry.neighbours import row_blocks
 from smnn_compile.geometry.space import Space
@@ -40,10 +41,7 @@ def candidate_curves(space: Space, X: np.ndarray) -> list[Curves]:
     """Those that differ enough from straight lines, and from each other, to deserve a trial."""
     X = np.sort(X[:: len(X) // SAMPLE_ROWS + 1], axis=0)
     T = space.moves.half_at(X)
-    columns = [
-        Column(x, t, *_ends(x, t, low, high))
-        for x, t, low, high in zip(X.T, T.T, *space.ends, strict=True)
-    ]
+    columns = [_column(*parts) for parts in zip(X.T, T.T, *space.ends, strict=True)]
 
     def width(curves: Curves) -> float:
         return float(np.mean(box_of(curves, space, X)[1], axis=0, dtype=float).sum())
@@ -76,6 +74,12 @@ def box_of(curves: Curves, space: Space, X: np.ndarray) -> tuple[np.ndarray, np.
         centre[rows] = (low + high) / 2
         half[rows] = np.minimum((high - low) / 2 * space.metric.scale, np.finfo(np.float32).max)
     return centre, half
+
+
+def _column(x: np.ndarray, t: np.ndarray, least: float, most: float) -> Column:
+    """On a curve that reached a wild value, the file's type could not tell the others apart."""
+    kept = tame(np.abs(x - np.median(x)))
+    return Column(x[kept], t[kept], *_ends(x[kept], t[kept], least, most))
 
 
 def _curves(columns: list[Column], rule: Callable[[Column], Ramps], dtype: str) -> Curves:

@@ -6,7 +6,7 @@ from scipy.spatial import cKDTree
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.neighbours import TREE_DIMENSIONS, distance_keys, row_blocks
 
-# As shares of a row's spacing: how near a vertex may be, and where one that is nearer goes.
+# As shares of a row's spacing: how near a vertex may be, and how far one that is nearer moves.
 TOO_NEAR, CLEAR = 0.125, 0.2
 
 
@@ -19,7 +19,8 @@ def off_the_rows(
     """
     # Equal rows have equal projections, and sorting those is much faster than sorting rows.
     direction = np.random.default_rng(0).standard_normal(X.shape[1]) * own
-    keys = [((X[block] - X[0]) * direction).sum(axis=1) for block in row_blocks(*X.shape)]
+    middle = np.median(points, axis=0)
+    keys = [((X[block] - middle) * direction).sum(axis=1) for block in row_blocks(*X.shape)]
     rows = np.unique(np.concatenate(keys), return_index=True)[1]
     if len(rows) < 2:
         return points
@@ -34,7 +35,11 @@ def off_the_rows(
 
     points = points.copy()
     near, row, outwards = too_near(points, own)
-    points[near] = row + CLEAR * outwards
+    # Straight away from the row, so that several at one row keep their order, and do not tie.
+    offset = points[near] - row
+    heading = np.where(offset.any(axis=1, keepdims=True), offset, outwards)
+    lengths = norms.length(outwards * own, 2) / norms.length(heading * own, 2)
+    points[near] += CLEAR * lengths[:, None] * heading
     if not np.array_equal(own, promised):
         # In the net's metric these may be far from the row, so move only the column that
         # changes the net least.
