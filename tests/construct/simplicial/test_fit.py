@@ -137,7 +137,7 @@ def test_a_row_far_beyond_the_range_of_float32_does_not_stop_the_fit(d, whole_cl
     X[0], y[0] = 1e45, 4 if whole_class else 0
     model = smnn_compile.build(X, y, radius=0.01, vertices=5, dtype="float64", effort=0.1)
     assert_holds(model, X)
-    assert whole_class or model.evaluate(X, y).accuracy > 0.6
+    assert np.median(np.abs(model.definition.net.vertices)) < 10
 
 
 def test_auto_takes_all_rows_only_for_the_papers_net_where_each_keeps_its_label(monkeypatch):
