@@ -49,11 +49,12 @@ def contents(
         "promise": promise.describe(metadata),
         "holds_training_rows": holds_rows(metadata),
     }
+    header = render("templates/vectors.h", model=described, X=X, tolerance=tolerance, **outputs)
     result = {
         "model.onnx": content,
         "model.json": json.dumps(described, indent=2).encode(),
         "vectors.json": json.dumps(listed).encode(),
-        "vectors.h": _c_header(vectors, metadata, batch).encode(),
+        "vectors.h": header.encode(),
     }
     size = batch or len(X)
     for number, start in enumerate(range(0, len(X), size)):
@@ -64,18 +65,3 @@ def contents(
             result[f"test_data_set_{number}/output_{i}.pb"] = emit.tensor_bytes(values[rows], name)
     callers = resources.files("smnn_compile.export") / "callers"
     return result | {file.name: file.read_bytes() for file in sorted(callers.iterdir(), key=str)}
-
-
-def _c_header(vectors: Vectors, metadata: Mapping[str, Any], batch: int | None) -> str:
-    X, outputs, tolerance = vectors
-    return render(
-        "templates/vectors.h",
-        X=X,
-        label=outputs["label"],
-        probabilities=outputs["probabilities"],
-        tolerance=tolerance,
-        batch=batch,
-        dtype=metadata["dtype"],
-        features=metadata["features"],
-        categories=metadata.get("categories", {}),
-    )

@@ -100,7 +100,7 @@ def _column(program: Program, metadata: Metadata, j: int) -> str:
     if column in metadata.get("range", ()):
         facts.append(f"range {promise.range_text(metadata['range'][column])}")
     if column in metadata.get("gaps", ()):
-        gap = f"{program.name.upper()}_MISSING" if program.steps else "NAN"
+        gap = f"{program.name.upper()}_MISSING" if program.readings else "NAN"
         facts.append(f"{gap} if missing")
     line = f"  {j:>3}  {column}"
     return f"{line}  ({'; '.join(facts)})" if facts else line

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smnn_compile.geometry.curves import Curves
-from smnn_compile.geometry.space import Space
+from smnn_compile.geometry.moves import Percent
 from smnn_compile.ir import ops
 from smnn_compile.rounding.counts import in_float64
 from smnn_compile.rounding.floats import input_error, underflow
@@ -22,35 +22,19 @@ class Polyline(NamedTuple):
         return np.asarray(np.interp(x, self.knots, self.values))
 
 
-class Spread(NamedTuple):
-    """A distance of fixed + share·|x| from each feature x."""
-
-    fixed: np.ndarray  # [d]
-    share: np.ndarray  # [d]
-
-    @classmethod
-    def of(cls, space: Space, radius: float) -> "Spread":
-        """That of a move of this length."""
-        return cls(radius * space.moves.parts.fixed, radius * space.moves.parts.share)
-
-    @property
-    def moving(self) -> np.ndarray:
-        return np.asarray(self.fixed + self.share > 0)
-
-    def with_rounding(self, dtype: str, where: np.ndarray) -> "Spread":
-        """It also covers the rounding of the number at either end, and of its own steps."""
-        relative = (input_error(np.ones(1), dtype) + in_float64(0)) * where
-        fixed = self.fixed * (1 + 2 * relative) + 4 * underflow(dtype) * where
-        return Spread(fixed, self.share + relative * (1 + self.share))
-
-
-def half_move(op: ops.Bend) -> Spread:
+def half_move(op: ops.Bend) -> Percent:
     """How far the box reaches from a reading, once that is rounded to the file's type."""
-    space = op.space
+    space, units = op.space, op.space.moves.parts
     # A margin's floor is half the radius, rounded up.
-    t = Spread.of(space, space.radius / 2 * (1 + space.errors.roundings(2)))
-    t = t.with_rounding(space.dtype, t.moving)
-    return t.with_rounding(space.dtype, t.moving) if op.untied else t
+    half = space.radius / 2 * (1 + space.errors.roundings(2))
+    fixed, share = half * units.fixed, half * units.share
+    moving = fixed + share > 0
+    relative = (input_error(np.ones(1), space.dtype) + in_float64(0)) * moving
+    # The reading rounds, as do these steps. For an untied guess, so does a second reading.
+    for _ in range(2 if op.untied else 1):
+        fixed = fixed * (1 + 2 * relative) + 4 * underflow(space.dtype) * moving
+        share = share + relative * (1 + share)
+    return Percent(fixed, share)
 
 
 def polylines(curves: Curves) -> list[Polyline]:
@@ -59,7 +43,7 @@ def polylines(curves: Curves) -> list[Polyline]:
     return [Polyline(knots, levels - levels[-1] / 2) for knots, levels in outlines]
 
 
-def box_ends(curves: Curves, t: Spread) -> list[Polyline]:
+def box_ends(curves: Curves, t: Percent) -> list[Polyline]:
     """For each feature a bound below φ(x − t), and then for each a bound above φ(x + t).
 
     Each knot moves to the x whose end reaches it. A ramp across 0 becomes its chord, which is on
@@ -68,7 +52,7 @@ def box_ends(curves: Curves, t: Spread) -> list[Polyline]:
     require((t.share < 1).all(), "a tolerance of the whole reading")
     ends = []
     for side in (-1, 1):
-        for line, fixed, share in zip(polylines(curves), *t, strict=True):
+        for line, fixed, share in zip(polylines(curves), t.fixed, t.share, strict=True):
             knots = line.knots - side * fixed
             ends.append(line._replace(knots=knots / (1 + side * share * np.sign(knots))))
     return ends

@@ -9,7 +9,6 @@ from smnn_compile.errors import InputError
 from smnn_compile.ir import ops
 from smnn_compile.ir.graph import NoRuleError
 from smnn_compile.targets.c.readings import Readings
-from smnn_compile.targets.c.steps import Steps
 
 
 class Program(NamedTuple):
@@ -29,13 +28,18 @@ class Program(NamedTuple):
     work: int  # the most passes through loops, at every depth, in NAME_classify or NAME_predict
     declarations: str = ""  # more C for the header
     notes: tuple[str, ...] = ()  # paragraphs of plain text for the header's comment
-    input_type: str = "float"  # or the steps' kind
-    margin_type: str = "float"  # or an integer type of <stdint.h>
     margin_step: float = 1.0  # what a margin of 1 is, in the promise's units
-    steps: Steps | None = None  # for integers
-    readings: Readings | None = None  # with these, it defines NAME_convert and NAME_classify too
+    readings: Readings | None = None  # integer code defines NAME_convert and NAME_classify too
     # From rows of cells to labels, for the self-test of code that may differ from the ONNX file.
     labels_of: Callable[[np.ndarray], np.ndarray] | None = None
+
+    @property
+    def input_type(self) -> str:
+        return self.readings.steps.kind if self.readings else "float"
+
+    @property
+    def margin_type(self) -> str:
+        return "uint32_t" if self.readings else "float"
 
 
 def require(honoured: object, what: str) -> None:

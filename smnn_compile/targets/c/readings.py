@@ -94,7 +94,7 @@ class Readings:
         """[c]: the structs of readings.c."""
         least, most = self._end(-1), self._end(1)
         # With neither a use nor a range, even `INVALID` is ignored.
-        ignored = ~self.steps.used & np.isinf(self.steps.low) & np.isinf(self.steps.high)
+        ignored = ~self.steps.used & ~self.steps.limited
         most = np.where(ignored, INVALID, most)
         least = np.where(ignored, MISSING + 1, least)
         if self.steps.bits == 32:

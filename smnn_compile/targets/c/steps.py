@@ -31,6 +31,15 @@ class Steps(NamedTuple):
     def gap(self) -> int:
         return -self.bad - 1
 
+    @property
+    def limited(self) -> np.ndarray:
+        """Whether each column is unused, but has a range."""
+        return np.asarray(~self.used & np.isfinite([self.low, self.high]).any(axis=0))
+
+    def within_limits(self, codes: np.ndarray) -> np.ndarray:
+        """[N]: whether a row's unused columns let it be answered."""
+        return np.asarray((codes[:, self.limited] == self.gap).all(axis=1))
+
     def codes(self, X: np.ndarray, dtype: str) -> np.ndarray:
         """Raw rows → cells, as the header converts them."""
         with np.errstate(over="ignore", invalid="ignore"):

@@ -16,10 +16,10 @@ from smnn_compile.geometry.space import Box, Space
 from smnn_compile.kinds import to_ir
 from smnn_compile.nets.curved.net import CurvedNet
 from smnn_compile.rounding.floats import to_grid
-from smnn_compile.targets.c import runtime
 from smnn_compile.targets.onnx.schedule import schedule
 from tests.curved import FORMS, random_net
 from tests.support import run_graph
+from tests.targets.c.predictor import predictor
 from tests.targets.c.test_floating import SANITIZED, WARNINGS, assert_holds
 
 TARGETS = ["floats", "integers"]
@@ -176,25 +176,22 @@ def test_awkward_columns_get_the_files_answers(case, whole, bits, target):
 
 
 @pytest.mark.parametrize("case", [long_tails, mixed])
-def test_any_row_of_codes_gets_the_label_of_a_full_search_in_64_bits(case, monkeypatch):
+def test_any_row_of_codes_gets_the_label_of_a_full_search_in_64_bits(case):
     net, X = case()
     firmware, rng = firmware_of(net, "integers"), np.random.default_rng(0)
-    of_x, steps = firmware.program._replace(readings=None), firmware.program.steps
-    command = [*runtime.compiler(), *SANITIZED]
-    code = runtime.Compiled(of_x, firmware.files, command)
+    steps = firmware.program.readings.steps
     codes = steps.codes(X, "float32")
     odd = rng.choice([steps.gap, steps.gap + 1, -1, 0, 3, steps.bad - 1, steps.bad], codes.shape)
     anything = rng.integers(steps.gap, steps.bad, codes.shape)
     spoilt = [np.where(rng.random(codes.shape) < 0.3, other, codes) for other in (odd, anything)]
     codes = np.vstack([codes, *spoilt]).astype(codes.dtype)
-    monkeypatch.setattr(runtime, "cells", lambda *_: codes)
-    np.testing.assert_array_equal(code(codes)["label"], firmware.program.labels_of(codes))
+    np.testing.assert_array_equal(predictor(firmware)(codes), firmware.program.labels_of(codes))
 
 
 def test_every_code_of_one_column_is_right_at_both_ends_of_its_cell():
     net, _ = random_net(seed=3, d=1, n=4, k=2, percent=3)
     firmware = firmware_of(net, "integers")
-    steps, codes = firmware.program.steps, np.arange(-32766, 32767)[:, None]
+    steps, codes = firmware.program.readings.steps, np.arange(-32766, 32767)[:, None]
     labels = firmware.compile()(steps.offset + codes * steps.step)["label"]
     answered = labels < net.k
     assert set(labels) == {0, 1, 2}

@@ -20,6 +20,7 @@ from smnn_compile.targets.c.integer import bounds
 from smnn_compile.targets.onnx.schedule import schedule
 from smnn_compile.verify.checks import Effort
 from tests.support import datasets, iris, moons, run_graph, separation, stripes
+from tests.targets.c.predictor import predictor
 
 pytestmark = pytest.mark.skipif(not runtime.host_compiler(), reason="needs a C compiler")
 
@@ -63,7 +64,7 @@ def case(name):
 
 def around(model, firmware, X, count=600):
     """Rows between the training rows, many of them near a boundary."""
-    rng, steps = np.random.default_rng(0), firmware.program.steps
+    rng, steps = np.random.default_rng(0), firmware.program.readings.steps
     a, b = X[rng.integers(len(X), size=(2, count))]
     rows = np.where(np.isnan(b), a, a + rng.random((count, 1)) * (b - a))
     return np.where(steps.whole, np.rint(rows), rows)
@@ -90,18 +91,15 @@ def test_it_gives_the_files_labels_guesses_and_margins(name):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_any_int16_row_gets_the_label_of_a_full_search_in_64_bits(name, monkeypatch):
+def test_any_int16_row_gets_the_label_of_a_full_search_in_64_bits(name):
     model, firmware, _, X = case(name)
-    of_x, command = firmware.program._replace(readings=None), [*runtime.compiler(), *SANITIZED]
-    code = runtime.Compiled(of_x, firmware.files, command)
     rng = np.random.default_rng(1)
-    codes = firmware.program.steps.codes(around(model, firmware, X), model.dtype)
+    codes = firmware.program.readings.steps.codes(around(model, firmware, X), model.dtype)
     extremes = rng.choice([-32768, -32767, -20000, -1, 0, 1, 20000, 32766, 32767], codes.shape)
     far = np.clip(codes * rng.uniform(-6, 6, (len(codes), 1)), -32768, 32767)
     spoilt = np.where(rng.random(codes.shape) < 1 / X.shape[1], extremes, codes)
     codes = np.vstack([codes, extremes, far, spoilt]).astype(np.int16)
-    monkeypatch.setattr(runtime, "cells", lambda *_: codes)
-    assert (code(codes)["label"] == firmware.program.labels_of(codes)).all()
+    assert (predictor(firmware)(codes) == firmware.program.labels_of(codes)).all()
 
 
 @settings(max_examples=3, deadline=None, derandomize=True)
@@ -197,8 +195,8 @@ def test_the_headers_conversion_is_the_one_that_is_checked(name, tmp_path):
     readings = " ".join(map(repr, rows.ravel().tolist()))
     done = subprocess.run(tmp_path / "a.out", input=readings, capture_output=True, text=True)
     found = np.array(done.stdout.split(), int).reshape(rows.shape)
-    np.testing.assert_array_equal(found, firmware.program.steps.codes(rows, model.dtype))
-    assert (found[(rows == 2.501) & firmware.program.steps.whole] == 32767).all()
+    np.testing.assert_array_equal(found, firmware.program.readings.steps.codes(rows, model.dtype))
+    assert (found[(rows == 2.501) & firmware.program.readings.steps.whole] == 32767).all()
 
 
 def test_code_that_answers_next_to_nothing_fails(monkeypatch):

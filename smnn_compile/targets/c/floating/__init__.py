@@ -34,7 +34,7 @@ RULES: Rules = {
     ops.ClearsBound: lines.clears_bound,
     ops.LeadMargin: lines.lead_margin,
     ops.Agrees: answers.agrees,
-    ops.Answer: answers.answer,
+    ops.Answer: answers.leader,
     ops.Leader: answers.leader,
     ops.Guess: answers.guess,
     ops.AtLeast: answers.at_least,

@@ -1,5 +1,7 @@
 """The kernels of one model, in the order in which the rules add them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from smnn_compile.targets.c.program import require
@@ -10,6 +12,17 @@ FRAME_BYTES = 320
 
 # A search keeps a float on the stack for each vertex, if there are no more than this.
 MOST_KEPT = 128
+
+
+class Function(NamedTuple):
+    """A C function of a row, and of what a search found for it. It gives a class or a margin.
+
+    No shares are computed. Shares, squares and scores are lowered to the class that leads in them.
+    """
+
+    name: str
+    search: str  # the call that fills `found`
+    k: int
 
 
 class Code(Source):

@@ -10,10 +10,9 @@ from smnn_compile.geometry.ruler import most_margin
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import ops
 from smnn_compile.rounding.floats import to_grid, underflow
-from smnn_compile.targets.c.floating.answers import Label, Margin
-from smnn_compile.targets.c.floating.code import MOST_KEPT, Code
+from smnn_compile.targets.c.floating.code import MOST_KEPT, Code, Function
 from smnn_compile.targets.c.floating.vertices import lanes_for, scan_work
-from smnn_compile.targets.c.polylines import Polyline, Spread, box_ends, half_move, polylines
+from smnn_compile.targets.c.polylines import Polyline, box_ends, half_move, polylines
 from smnn_compile.targets.c.program import require, require_ascending
 
 UNDERFLOW = underflow("float32")
@@ -44,7 +43,7 @@ def _segments(line: Polyline) -> np.ndarray:
     return np.array([starts, line(starts), slopes], float)
 
 
-def plane_scores(code: Code, op: ops.PlaneScores, box: Space) -> Label:
+def plane_scores(code: Code, op: ops.PlaneScores, box: Space) -> Function:
     require_ascending(op.labels, op.k)
     require(np.array_equal(op.planes, to_grid(op.planes, "float32")), "planes that are not floats")
     n, d = op.planes.shape
@@ -64,10 +63,10 @@ def plane_scores(code: Code, op: ops.PlaneScores, box: Space) -> Label:
     if n <= MOST_KEPT:
         code.stack_bytes += 4 * len(rows)
     code.work += scan_work(n, d) + op.k
-    return Label("best_class", op.k, finder="find_at")
+    return Function("best_class", "find_at(x, &found)", op.k)
 
 
-def wins_box(code: Code, op: ops.WinsBox, scores: Label) -> Label:
+def wins_box(code: Code, op: ops.WinsBox, scores: Function) -> Function:
     """C can branch, so it retests as many rivals as need it."""
     require(op.lead >= 0, "a negative lead")
     n, d = op.scores.planes.shape
@@ -83,15 +82,16 @@ def wins_box(code: Code, op: ops.WinsBox, scores: Label) -> Label:
     )
     tried = 1 if op.retested is not None else 1 + int(np.bincount(op.scores.labels).max())
     code.work += tried * (1 + d + scan_work(n, d) + n * d)
-    return scores._replace(function="wins_box", finder="find_in_box")
+    return scores._replace(name="wins_box", search="find_in_box(x, &found)")
 
 
-def plane_margin(code: Code, op: ops.PlaneMargin, scores: Label) -> Margin:
+def plane_margin(code: Code, op: ops.PlaneMargin, scores: Function) -> Function:
     space, curves = op.scores.box.space, op.scores.box.curves
-    units, lowered = Spread.of(space, 1.0), 1 - space.errors.length - space.errors.ratio
+    units = space.moves.parts
+    lowered = 1 - space.errors.length - space.errors.ratio
     # The rates are scaled to at most 1, so that underflow has a bound.
     scale = float((curves.steepest * space.moves.units).max()) or 1.0
-    fixed, share = (part * curves.steepest / scale for part in units)
+    fixed, share = (part * curves.steepest / scale for part in (units.fixed, units.share))
     code.add_helper("dual_norm", norm=space.norm)
     code.add(
         "plane_margin",
@@ -102,4 +102,4 @@ def plane_margin(code: Code, op: ops.PlaneMargin, scores: Label) -> Margin:
         each=min(lowered / scale, LARGEST) * (lowered / scale > UNDERFLOW),
         most=most_margin(space) * lowered,
     )
-    return Margin("plane_margin")
+    return scores._replace(name="plane_margin")

@@ -4,16 +4,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from smnn_compile.bounds.lines import band_slack, margin_slack
+from smnn_compile.bounds.margins import Scale
+from smnn_compile.geometry.ruler import ruler
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import ops
 from smnn_compile.nets.lines.plane import MISSING
 from smnn_compile.nets.lines.shortcut import shortcut
 from smnn_compile.nets.lines.stack import Stack
-from smnn_compile.targets.c.floating.answers import Label, Margin, add_margin_scale
-from smnn_compile.targets.c.floating.code import Code
+from smnn_compile.targets.c.floating.code import Code, Function
 
 
-def line_scores(code: Code, op: ops.LineScores, features: Space) -> Label:
+def line_scores(code: Code, op: ops.LineScores, features: Space) -> Function:
     net = op.net
     reads, linear = net.features_on_lines, shortcut(net)
     line_units = net.lines.inner.shape[1]
@@ -48,23 +49,23 @@ def line_scores(code: Code, op: ops.LineScores, features: Space) -> Label:
     nets = len(reads) + sum(len(lines) for _, lines in net.heads)
     cells = sum(np.size(table) for table in tables.values()) + net.width * tables["head_reads"].size
     code.work += 3 * cells + (nets + 2) * (len(net.offset) + 1)
-    return Label("leading_class", net.k)
+    return Function("leading_class", "find(x, &found)", net.k)
 
 
-def clears_bound(code: Code, op: ops.ClearsBound, scores: Label) -> Label:
+def clears_bound(code: Code, op: ops.ClearsBound, scores: Function) -> Function:
     slack = band_slack(op)
     code.add_helper("length", underflow=slack.underflow)
     code.add("clears_bound", slack=slack)
     code.work += op.scores.features.space.d + len(slack.thresholds)
-    return scores._replace(function="clears_bound")
+    return scores._replace(name="clears_bound")
 
 
-def lead_margin(code: Code, op: ops.LeadMargin, scores: Label) -> Margin:
+def lead_margin(code: Code, op: ops.LeadMargin, scores: Function) -> Function:
     slack, rates = margin_slack(op)
     code.add_helper("length", underflow=slack.underflow)
-    add_margin_scale(code, op.scores.features.space)
+    code.add_helper("margin_scale", scale=Scale.of(ruler(op.scores.features.space)))
     code.add("lead_margin", slack=slack, rates=rates)
-    return Margin("lead_margin")
+    return scores._replace(name="lead_margin")
 
 
 def _head(stack: Stack, reads: np.ndarray, tile: int) -> dict[str, ArrayLike]:

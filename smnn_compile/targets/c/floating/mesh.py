@@ -5,13 +5,12 @@ import numpy as np
 from smnn_compile.errors import InputError
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import ops
-from smnn_compile.targets.c.floating.answers import Label
-from smnn_compile.targets.c.floating.code import Code
+from smnn_compile.targets.c.floating.code import Code, Function
 from smnn_compile.targets.c.floating.vertices import search
 from smnn_compile.targets.c.program import require
 
 
-def simplicial_map(code: Code, op: ops.SimplicialMap | ops.DenseMap, features: Space) -> Label:
+def simplicial_map(code: Code, op: ops.SimplicialMap | ops.DenseMap, features: Space) -> Function:
     """A walk from the nearest vertex finds the simplex."""
     if op.certified:
         raise InputError(
@@ -42,7 +41,7 @@ def simplicial_map(code: Code, op: ops.SimplicialMap | ops.DenseMap, features: S
     code.stack_bytes += 8 * corners * (corners + 1) + 128
     # The walk and then the search of every simplex each solve for at most `count` of them.
     code.work += (2 * count + 1) * (corners + 1) ** 3 + corners * (corners + op.k + 2)
-    return nearest._replace(function="simplicial_map")
+    return nearest._replace(name="simplicial_map")
 
 
 def _neighbours(simplices: np.ndarray) -> np.ndarray:

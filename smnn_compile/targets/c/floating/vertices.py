@@ -4,17 +4,15 @@ Sums of squared differences round alike in any order, so one bound serves every 
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from smnn_compile.bounds.band import span_weights, square_loss
-from smnn_compile.bounds.margins import LONGEST_MOVE, Tie
+from smnn_compile.bounds.margins import LONGEST_MOVE, Scale, Tie
 from smnn_compile.geometry.ruler import ruler
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import ops
-from smnn_compile.targets.c.floating.answers import Label, Margin, add_margin_scale
-from smnn_compile.targets.c.floating.code import Code
+from smnn_compile.targets.c.floating.code import Code, Function
 from smnn_compile.targets.c.floating.estimates import estimates_for
 from smnn_compile.targets.c.program import require, require_a_class, require_nearest_leads
 
@@ -22,19 +20,11 @@ from smnn_compile.targets.c.program import require, require_a_class, require_nea
 VECTOR, MOST_LANES = 4, 16
 
 
-class Narrowing(NamedTuple):
-    retests: int
-    little_room: np.ndarray  # [d] in raw units
-    width: float
-    raised: float
-    loss: float
-
-
-def squared_distances(code: Code, op: ops.SquaredDistances, features: Space) -> Label:
+def squared_distances(code: Code, op: ops.SquaredDistances, features: Space) -> Function:
     return search(code, features, op.vertices, op.labels, op.k)
 
 
-def search(code: Code, space: Space, vertices: np.ndarray, labels: np.ndarray, k: int) -> Label:
+def search(code: Code, space: Space, vertices: np.ndarray, labels: np.ndarray, k: int) -> Function:
     """The first vertices are stored, in the order of their labels. Any others must begin them."""
     require_a_class(labels, k)
     order = np.argsort(labels, kind="stable")
@@ -43,7 +33,7 @@ def search(code: Code, space: Space, vertices: np.ndarray, labels: np.ndarray, k
         code.stored = rows
         _store(code, space, rows[:, :-1], labels[order], k)
     require(np.array_equal(rows, code.stored[: len(rows)]), "two sets of vertices")
-    return Label("nearest_class", k, len(rows))
+    return Function("nearest_class", f"find(x, {len(rows)}, &found)", k)
 
 
 def lanes_for(n: int) -> int:
@@ -80,15 +70,15 @@ def _store(code: Code, space: Space, vertices: np.ndarray, labels: np.ndarray, k
     code.work += scan_work(n, space.d) + (n * (space.d + 2) if estimates else lanes) + k
 
 
-def shares(code: Code, op: ops.Softmin | ops.WitnessShares, squares: Label) -> Label:
+def shares(code: Code, op: ops.Softmin | ops.WitnessShares, squares: Function) -> Function:
     require_nearest_leads(op)
     return squares
 
 
-def clears_band(code: Code, op: ops.ClearsBand, squares: Label) -> Label:
-    require(squares.vertices == len(code.stored), "a band among only some vertices")
+def clears_band(code: Code, op: ops.ClearsBand, squares: Function) -> Function:
+    n, space = len(op.squares.labels), op.squares.space
+    require(n == len(code.stored), "a band among only some vertices")
     require(op.lead >= 0, "a negative lead")
-    space = op.squares.space
     weights, width = span_weights(space)
     raised = 1 + space.errors.differences
     tie = _tie(op.squares) if op.untied else Tie(0.0, 0.0, 0.0, 0.0)
@@ -101,36 +91,25 @@ def clears_band(code: Code, op: ops.ClearsBand, squares: Label) -> Label:
         widest=space.widest * raised,
         raised=raised + tie.of_nearest,
         slack=square_loss(space) + tie.across_half_band(space) + op.lead * raised,
-        narrowing=_narrowing(space, op.retested),
-    )
-    # Each vertex may need its square again, its span and its narrowed span.
-    n = squares.vertices
-    code.work += scan_work(n, space.d) + n * (1 + 2 * space.d) + squares.k
-    return squares._replace(function="clears_band")
-
-
-def _narrowing(space: Space, retests: int) -> Narrowing | None:
-    if retests == 0 or space.domain.box is None:
-        return None
-    return Narrowing(
-        retests,
-        little_room=space.little_room / space.weights,
-        width=float(space.widths.max()),
-        raised=1 + space.errors.narrowing,
+        space=space,
+        retests=op.retested if space.domain.box else 0,
         loss=square_loss(space),
     )
+    # Each vertex may need its square again, its span and its narrowed span.
+    code.work += scan_work(n, space.d) + n * (1 + 2 * space.d) + squares.k
+    return squares._replace(name="clears_band")
 
 
-def bisector_margin(code: Code, op: ops.BisectorMargin, squares: Label) -> Margin:
+def bisector_margin(code: Code, op: ops.BisectorMargin, squares: Function) -> Function:
     space = ruler(op.squares.space)
     weights, width = span_weights(space)
     tie = _tie(op.squares)
     _add_dual_norm(code, space)
-    add_margin_scale(code, op.squares.space)
+    code.add_helper("margin_scale", scale=Scale.of(space))
     code.add(
         "bisector_margin",
         estimated=code.estimated,
-        count=squares.vertices,
+        count=len(op.squares.labels),
         weights=weights,
         width=width,
         loss=2 * math.sqrt(space.underflow),
@@ -140,7 +119,7 @@ def bisector_margin(code: Code, op: ops.BisectorMargin, squares: Label) -> Margi
         longest_move=LONGEST_MOVE,
         move_tie=tie.of_move,
     )
-    return Margin("bisector_margin", squares.vertices)
+    return squares._replace(name="bisector_margin")
 
 
 def _tie(squares: ops.SquaredDistances) -> Tie:

@@ -42,10 +42,7 @@ def program(
         work=source.work + len(counts),  # a pass converts each column
         notes=_notes(source, bool(whole), kernel),
         declarations=_encoder(source, steps, kernel.space.dtype),
-        input_type=steps.kind,
-        margin_type="uint32_t",
         margin_step=kernel.margin_step,
-        steps=steps,
         readings=readings,
         labels_of=kernel.labels_of,
     )
@@ -70,7 +67,7 @@ def _encoder(source: Source, steps: Steps, dtype: str) -> str:
         "integer/encoder.h",
         steps=steps,
         # 0: used. 1: unused. 2: unused, but with a range.
-        unused=~steps.used * (1 + np.isfinite(steps.low)),
+        unused=~steps.used * (1 + steps.limited),
         low=np.maximum(steps.offset - reach, steps.low),
         high=np.minimum(steps.offset + reach, steps.high),
         stored="float" if dtype == "float32" else "double",

@@ -16,9 +16,6 @@ from smnn_compile.targets.c.integer.lattice import HAIR, MIDDLE, Lattice
 
 # Squares are below 2³⁰. With spans and slack below these, no sum in the code reaches 2³².
 MOST_SPAN, MOST_SLACK = 2**30, 2**28
-# A margin counts this many to each of the ruler's half bands.
-MARGIN_STEPS = 256
-MOST_MARGIN = 2**30
 # The share of the space between rival vertices that the lattice may take from the answers.
 MOST_COST = 0.03
 WAY_OUT = (

@@ -7,34 +7,17 @@ import numpy as np
 from smnn_compile.errors import InputError
 from smnn_compile.geometry.ruler import most_margin
 from smnn_compile.ir import ops
-from smnn_compile.ir.graph import Graph, Op, Rules
-from smnn_compile.targets.c.integer.bounds import MARGIN_STEPS, MOST_MARGIN
-from smnn_compile.targets.c.integer.inputs import Kernel, limits_of
+from smnn_compile.ir.graph import Graph, Rules
+from smnn_compile.targets.c.integer.inputs import MARGIN_STEPS, Kernel, in_steps
 from smnn_compile.targets.c.integer.planes import Planes
 from smnn_compile.targets.c.program import require, require_ascending
 from smnn_compile.targets.c.source import Source
 
 # Shares of the answers: what codes of 32 bits must save, and what may be lost even so.
 WORTH_32_BITS, MOST_COST = 0.01, 0.1
-
-
-def _itself(op: Op, **operands: Op) -> Op:
-    return op
-
-
-RULES: Rules = dict.fromkeys(
-    [
-        ops.ReadColumns,
-        ops.Bend,
-        ops.PlaneScores,
-        ops.WinsBox,
-        ops.BestPlane,
-        ops.PlaneMargin,
-        ops.Guess,
-        ops.AtLeast,
-    ],
-    _itself,
-)
+# The kernel computes them all together, so each is lowered to itself.
+_OPS = ops.ReadColumns, ops.Bend, ops.PlaneScores, ops.WinsBox, ops.BestPlane, ops.PlaneMargin
+RULES: Rules = dict.fromkeys([*_OPS, ops.Guess, ops.AtLeast], lambda op, **operands: op)
 
 
 def kernel(graph: Graph, source: Source, whole: list[int], large: list[int]) -> Kernel:
@@ -46,14 +29,12 @@ def kernel(graph: Graph, source: Source, whole: list[int], large: list[int]) -> 
     radius = space.radius or (2.0 ** math.floor(-math.log2(fastest)) if fastest else 0.0)
     step = radius / (2 * MARGIN_STEPS)
     rates, factor = planes.ruler(radius / 2)
-    most = most_margin(space) if margin.margin else 0.0
-    most, floor = (min(max(end, 0) // (step or 1), MOST_MARGIN) for end in (most, margin.floor))
     tables = [*planes.distances, *planes.box, *planes.plain, *rates]
     starts, bases, gains, shifts = np.hstack(tables)
     body = source.render(
         "integer/curved.c",
         planes=planes,
-        limits=limits_of(space, planes.steps),
+        limited=np.flatnonzero(planes.steps.limited),
         spreads=np.ptp(planes.weights, axis=0),
         ends=np.cumsum([len(table.starts) for table in tables]) - 1,
         starts=starts,
@@ -61,8 +42,8 @@ def kernel(graph: Graph, source: Source, whole: list[int], large: list[int]) -> 
         gains=gains,
         shifts=shifts,
         ruler=round(MARGIN_STEPS * factor),
-        most_margin=int(most),
-        floor=int(floor),
+        most_margin=in_steps(most_margin(space), step) if margin.margin else 0,
+        floor=in_steps(margin.floor, step),
     )
     # After the curves and the scores, each vertex that is tried meets every rival.
     n, d = planes.weights.shape

@@ -11,6 +11,9 @@ from smnn_compile.targets.c.steps import Steps
 
 # A code may be this far from (value − offset)/step. docs/integers.md shares out the sixteenth.
 ROUNDING = 0.5 + 1 / 16
+# A margin counts this many steps to each of the ruler's half bands.
+MARGIN_STEPS = 256
+MOST_MARGIN = 2**30
 
 
 class Kernel(NamedTuple):
@@ -46,19 +49,6 @@ def steps_of(space: Space, steps: np.ndarray, whole: np.ndarray, bits: int = 16)
     )
 
 
-def limits_of(space: Space, steps: Steps) -> list[tuple[int, int, int]]:
-    """Each unused column that has a range, and the codes that its ends round to."""
-    limits = space.columns and space.columns.limits
-    if not limits:
-        return []
-    ends = np.ceil(limits.low - ROUNDING), np.floor(limits.high + ROUNDING)
-    least, most = np.clip(ends, steps.gap + 1, steps.bad - 1).astype(int).tolist()
-    return list(zip(limits.columns.tolist(), least, most, strict=True))
-
-
-def within_limits(space: Space, steps: Steps, codes: np.ndarray) -> np.ndarray:
-    """[N]: whether a row's unused columns let it be answered."""
-    within = np.ones(len(codes), bool)
-    for j, low, high in limits_of(space, steps):
-        within &= (codes[:, j] == steps.gap) | ((low <= codes[:, j]) & (codes[:, j] <= high))
-    return within
+def in_steps(margin: float, step: float) -> int:
+    """As the code gives a margin: rounded down."""
+    return int(min(max(margin, 0) // step, MOST_MARGIN)) if step else 0

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from smnn_compile.geometry import norms
-from smnn_compile.geometry.columns import VALUE
+from smnn_compile.geometry.columns import GAP, VALUE
 from smnn_compile.geometry.space import Space
 from smnn_compile.targets.c.integer.inputs import ROUNDING, steps_of
+from smnn_compile.targets.c.integer.segments import Coding
 from smnn_compile.targets.c.steps import Steps
 
 # Coordinates are unsigned, with the centre here. A Cortex-M0 loads those in one instruction.
@@ -55,12 +56,7 @@ class Lattice:
 
     @cached_property
     def _maps(self) -> list[tuple[Feature, float]]:
-        columns = self.space.columns
-        codes = columns.codes if columns else np.full(self.space.d, VALUE)
-        return [
-            self._value(j) if code == VALUE else self._indicator(j, int(code))
-            for j, code in enumerate(codes)
-        ]
+        return [self._map(j) for j in range(self.space.d)]
 
     @property
     def features(self) -> list[Feature]:
@@ -86,20 +82,22 @@ class Lattice:
     def _at(self, j: int, value: float) -> float:
         return float(MIDDLE + self.scale * self.space.weights[j] * (value - self.space.centre[j]))
 
-    def _value(self, j: int) -> tuple[Feature, float]:
-        """A number's map, and the most that it can be off."""
-        space, inputs, c = self.space, self.inputs, int(self.space.source[j])
-        reach = space.reach / space.weights[j]
-        ends = np.clip(space.centre[j] + np.array([-reach, reach]), inputs.low[c], inputs.high[c])
-        ends = (ends - inputs.offset[c]) / inputs.step[c]
-        in_gap = 0
-        if space.columns and space.columns.gaps[c]:
-            in_gap = _coordinate(self._at(j, space.columns.fill[c]))
-        if not inputs.whole[c]:
-            least, most = math.ceil(ends[0] - ROUNDING), math.floor(ends[1] + ROUNDING)
+    def _map(self, j: int) -> tuple[Feature, float]:
+        """A feature's map, and the most that it can be off."""
+        space, c = self.space, int(self.space.source[j])
+        offset, step, cell, least, most, _, fill, category = Coding.of(space, self.inputs, j)
+        in_gap = 0 if fill is None else _coordinate(self._at(j, fill))
+        if category != VALUE:
+            off, on = _coordinate(self._at(j, 0)), _coordinate(self._at(j, 1))
+            gain = 0 if category == GAP else (on - off) << 16
+            return Feature(gain, off << 16, least, most, in_gap, c, category), 0.5
+
+        # Codes beyond the enclosure would leave the lattice.
+        middle, reach = (space.centre[j] - offset) / step, space.reach / space.weights[j] / step
+        least = min(max(least, math.ceil(middle - reach - cell)), self.inputs.bad - 1)
+        most = min(most, math.floor(middle + reach + cell))
+        if not self.inputs.whole[c]:
             return Feature(2**16, (MIDDLE + least) << 16, least, most, in_gap, c, VALUE), ROUNDING
-        least = min(max(math.ceil(ends[0]), inputs.gap + 1), inputs.bad - 1)
-        most = min(math.floor(ends[1]), inputs.bad - 1)
         if most < least:
             return Feature(0, 0, least, most, in_gap, c, VALUE), 0.5
         first, last = self._at(j, least), self._at(j, most)
@@ -108,16 +106,6 @@ class Lattice:
         drift = gain * (most - least) / 2**16 - (last - first)
         base = round(2**16 * (first - drift / 2 + 0.5))
         return Feature(gain, base, least, most, in_gap, c, VALUE), 0.5 + abs(drift) / 2 + 2.0**-15
-
-    def _indicator(self, j: int, code: int) -> tuple[Feature, float]:
-        columns, c = self.space.columns, int(self.space.source[j])
-        assert columns is not None
-        off, on = _coordinate(self._at(j, 0)), _coordinate(self._at(j, 1))
-        size, of_gap = int(columns.sizes[c]), code < 0
-        least, most = (0, size - 1) if size else (self.inputs.gap + 1, self.inputs.bad - 1)
-        in_gap = (on if of_gap else off) if columns.gaps[c] else 0
-        gain = 0 if of_gap else (on - off) << 16
-        return Feature(gain, off << 16, least, most, in_gap, c, code), 0.5
 
 
 def _coordinate(value: float) -> int:

@@ -1,7 +1,7 @@
 """The curved net in whole numbers. docs/integers.md has the proofs."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,9 +10,9 @@ from smnn_compile.bounds.curves import centred_biases, knot_error, score_error
 from smnn_compile.geometry import norms
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import ops
-from smnn_compile.targets.c.integer.inputs import steps_of, within_limits
+from smnn_compile.targets.c.integer.inputs import steps_of
 from smnn_compile.targets.c.integer.segments import Coding, Segments
-from smnn_compile.targets.c.polylines import Polyline, Spread, box_ends, half_move, polylines
+from smnn_compile.targets.c.polylines import Polyline, box_ends, half_move, polylines
 from smnn_compile.targets.c.steps import Steps
 
 # A curve's value is stored with this added. It is also the enclosure's radius.
@@ -120,7 +120,7 @@ class Planes:
     def ends(self) -> list[Polyline]:
         """The box's lower ends, and then its upper ones. It holds the file's own values too."""
         t = half_move(self.op.scores.box)
-        return box_ends(self.op.scores.box.curves, t._replace(fixed=np.maximum(t.fixed, self.blur)))
+        return box_ends(self.op.scores.box.curves, replace(t, fixed=np.maximum(t.fixed, self.blur)))
 
     @cached_property
     def box(self) -> list[Segments]:
@@ -165,10 +165,11 @@ class Planes:
 
         The factor is a multiple of 1/256, and keeps every span below 2³¹.
         """
-        fixed, share = Spread.of(self.space, length)
+        units = self.space.moves.parts
         low, high = self.extent
         knots = np.array([low, np.clip(0, low, high), high])
-        rates = self.slopes * (fixed + share * (np.abs(knots) + 2 * self.cells))
+        sizes = np.abs(knots) + 2 * self.cells
+        rates = self.slopes * length * (units.fixed + units.share * sizes)
         most = rates.max(axis=0)
         size = max(most.max() / MIDDLE, np.ptp(self.weights, axis=0) @ most / 2**31, 2.0**-23)
         factor = math.floor(256 / size) / 256
@@ -184,7 +185,7 @@ class Planes:
             return np.column_stack([table(x) for table, x in zip(tables, cells, strict=True)])
 
         inside = ((look_up(self.distances) + 1) ** 2).sum(axis=1) <= self.limit
-        inside &= within_limits(self.space, self.steps, codes)
+        inside &= self.steps.within_limits(codes)
         low, high = look_up(self.box[: len(cells)]), look_up(self.box[len(cells) :]) + 1
         half = (high - low + 1) // 2
         centre = low + half - MIDDLE

@@ -12,121 +12,83 @@ from smnn_compile.errors import InputError
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import ops
 from smnn_compile.ir.graph import Graph, Op, Rules
+from smnn_compile.ir.ops import SquaredDistances
 from smnn_compile.targets.c.program import require, require_a_class, require_nearest_leads
 
 
-class Vertices(NamedTuple):
-    space: Space
-    points: np.ndarray  # [n, d] features
-    labels: np.ndarray
-    k: int
+class Nearest(NamedTuple):
+    """The nearest vertex's class. Shares and margins are lowered to this too."""
 
-    def candidates(self) -> "Vertices":
-        """Those that have a class."""
-        kept = self.labels < self.k
-        return self._replace(points=self.points[kept], labels=self.labels[kept])
-
-    def require_same(self, other: "Vertices") -> None:
-        require(self.space is other.space and self.k == other.k, "two spaces")
-        require(np.array_equal(self.points, other.points), "two sets of vertices")
-        require(np.array_equal(self.labels, other.labels), "two sets of labels")
-
-
-class Label(NamedTuple):
-    """The nearest vertex's class. Shares are lowered to this too, as it leads in them."""
-
-    vertices: Vertices
+    squares: SquaredDistances
     tie: Tie  # what rounding can do to it in the ONNX file
-    banded: bool = False
-    retested: int = 0
-    lead: float = 0.0
+    band: ops.ClearsBand | None = None
 
 
-class Witness(NamedTuple):
-    label: Label
-    measured: bool  # whether a margin is computed
-    floor: float
-
-
-def lower(graph: Graph) -> Witness:
+def lower(graph: Graph) -> tuple[Nearest, ops.AtLeast]:
+    """The label, with an allowance for ties that also serves the margin, and that margin."""
     outputs = graph.lower(RULES)
-    label, witness = outputs["label"], outputs["margin"]
-    require(outputs["guess"] is label, "two labels")
-    require(graph.outputs["margin"].operands["label"] is graph.outputs["label"], "two labels")
-    space, _, labels, _ = label.vertices
-    has_rivals = space.radius > 0 and np.ptp(labels) > 0
-    require(label.banded or not has_rivals, "a label with no band")
-    return witness
+    label, margin = outputs["margin"]
+    require(outputs["guess"] is outputs["label"], "two labels")
+    require(margin.label is graph.outputs["label"], "two labels")
+    has_rivals = label.squares.space.radius > 0 and np.ptp(label.squares.labels) > 0
+    require(label.band or not has_rivals, "a label with no band")
+    return label, margin
 
 
-def _read_columns(op: ops.ReadColumns) -> Space:
-    """The input stage. `Lattice` has the way from its columns to its features."""
-    return op.space
-
-
-def _squared_distances(op: ops.SquaredDistances, features: Space) -> Vertices:
+def _squared_distances(op: SquaredDistances, features: Space) -> SquaredDistances:
     require_a_class(op.labels, op.k)
-    return Vertices(features, op.vertices.astype(float), op.labels, op.k)
+    return op
 
 
-def _tie(squares: ops.SquaredDistances, tau: float = 0.0, sharpness: float = 0.0) -> Tie:
-    return Tie.of(squares.space, squares.by_product, squares.k, tau, sharpness)
+def _nearest(squares: SquaredDistances, tau: float = 0.0, sharpness: float = 0.0) -> Nearest:
+    return Nearest(squares, Tie.of(squares.space, squares.by_product, squares.k, tau, sharpness))
 
 
-def _softmin(op: ops.Softmin, squares: Vertices) -> Label:
+def _shares(op: ops.Softmin | ops.WitnessShares, squares: SquaredDistances) -> Nearest:
     require_nearest_leads(op)
-    return Label(squares, _tie(op.squares, tau=1.0, sharpness=op.sharpness))
+    if isinstance(op, ops.Softmin):
+        return _nearest(squares, 1.0, op.sharpness)
+    return _nearest(squares, op.tau)
 
 
-def _witness_shares(op: ops.WitnessShares, squares: Vertices) -> Label:
-    require_nearest_leads(op)
-    return Label(squares, _tie(op.squares, op.tau))
-
-
-def _clears_band(op: ops.ClearsBand, squares: Vertices) -> Label:
+def _clears_band(op: ops.ClearsBand, squares: SquaredDistances) -> Nearest:
     require(op.lead >= 0, "a negative lead")
-    return Label(squares, _tie(op.squares), banded=True, retested=op.retested, lead=op.lead)
+    return _nearest(squares)._replace(band=op)
 
 
-def _agrees(op: ops.Agrees, label: Label, shares: Label) -> Label:
-    label.vertices.require_same(shares.vertices)
+def _agrees(op: ops.Agrees, label: Nearest, shares: Nearest) -> Nearest:
+    _require_same(label.squares, shares.squares, with_ties=True)
     return label
 
 
-def _answer(op: ops.Answer, shares: Label, label: Label | None = None) -> Label:
+def _leader(op: ops.Answer | ops.Leader, shares: Nearest, label: Nearest | None = None) -> Nearest:
     require(label is None, "shares that a label withholds")
-    return _leader(op, shares)
-
-
-def _leader(op: ops.Leader | ops.Answer, shares: Label) -> Label:
-    require(op.k == shares.vertices.k, "two numbers of classes")
+    require(op.k == shares.squares.k, "two numbers of classes")
     return shares
 
 
-def _nearest_class(op: ops.NearestClass, squares: Vertices) -> Label:
-    return Label(squares, _tie(op.squares))
-
-
-def _guess(op: ops.Guess, label: Label, leader: Label) -> Label:
-    """The kernel finds the guess among the label's own vertices."""
-    require(not leader.banded, "a guess with a band")
-    label.vertices.candidates().require_same(leader.vertices)
+def _guess(op: ops.Guess, label: Nearest, leader: Nearest) -> Nearest:
+    require(leader.band is None, "a guess with a band")
+    _require_same(label.squares, leader.squares, with_ties=False)
     return label
 
 
-def _bisector_margin(op: ops.BisectorMargin, squares: Vertices) -> Label:
-    return Label(squares, _tie(op.squares, op.tau, op.sharpness))
-
-
 def _at_least(
-    op: ops.AtLeast, features: Space, label: Label, margin: Label | None = None
-) -> Witness:
-    require(features is label.vertices.space, "two spaces")
+    op: ops.AtLeast, features: Space, label: Nearest, margin: Nearest | None = None
+) -> tuple[Nearest, ops.AtLeast]:
+    require(features is label.squares.space, "two spaces")
     if margin:
-        label.vertices.candidates().require_same(margin.vertices)
-        # The kernel has one allowance for ties, which must serve both.
+        _require_same(label.squares, margin.squares, with_ties=False)
         label = label._replace(tie=Tie(*map(max, label.tie, margin.tie)))
-    return Witness(label, margin is not None, max(op.floor, 0.0))
+    return label, op
+
+
+def _require_same(stored: SquaredDistances, other: SquaredDistances, with_ties: bool) -> None:
+    """The kernel stores the label's vertices. A guess leaves out those whose labels tied."""
+    kept = with_ties | (stored.labels < stored.k)
+    require(stored.space is other.space and stored.k == other.k, "two spaces")
+    require(np.array_equal(stored.vertices[kept], other.vertices), "two sets of vertices")
+    require(np.array_equal(stored.labels[kept], other.labels), "two sets of labels")
 
 
 def _other_net(op: Op, **operands: object) -> NoReturn:
@@ -137,17 +99,17 @@ def _other_net(op: Op, **operands: object) -> NoReturn:
 
 
 RULES: Rules = {
-    ops.ReadColumns: _read_columns,
-    ops.SquaredDistances: _squared_distances,
-    ops.Softmin: _softmin,
-    ops.WitnessShares: _witness_shares,
+    ops.ReadColumns: lambda op: op.space,
+    SquaredDistances: _squared_distances,
+    ops.Softmin: _shares,
+    ops.WitnessShares: _shares,
     ops.ClearsBand: _clears_band,
     ops.Agrees: _agrees,
-    ops.Answer: _answer,
+    ops.Answer: _leader,
     ops.Leader: _leader,
-    ops.NearestClass: _nearest_class,
+    ops.NearestClass: lambda op, squares: _nearest(squares),
     ops.Guess: _guess,
-    ops.BisectorMargin: _bisector_margin,
+    ops.BisectorMargin: lambda op, squares: _nearest(squares, op.tau, op.sharpness),
     ops.AtLeast: _at_least,
     ops.SimplicialMap: _other_net,
     ops.DenseMap: _other_net,

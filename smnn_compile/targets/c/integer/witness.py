@@ -9,8 +9,8 @@ import numpy as np
 
 from smnn_compile.ir.graph import Graph
 from smnn_compile.targets.c.integer import rules
-from smnn_compile.targets.c.integer.bounds import MARGIN_STEPS, MOST_MARGIN, Bounds
-from smnn_compile.targets.c.integer.inputs import Kernel, limits_of, within_limits
+from smnn_compile.targets.c.integer.bounds import Bounds
+from smnn_compile.targets.c.integer.inputs import MARGIN_STEPS, MOST_MARGIN, Kernel, in_steps
 from smnn_compile.targets.c.integer.lattice import MIDDLE, Feature, Lattice
 from smnn_compile.targets.c.integer.tree import KdTree
 from smnn_compile.targets.c.source import Source
@@ -20,19 +20,19 @@ _FIELD_TYPES = ("uint32", "uint32", "int16", "int16", "uint16", "uint16", "int16
 
 
 def kernel(graph: Graph, source: Source, whole: list[int], large: list[int]) -> Kernel:
-    witness = rules.lower(graph)
-    bounds, tree = _on_a_lattice(witness.label, [j for j in whole if j not in large])
+    label, margin = rules.lower(graph)
+    bounds, tree = _on_a_lattice(label, [j for j in whole if j not in large])
     space, steps = bounds.lattice.space, bounds.lattice.inputs
-    k = witness.label.vertices.k
+    k = label.squares.k
     margin_step = bounds.ruler_radius / (2 * MARGIN_STEPS)
     body = source.render(
         "integer/witness.c",
         bounds=bounds,
         tree=tree,
-        limits=limits_of(space, steps),
+        limited=np.flatnonzero(steps.limited),
         features=_features(bounds.lattice),
-        most_margin=MOST_MARGIN if witness.measured else 0,
-        floor=min(math.floor(witness.floor / margin_step), MOST_MARGIN) if margin_step else 0,
+        most_margin=MOST_MARGIN if margin.margin else 0,
+        floor=in_steps(margin.floor, margin_step),
     )
     # Each of two walks passes a leaf three times, and finds every square. Each vertex may then need
     # its doubt and two spans, with their roots of 16 bits.
@@ -44,14 +44,15 @@ def kernel(graph: Graph, source: Source, whole: list[int], large: list[int]) -> 
     return Kernel(space, k, body, array_bytes, steps, margin_step, bounds.cost(), labels)
 
 
-def _on_a_lattice(label: rules.Label, whole: Sequence[int]) -> tuple[Bounds, KdTree]:
+def _on_a_lattice(label: rules.Nearest, whole: Sequence[int]) -> tuple[Bounds, KdTree]:
     """The bounds, with their vertices in the tree's order."""
-    space, points, labels, _ = label.vertices
+    squares, tie, band = label
+    space, points, labels = squares.space, squares.vertices.astype(float), squares.labels
     lattice = Lattice.finest(space, points, np.isin(np.arange(space.inputs), whole))
     # The tree has at least two leaves, so a lone vertex is given twice.
     some = np.arange(max(len(labels), 2)) % len(labels)
-    bounds = Bounds(lattice, points[some], labels[some], label.tie, label.retested, label.lead)
-    bounds = bounds.fitted()
+    retested, lead = (band.retested, band.lead) if band else (0, 0.0)
+    bounds = Bounds(lattice, points[some], labels[some], tie, retested, lead).fitted()
     tree = KdTree.of(bounds.points)
     order = some[tree.order]
     return replace(bounds, vertices=points[order], labels=labels[order]), tree
@@ -67,7 +68,7 @@ def _labels_of(bounds: Bounds, k: int, codes: np.ndarray) -> np.ndarray:
     """What the C must give, found with no tree and in 64 bits."""
     gain, base, least, most, in_gap, column, category = np.array(bounds.lattice.features).T
     steps = bounds.lattice.inputs
-    within = within_limits(bounds.lattice.space, steps, codes)[:, None]
+    within = steps.within_limits(codes)[:, None]
     codes = codes[:, column].astype(np.int64)
     t, gap = np.where(category < -1, codes - least, codes == category), codes == steps.gap
     valid = within & np.where(gap, in_gap > 0, (least <= codes) & (codes <= most))
