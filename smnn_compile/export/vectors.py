@@ -40,7 +40,7 @@ def choose_vectors(oracle: Oracle, run: Runner) -> Vectors:
 
     # Rows that are answered on a bound, if there are any, and their twins just beyond it.
     answered = pool[labels != oracle.k]
-    on, beyond = map(space.decode, at_bounds(space, space.encode(answered), rng))
+    on, beyond = at_bounds(space, answered, rng)
     kept = np.flatnonzero(_firm(oracle, on) & expect(oracle, on).may_answer)[:BOUND_ROWS]
 
     odd = odd_cells(space, answered, ODD_ROWS, rng)

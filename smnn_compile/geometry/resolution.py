@@ -14,7 +14,7 @@ HARMLESS = 0.01
 
 
 class Merged(NamedTuple):
-    rows: tuple[int, int]
+    rows: list[int]  # two, ascending
     harmful: bool  # else their classes differ, but they are within the radius anyway
 
 
@@ -33,17 +33,13 @@ def merged_by_rounding(space: Space, X: np.ndarray, y: np.ndarray) -> Merged | N
         a, b = pairs[block].T
         # Infinite for rows that differ in an exact column, which no radius excuses.
         apart = space.moves.distance(X[a] - X[b])
-        merged = (apart > 0) & (to_grid(X[a], space.dtype) == to_grid(X[b], space.dtype)).all(
-            axis=1
-        )
+        same = to_grid(X[a], space.dtype) == to_grid(X[b], space.dtype)
+        merged = (apart > 0) & same.all(axis=1)
         rivals = merged & (y[a] != y[b])
         far = norms.length((X[a] - X[b]) * space.weights, 2) > HARMLESS * space.reach
         harmful = (rivals & (apart > space.radius)) | (merged & far)
-        if harmful.any() or rivals.any():
-            first, second = sorted(
-                pairs[block][(harmful if harmful.any() else rivals).argmax()].tolist()
-            )
-            found = Merged((first, second), bool(harmful.any()))
-            if found.harmful:
-                break
+        if harmful.any():
+            return Merged(sorted(pairs[block][harmful][0].tolist()), harmful=True)
+        if rivals.any():
+            found = Merged(sorted(pairs[block][rivals][0].tolist()), harmful=False)
     return found

@@ -38,9 +38,7 @@ def of_simplicial(net: SimplicialNet, explained: bool) -> Graph:
     elif net.mesh is None and can_move(space):
         # With no band a mesh answers by its own map, whose boundaries are not the bisectors.
         margin = ops.BisectorMargin(squares, net.tau, net.sharpness)
-    return Graph(
-        outputs | _explanation(net, x, outputs["label"], ops.NearestClass(squares), margin)
-    )
+    return _explained(net, x, outputs, ops.NearestClass(squares), margin)
 
 
 def of_curved(net: CurvedNet, explained: bool) -> Graph:
@@ -52,7 +50,7 @@ def of_curved(net: CurvedNet, explained: bool) -> Graph:
     if not explained:
         return Graph(outputs)
     margin = ops.PlaneMargin(scores) if can_move(net.space) else None
-    return Graph(outputs | _explanation(net, x, label, ops.BestPlane(scores), margin))
+    return _explained(net, x, outputs, ops.BestPlane(scores), margin)
 
 
 def of_lines(net: LineNet, explained: bool) -> Graph:
@@ -69,9 +67,7 @@ def of_lines(net: LineNet, explained: bool) -> Graph:
     if not explained:
         return Graph(outputs)
     margin = ops.LeadMargin(scores, K) if can_move(net.space) else None
-    return Graph(
-        outputs | _explanation(net, x, outputs["label"], ops.Leader(shares, net.k), margin)
-    )
+    return _explained(net, x, outputs, ops.Leader(shares, net.k), margin)
 
 
 def _shares(net: SimplicialNet, squares: ops.SquaredDistances) -> ops.Shares:
@@ -89,16 +85,15 @@ def _answers(shares: ops.Shares, label: ops.Label | None, k: int) -> dict[str, O
     return {"label": label or ops.Leader(probabilities, k), "probabilities": probabilities}
 
 
-def _explanation(
-    net: Net, x: ops.ReadColumns, label: Op, leader: ops.Label, margin: ops.Margin | None
-) -> dict[str, Op]:
+def _explained(
+    net: Net, x: ops.ReadColumns, named: dict[str, Op], leader: ops.Label, margin: ops.Margin | None
+) -> Graph:
+    label = named["label"]
     assert isinstance(label, ops.Label)
     # Only a band that was widened for it proves half the radius.
     half = net.space.radius / 2 if net.explains else 0.0
     floor = np.array(half, net.space.dtype)
     if float(floor) < half:
         floor = np.nextafter(floor, np.array(np.inf, floor.dtype))
-    return {
-        "guess": ops.Guess(label, leader),
-        "margin": ops.AtLeast(x, margin, label, float(floor)),
-    }
+    floored = ops.AtLeast(x, margin, label, float(floor))
+    return Graph(named | {"guess": ops.Guess(label, leader), "margin": floored})

@@ -1,1 +1,1 @@
-"""Each net as plain data, and its lowering to the mathematical IR."""
+"""Each net as plain data."""

@@ -1,14 +1,13 @@
 """Compare a file's outputs with the reference, within the derived rounding bounds."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from smnn_compile.geometry import norms
+from smnn_compile.targets.running import Outputs
 from smnn_compile.verify.oracle import Expectation, Oracle
 
-Outputs = Mapping[str, np.ndarray]
 Checks = dict[str, np.ndarray]  # what would be wrong, and whether each row is free of it
 
 
@@ -26,16 +25,16 @@ def expect(oracle: Oracle, X: np.ndarray) -> Expectation:
         Z = space.place(X)
         size = np.where(space.in_box(X), norms.length(Z, 2) / space.reach, np.inf)
     edge = space.errors.enclosure
-    admitted = size <= 1 + edge
+    admitted, inside = size <= 1 + edge, size < 1 - edge
     found = oracle.expect(np.where(admitted[:, None], Z, 0))
     found.probabilities[~(size < 1)] = np.eye(1, k + 1, k)
     if found.evidence_error is not None:
-        found.evidence_error[~(size < 1 - edge)] = np.inf
+        found.evidence_error[~inside] = np.inf
     return found._replace(
-        must_answer=found.must_answer & (size < 1 - edge),
+        must_answer=found.must_answer & inside,
         may_answer=found.may_answer & admitted,
-        surely_inside=size < 1 - edge,
-        surely_outside=~admitted,
+        may_be_inside=admitted,
+        may_be_outside=~inside,
     )
 
 
@@ -61,9 +60,7 @@ def compare(
         guess, margin = outputs["guess"], outputs["margin"].astype(float)
         checks["have a guess that is not their label"] = (label == k) | (guess == label)
         checks["have a guess outside the domain, or none inside it"] = np.where(
-            guess == k,
-            ~np.asarray(expected.surely_inside) | coarse,
-            ~np.asarray(expected.surely_outside),
+            guess == k, expected.may_be_outside | coarse, expected.may_be_inside
         )
         least = (label < k) * oracle.explains * oracle.space.radius / 2
         most = np.where(guess < k, 1e308, 0)

@@ -14,15 +14,8 @@ def last_answered(
     space = oracle.space
     with np.errstate(over="ignore", invalid="ignore"):
         rows = rows[np.linalg.norm(space.place(rows), axis=1) < space.reach]
-    inner, outer = (
-        np.vstack(
-            [
-                space.rows_at(ends),
-                rows[rng.integers(len(rows), size=4 * count if len(rows) else 0)],
-            ]
-        )
-        for ends in oracle.crossings(rng, count)
-    )
+    crossings = np.stack([space.rows_at(ends) for ends in oracle.crossings(rng, count)])
+    inner, outer = np.hstack([crossings, rng.choice(rows, (2, 4 * count if len(rows) else 0))])
     outer = space.settle(outer, like=inner)
     labels, others = classify(inner), classify(outer)
     kept = np.flatnonzero((labels != oracle.k) & (labels != others))

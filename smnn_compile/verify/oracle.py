@@ -19,8 +19,8 @@ class Expectation(NamedTuple):
     may_answer: np.ndarray  # [N]
     evidence: np.ndarray | None = None  # [N, k], for the line net
     evidence_error: np.ndarray | None = None
-    surely_inside: np.ndarray | None = None  # [N], where the domain is taken into account
-    surely_outside: np.ndarray | None = None
+    may_be_inside: np.ndarray | bool = True  # [N] the domain, where that is taken into account
+    may_be_outside: np.ndarray | bool = False
 
 
 class Oracle(NamedTuple):

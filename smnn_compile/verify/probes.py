@@ -20,21 +20,18 @@ def probes(oracle: Oracle, rows: np.ndarray, count: int, rng: np.random.Generato
     sizes = rng.choice([0.3, 0.6, 0.9, 0.999, 1, 1.001, 2, 1e3, 1e12], (count // 10, 1))
     far = directions[: len(sizes)] * sizes * space.reach
     finite = space.unplace(np.vstack([marks, nearby, far]))
-    if space.domain.box is not None:
-        # A row outside the box tests only the box, so few are left there.
-        confined = space.confine(finite)
-        finite = np.where(rng.random((len(finite), 1)) < 0.9, confined, finite)
-        some = confined[rng.integers(len(confined), size=count // 16)]
-        finite = np.vstack([finite, *at_bounds(space, some, rng)])
+    # A row outside a range tests only the range, so few are left there.
+    confined = space.confine(finite)
+    finite = space.decode(np.where(rng.random((len(finite), 1)) < 0.9, confined, finite))
+    rows = space.decode(to_grid(rows, space.dtype))
+    on, beyond = at_bounds(space, space.decode(rng.choice(confined, count // 8)), rng)
 
-    finite, rows = space.decode(finite), space.decode(to_grid(rows, space.dtype))
     largest = np.finfo(space.dtype).max
     spoilt = np.repeat(finite[:3], 5, axis=0)
     cells = np.arange(len(spoilt)), rng.integers(space.inputs, size=len(spoilt))
     spoilt[cells] = np.resize([np.nan, np.inf, -np.inf, largest, -largest], len(spoilt))
     odd = odd_cells(space, np.vstack([rows, finite[:16]]), count // 8, rng)
-    limited = at_limits(space, np.vstack([rows, finite[:16]]), count // 16, rng)
-    return rng.permutation(np.vstack([finite, spoilt, rows, odd, limited]))
+    return rng.permutation(np.vstack([finite, on, beyond, spoilt, rows, odd]))
 
 
 def odd_cells(space: Space, rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -51,24 +48,11 @@ def odd_cells(space: Space, rows: np.ndarray, count: int, rng: np.random.Generat
     return to_grid(changed, space.dtype)
 
 
-def at_limits(space: Space, rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Raw rows with an unused cell at an end of its range, or just beyond it."""
-    if not (space.columns and space.columns.limits and len(rows)):
-        return rows[:0]
-    ends = np.where(space.used, np.inf, space.column_ends)
-    return np.vstack(_at_ends(space, ends, rows[rng.integers(len(rows), size=count)], rng))
-
-
 def at_bounds(
     space: Space, rows: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows with one feature moved to an end of its range, and to the first float beyond it."""
-    return _at_ends(space, np.stack(space.ends), rows, rng)
-
-
-def _at_ends(
-    space: Space, ends: np.ndarray, rows: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+    """Raw rows with one cell moved to an end of its range, and to the first float beyond it."""
+    ends = np.stack(space.column_ends)
     sides, columns = np.nonzero(np.abs(ends) < np.finfo(space.dtype).max)
     if not len(sides):
         return rows[:0], rows[:0]

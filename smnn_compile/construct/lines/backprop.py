@@ -39,18 +39,14 @@ class Tile:
     ) -> list[np.ndarray]:
         """The weights' gradients, from the outputs'. The inputs' gradient goes to `out`."""
         stack = self.stack
-        at_hidden = stack.outer.swapaxes(1, 2) @ slope
+        at_hidden = stack.outer.mT @ slope
         at_hidden[:, : stack.folded] *= self.signs
         if out is not None:
-            np.matmul(
-                stack.inner.swapaxes(1, 2),
-                at_hidden,
-                out=out.reshape(len(at_hidden), -1, out.shape[-1]),
-            )
+            np.matmul(stack.inner.mT, at_hidden, out=out.reshape(len(at_hidden), -1, out.shape[-1]))
         return [
-            at_hidden @ self._inputs(source).swapaxes(1, 2),
+            at_hidden @ self._inputs(source).mT,
             at_hidden.sum(axis=2, keepdims=True),
-            slope @ self.hidden.swapaxes(-1, -2),
+            slope @ self.hidden.mT,
         ]
 
     def _inputs(self, source: np.ndarray) -> np.ndarray:
@@ -79,10 +75,9 @@ class Network:
         """[rows, d] → the summed outputs, [rows, k]."""
         # The last row, of zeros, is what a point with no feature reads.
         self.features = np.vstack([Z.T, np.zeros(len(Z), Z.dtype)])
-        self.values = np.concatenate(
-            list(self.each(lambda p: p.forward(self.features), self.lines))
-        )
-        return np.asarray(sum(self.each(lambda p: p.forward(self.values), self.heads))).T
+        values = self.each(lambda tile: tile.forward(self.features), self.lines)
+        self.values = np.concatenate(list(values))
+        return np.asarray(sum(self.each(lambda tile: tile.forward(self.values), self.heads))).T
 
     def backward(self, slope: np.ndarray, update: Update) -> None:
         """Hand each tile's gradients to `update`, which may change its weights at once."""
@@ -95,10 +90,8 @@ class Network:
 
         def through_lines(tile: Tile) -> None:
             at_values = self.readers[tile] @ self.at_inputs.reshape(len(self.at_inputs), -1)
-            update(
-                tile,
-                tile.backward(self.features, at_values.reshape(-1, self.width, rows), None),
-            )
+            at_values = at_values.reshape(-1, self.width, rows)
+            update(tile, tile.backward(self.features, at_values, None))
 
         list(self.each(through_head, self.heads))
         list(self.each(through_lines, self.lines))

@@ -50,9 +50,7 @@ def construct(problem: Problem) -> Construction:
     held = held_out_folds(examples.take(sample), rng) == 0
     # With no promise the metric costs nothing, so the columns are simply evened out.
     spaces = candidate_spaces(space, examples.X) if space.radius and held.any() else [space]
-    runs = [
-        _Run(candidate, shape, examples.take(sample), held, options.seed) for candidate in spaces
-    ]
+    runs = [_Run(metric, shape, examples.take(sample), held, options.seed) for metric in spaces]
     run = runs[0]
     if len(runs) > 1:
         run = max(runs, key=lambda each: each.trial(max(50, int(TRIAL_SHARE * steps))))
@@ -137,10 +135,8 @@ def _steps(shape: Shape, examples: Examples, space: Space, options: Options) -> 
 def _even_spread(X: np.ndarray) -> np.ndarray:
     """Standard deviations without the extremes, unless the columns already share a unit."""
     some = X[:: len(X) // 5000 + 1]
-    low, high = (
-        np.quantile(some, 0.01, 0, method="higher"),
-        np.quantile(some, 0.99, 0, method="lower"),
-    )
+    low = np.quantile(some, 0.01, axis=0, method="higher")
+    high = np.quantile(some, 0.99, axis=0, method="lower")
     ranges = np.ptp(X, axis=0)
     if not ranges.any() or ranges.max() < 1.5 * np.quantile(ranges[ranges > 0], 0.25):
         return np.ones(X.shape[1])
@@ -171,10 +167,6 @@ def _calibrated(net: LineNet, Z: np.ndarray, y: np.ndarray) -> LineNet:
     leads = np.diff(np.sort(evidence, axis=1)[:, -2:], axis=1)
     scales = np.geomspace(0.1, 30, 60) / max(float(np.median(leads)), 1e-12)
     scale = float(min(scales, key=lambda s: losses.cross_entropy(s * evidence, y)[0]))
-    return _scaled(net, scale)
-
-
-def _scaled(net: LineNet, scale: float) -> LineNet:
     points, families = (stack and stack.scaled(scale) for stack in (net.points, net.families))
     return replace(net, points=points, families=families, offset=net.offset * scale)
 

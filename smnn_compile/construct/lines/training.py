@@ -63,9 +63,8 @@ def initial_weights(shape: Shape, placement: np.ndarray, rng: np.random.Generato
         outer = outer * 0.1 / np.sqrt(units) if stacks else nearest_orthogonal(outer)
         bias = rng.normal(0, 0.3 * min(1, np.sqrt(inputs / units)), (nets, units, 1))
         stacks.append(Stack(nearest_orthogonal(inner), bias, outer).astype("float32"))
-    return Weights(
-        stacks[0], dict(zip(shape.heads, stacks[1:], strict=True)), np.zeros(shape.k, np.float32)
-    )
+    heads = dict(zip(shape.heads, stacks[1:], strict=True))
+    return Weights(stacks[0], heads, np.zeros(shape.k, np.float32))
 
 
 def train(
@@ -95,11 +94,8 @@ def train(
                 )
     if target:
         # Training keeps the blocks only near orthogonal, and the worst would set the bound.
-        for matrices in (
-            weights.lines.inner,
-            weights.lines.outer,
-            *(head.inner for head in weights.heads.values()),
-        ):
+        inners = [head.inner for head in weights.heads.values()]
+        for matrices in (weights.lines.inner, weights.lines.outer, *inners):
             for _ in range(6):
                 _towards_orthogonal(matrices)
     heads = {head: stack.scaled(trainer.gain) for head, stack in weights.heads.items()}
@@ -196,14 +192,14 @@ def nearest_orthogonal(matrices: np.ndarray) -> np.ndarray:
 
 
 def _wide(matrices: np.ndarray) -> np.ndarray:
-    return matrices if matrices.shape[1] <= matrices.shape[2] else matrices.swapaxes(1, 2)
+    return matrices if matrices.shape[1] <= matrices.shape[2] else matrices.mT
 
 
 def _along_orthogonal(matrices: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     """Remove the part of a gradient that would only change singular values."""
     W, G = _wide(matrices), _wide(gradient)
-    overlap = G @ W.swapaxes(1, 2)
-    G -= (0.5 * (overlap + overlap.swapaxes(1, 2))) @ W
+    overlap = G @ W.mT
+    G -= (0.5 * (overlap + overlap.mT)) @ W
     return gradient
 
 

@@ -76,10 +76,8 @@ class _Splitter:
         cut = self._upright_cut(cells, boxes, low, high)
         lower, upper = cells.halves(cut.normal.argmax(axis=0), cut.anchor.sum(axis=0))
         slanted = self._slant_where_stalled(cells, cut, low, high)
-        lower.high[:, slanted], upper.low[:, slanted] = (
-            cells.high[:, slanted],
-            cells.low[:, slanted],
-        )
+        lower.high[:, slanted] = cells.high[:, slanted]
+        upper.low[:, slanted] = cells.low[:, slanted]
         self._cover_the_plane(cells, cut)
         below, above = lower.keeping(cut.below, self.count), upper.keeping(cut.above, self.count)
         return Split(cut.normal, cut.anchor, self._sifted(below), self._sifted(above))
@@ -186,9 +184,8 @@ class _Splitter:
         offsets = corners - (cells.low + cells.high).T[:, None] / 2
         # Facet i holds every corner but i.
         distances = np.abs(np.einsum("bij,bij->bi", slopes, np.roll(offsets, 1, axis=1)))
-        facet = (self.degrees[self.mesh.simplices[simplex]] if by_degree else distances).argmin(
-            axis=1
-        )
+        costs = self.degrees[self.mesh.simplices[simplex]] if by_degree else distances
+        facet = costs.argmin(axis=1)
         away = np.linalg.norm(offsets * weights, axis=2)
         away[each, facet] = np.inf
         return slopes[each, facet].T, corners[each, away.argmin(axis=1)].T

@@ -17,9 +17,8 @@ def vertex_tree(space: Space, vertices: np.ndarray, labels: np.ndarray) -> Tree:
     """Item n, one past the last vertex, stands for a cell that lies wholly in the band."""
     n, width = len(vertices), WIDTHS[space.d]
     colours = np.append(labels, labels.max() + 1)
-    return grow(
-        space, _Splitter(space, vertices, labels), colours, n, width, 4 * width * n + 100_000
-    )
+    budget = 4 * width * n + 100_000
+    return grow(space, _Splitter(space, vertices, labels), colours, n, width, budget)
 
 
 class _Splitter:
@@ -80,6 +79,5 @@ class _Splitter:
 def _first_least(cells: Cells, values: np.ndarray) -> np.ndarray:
     """For each listed item, the position of the least value in its cell."""
     least = values == cells.spread(cells.fold(np.minimum, values))
-    return cells.spread(
-        cells.fold(np.minimum, np.where(least, np.arange(len(values)), len(values)))
-    )
+    positions = np.where(least, np.arange(len(values)), len(values))
+    return cells.spread(cells.fold(np.minimum, positions))

@@ -2,17 +2,10 @@
 lowering. All points are in working coordinates.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.spatial.distance import cdist
 
 _DUAL_METRIC = {1.0: "chebyshev", 2.0: "euclidean", np.inf: "cityblock"}
-
-
-class Band(NamedTuple):
-    spans: np.ndarray  # [N, n] ‖widths ⊙ (p − q)‖∗
-    margins: np.ndarray  # [N, n] all positive where x is in G(p)
 
 
 def squared_distances(Z: np.ndarray, vertices: np.ndarray) -> np.ndarray:
@@ -26,11 +19,12 @@ def band(
     labels: np.ndarray,
     widths: np.ndarray,
     norm: float,
-) -> Band:
+) -> tuple[np.ndarray, np.ndarray]:
+    """[N, n] each: the spans ‖widths ⊙ (p − q)‖∗, and margins that are all positive in G(p)."""
     distinct, which = np.unique(p, return_inverse=True)
     spans = cdist(V[distinct] * widths, V * widths, _DUAL_METRIC[norm])[which]
     margins = squares - np.take_along_axis(squares, p[:, None], axis=1) - spans
-    return Band(spans, np.where(labels[p, None] == labels, np.inf, margins))
+    return spans, np.where(labels[p, None] == labels, np.inf, margins)
 
 
 def narrowed_spans(
