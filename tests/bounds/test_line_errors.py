@@ -5,12 +5,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from smnn_compile.bounds.lines import band_slack, evidence_error, margin_slack
+from smnn_compile.bounds.lines import (
+    PROVABLE,
+    _rectified_rounding,
+    band_slack,
+    evidence_error,
+    margin_slack,
+)
 from smnn_compile.geometry.ruler import ruler
 from smnn_compile.geometry.space import Space
 from smnn_compile.kinds import explaining, to_ir
 from smnn_compile.nets.lines.lipschitz import band_width, lipschitz
 from smnn_compile.nets.lines.net import LineNet
+from smnn_compile.nets.lines.rectified import affine_part
+from smnn_compile.nets.lines.shortcut import shortcut
 from smnn_compile.nets.lines.stack import Stack
 from smnn_compile.verify.reference.lines import scores
 
@@ -83,10 +91,27 @@ def test_a_score_may_be_lost_whole_where_a_subnormal_is_flushed(flushed, heads):
     assert 0 < score <= bound
 
 
+@pytest.mark.parametrize("weights", [(0, SUBNORMAL, 1e4, 1e4, 0, 1, 0), (*[0] * 6, SUBNORMAL)])
+def test_a_subnormal_bias_may_be_lost_where_no_weight_reads_the_row(weights):
+    score, bound = score_and_bound(even_net(weights=weights), 0.0)
+    assert 0 < score <= bound
+
+
+def test_linear_units_that_cancel_may_lose_the_rest_as_they_are_merged():
+    net, factors = even_net(), np.array([0, 0, 0, 1e18, 1, -1e18])
+    cancelling = replace(net, points=replace(net.points, outer=net.points.outer * factors))
+    assert not shortcut(cancelling).weights.any()
+    assert score_and_bound(cancelling, 1.0)[1] >= score_and_bound(net, 1.0)[0] / HALF
+
+    lines = replace(net.lines, outer=net.lines.outer * factors)
+    assert not affine_part(lines).any()
+    assert _rectified_rounding(net.space, lines, np.array([0.0, 1.0]))[1] >= np.sqrt(P * WIDTH)
+
+
 def opposed(centre):
-    """Class 1 scores what class 0 loses. Its lead is tiny beside the scores' rounding."""
+    """Class 1 scores what class 0 loses."""
     net = even_net(weights=(1, 1, 1, 1, 0, 1, 0), centre=centre)
-    outer = net.points.outer * np.array([1, 1 - 1e-4])[:, None]
+    outer = net.points.outer * np.array([1, -1])[:, None]
     return replace(net, points=replace(net.points, outer=outer))
 
 
@@ -105,16 +130,17 @@ def test_the_lipschitz_bound_is_attained():
 @pytest.mark.parametrize("centre", [0, 1e4])
 def test_a_lead_that_passes_the_band_lasts_for_half_a_move(centre, length):
     net = opposed(centre)
-    op = to_ir(net).outputs["label"]
+    op, space = to_ir(net).outputs["label"], net.space
     thresholds, slope, _ = band_slack(op)
-    rounded = np.linalg.norm(float(np.spacing(np.float32(centre))) / 2 * net.space.weights)
-    needed = op.K[0, 1] * (net.space.allowed[0] / 2 + rounded) + errors_at(net, length) + op.lead
-    assert thresholds[0, 1] + slope * length >= needed
+    rounded = np.linalg.norm(float(np.spacing(np.float32(centre))) / 2 * space.weights)
+    K = op.K[0, 1] * PROVABLE
+    needed = K * (space.allowed[0] / 2 + rounded) + errors_at(net, length) + op.lead
+    assert thresholds[0, 1] + slope * length >= needed * (1 + space.errors.roundings(4))
 
 
 @pytest.mark.parametrize("length", [0, 1.5])
 @pytest.mark.parametrize("centre", [0, 1e4])
-@pytest.mark.parametrize("scale", [1, 1e-6])
+@pytest.mark.parametrize("scale", [1e3, 1e-6])
 def test_a_margin_allows_for_the_scores_at_both_inputs(scale, centre, length):
     net = explaining(opposed(centre))
     net = replace(net, points=net.points.scaled(scale))

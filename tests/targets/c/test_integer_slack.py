@@ -28,9 +28,9 @@ CELL = 9 / 16  # of a step: how far a value may be from its x
 REACH = 127
 
 
-def space_of(d, norm=2.0, radius=8.0, centre=0.0, box=None):
+def space_of(d, norm=2.0, radius=8.0, centre=0.0, box=None, reach=REACH):
     metric, moves = Metric(np.full(d, centre), np.ones(d)), Moves(norm, radius, np.ones(d))
-    return Space(metric, moves, Domain(REACH, box), NumberFormat("float32"))
+    return Space(metric, moves, Domain(reach, box), NumberFormat("float32"))
 
 
 def graph_of(net):
@@ -48,16 +48,34 @@ def unit_steps(monkeypatch):
     monkeypatch.setattr(bounds, "MOST_COST", np.inf)
 
 
-def witness_net(space, ends=50, **fields):
+def witness_net(space, ends, **fields):
     """Each vertex is as far from the lattice as it can be."""
     rng = np.random.default_rng(0)
     points = rng.integers(-ends, ends, (14, 2)) + rng.choice([-0.499, 0.499], (14, 2))
-    return SimplicialNet(space, 2, to_grid(points, "float32"), np.arange(14) % 2, tau=2.0, **fields)
+    return net_at(points, space, **fields)
+
+
+def net_at(points, space, **fields):
+    labels = np.arange(len(points)) % 2
+    return SimplicialNet(space, 2, to_grid(points, "float32"), labels, tau=2.0, **fields)
+
+
+BOXED = space_of(2, np.inf, 10, box=Box(np.full(2, -30.42), np.full(2, 30.42)))
+NETS = {
+    "norm 1": witness_net(space_of(2, 1, 30), 70),
+    "norm 2": witness_net(space_of(2, 2, 1), 70),
+    "norm inf": witness_net(space_of(2, np.inf, 24), 70),
+    # On the lattice these differ in one feature, and in truth in all eight.
+    "level": net_at([[-20.499] + 7 * [-0.499], [19.501] + 7 * [0.499]], space_of(8, np.inf, 8)),
+    "narrowed": witness_net(BOXED, 30, retested=9),
+    "by an end": net_at([[-5.499, 200.499], [4.501, -260.501]], BOXED, retested=1),
+}
 
 
 def run_everywhere(graph):
-    """The rows that have a guess, and their outputs."""
+    """Of the rows in the first two features' plane, those that have a guess, and their outputs."""
     X = np.indices((2 * REACH + 1,) * 2).reshape(2, -1).T - float(REACH)
+    X = np.pad(X, [(0, 0), (0, graph.ops[0].space.d - 2)])
     found = answers(integer.program(graph, "m"), X)
     kept = found["guess"] < 2
     assert (found["label"] < 2).sum() > 500
@@ -85,14 +103,9 @@ def least_leads(net, X, guess, radius, needed=0.0):
 
 
 @pytest.mark.usefixtures("unit_steps")
-@pytest.mark.parametrize(
-    ("norm", "radius", "boxed"),
-    [(1, 30, False), (2, 1, False), (np.inf, 24, False), (np.inf, 10, True)],
-)
-def test_the_whole_cell_of_an_answered_x_keeps_its_label_and_its_margin(norm, radius, boxed):
-    box = Box(np.full(2, -30.4), np.full(2, 30.4)) if boxed else None
-    space = space_of(2, norm, radius, box=box)
-    net = witness_net(space, 30, retested=9) if boxed else witness_net(space, 70)
+@pytest.mark.parametrize("name", NETS)
+def test_the_whole_cell_of_an_answered_x_keeps_its_label_and_its_margin(name):
+    net, radius = NETS[name], NETS[name].space.radius
     X, label, guess, margin = run_everywhere(graph_of(net))
     assert np.linalg.norm(np.abs(X) + CELL, axis=1).max() < REACH
     assert least_leads(net, X, guess, np.maximum(radius * (label < 2), 2 * margin)).min() > 0
@@ -118,10 +131,10 @@ def test_a_lead_also_clears_whatever_could_tie_it_in_the_file(term, monkeypatch)
     assert least_leads(net, X, guess, 1.0 * (label < 2), size * factor).min() > 0
 
 
-@given(st.floats(1, 250), st.sampled_from([0, 3e4]), st.booleans())
-def test_a_value_and_its_float_are_in_the_cell_of_their_lattice_point(steps, centre, whole):
-    space = space_of(1, centre=centre)
-    lattice = Lattice(space, steps / space.unit, np.array([whole]))
+@given(st.floats(0.5, 1), st.sampled_from([127, 32e3]), st.sampled_from([0, 3e4]), st.booleans())
+def test_a_value_and_its_float_are_in_the_cell_of_their_lattice_point(fill, reach, centre, whole):
+    space = space_of(1, centre=centre, reach=reach)
+    lattice = Lattice(space, fill * 32e3 / space.reach, np.array([whole]))
     (gain, base, least, most, *_), inputs = lattice.features[0], lattice.inputs
     x = np.arange(least, most + 1)
     values = inputs.offset + inputs.step * (x + np.array([[-CELL], [CELL]]) * (not whole))
@@ -141,7 +154,7 @@ def test_a_table_is_on_the_safe_side_of_its_line_in_the_whole_cell(seed, most, s
     assert 0 <= beyond.min() <= beyond.max() < planes.TABLE_ERROR - 1
 
 
-@pytest.mark.parametrize("coarse", ["weights", "values", "x", "tie", "lead"])
+@pytest.mark.parametrize("coarse", ["weights", "values", "x", "blur", "tie", "lead"])
 def test_the_curved_net_wins_on_the_whole_box_of_every_value_of_an_x(coarse, monkeypatch):
     net, _ = random_net(seed=2, d=2, n=12, k=2, percent=3)
     monkeypatch.setattr(curved, "MOST_COST", np.inf)
@@ -153,21 +166,27 @@ def test_the_curved_net_wins_on_the_whole_box_of_every_value_of_an_x(coarse, mon
     if coarse == "x":
         steps_of = planes.steps_of
         monkeypatch.setattr(planes, "steps_of", lambda s, steps, *r: steps_of(s, 150 * steps, *r))
+    blur = 0.2 * (coarse == "blur")
+    if blur:
+        monkeypatch.setattr(planes, "knot_error", lambda _, curves: np.full(len(curves.stop), blur))
     if coarse == "tie":
         monkeypatch.setattr(planes, "score_error", lambda *_: np.array([0.05]))
     graph = graph_of(net)
     lead = 0.1 * (coarse == "lead")
     program = integer.program(rebuilt(graph, {graph.outputs["label"]: {"lead": lead}}), "m")
     steps = program.readings.steps
-    X = np.random.default_rng(0).uniform(-2, 10, (60_000, 2))
+    rng = np.random.default_rng(0)
+    X = np.vstack([rng.uniform(-2, 10, (60_000, 2)), rng.uniform(-12, -2, (5000, 2))])
     X = steps.offset + steps.step * steps.codes(X, "float32")
     found = answers(program, X)
     assert (found["label"] < 2).mean() > 0.3
+    corners = np.abs(net.space.place(X)) + CELL * steps.step * net.space.weights
+    assert np.linalg.norm(corners[found["guess"] < 2], axis=1).max() < net.space.reach
 
     ends = X - CELL * steps.step, X + CELL * steps.step
     for output, reach in (("label", 1.0), ("guess", found["margin"][:, None])):
         low, high = (
-            net.curves(end + side * reach * net.space.moves.units_at(end))
+            net.curves(end + side * np.maximum(reach * net.space.moves.units_at(end), blur))
             for end, side in zip(ends, (-1, 1), strict=True)
         )
         spare = np.where(found[output] < 2, -np.inf, np.inf)
