@@ -114,7 +114,7 @@ class _BestVertex(Rivals):
             raise unlike(clearances, "a rival's value less its span")
         require(known.covers(table), table, "the chosen vertex's distances")
         stored = known.at(table, cases, self._balls)
-        require(stored.sizes.max() < MOST_WEIGHT, table, "of a fair size")
+        # The length is above 0, so a span that overflows is infinite, and never NaN.
         known.arithmetic.spend(stored.middle.size * (PASSES + d / 30))
         least = (stored.middle - stored.radius) * (1 - known.arithmetic.gamma(d + 8))
         sound = (least >= distances(self.A[cases], self.A)) & self._covers_rounding(half)

@@ -187,7 +187,8 @@ def _canonical(node: Node, attributes: dict[str, Any]) -> Node:
         kept = node.has_rows == inputs[0].has_rows and node.size == inputs[0].size
         return replace(node, op="Reshape", inputs=inputs[:1]) if kept else _opaque(node)
     if op == "Transpose":
-        return replace(node, value=tuple(attributes.get("perm", range(len(node.shape))[::-1])))
+        order = tuple(attributes.get("perm", range(len(node.shape))[::-1]))
+        return _transposed(replace(node, value=order))
     if op in ("MatMul", "Gemm"):
         return _affine(node, attributes)
     if op in ("Add", "Mul", "Max") and len(inputs) == 2:
@@ -195,6 +196,17 @@ def _canonical(node: Node, attributes: dict[str, Any]) -> Node:
     if op == "Slice":
         return _slice(node)
     return _along_an_axis(node, attributes)
+
+
+def _transposed(node: Node) -> Node:
+    """Some rows of a transpose, transposed back, are some columns."""
+    (rows,) = node.inputs
+    if node.value != (1, 0) or rows.op != "Take" or rows.axis != 0 or rows.value.ndim != 1:
+        return node
+    (source,) = rows.inputs
+    if source.op != "Transpose" or source.value != (1, 0):
+        return node
+    return replace(node, op="Take", inputs=source.inputs, axis=1, value=rows.value)
 
 
 def _affine(node: Node, attributes: dict[str, Any]) -> Node:

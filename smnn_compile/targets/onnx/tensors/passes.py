@@ -9,13 +9,15 @@ from dataclasses import replace
 
 from smnn_compile.targets.onnx.tensors import ops
 from smnn_compile.targets.onnx.tensors.graph import Schedule
-from smnn_compile.targets.onnx.tensors.node import Node, constant
+from smnn_compile.targets.onnx.tensors.node import Node, constant, scope
 
 SMALL_BYTES = 256
+# Transposing pays from this many columns on, if they are at least this share of the source's.
+MANY_COLUMNS, LEAST_SHARE = 12, 1 / 8
 
 
 def optimize(graph: Schedule) -> Schedule:
-    for step in (fold_constants, simplify, share_subexpressions, fuse_affine):
+    for step in (fold_constants, transpose_gathers, simplify, share_subexpressions, fuse_affine):
         graph = step(graph)
     return graph
 
@@ -31,6 +33,24 @@ def fold_constants(graph: Schedule, most_bytes: float = SMALL_BYTES) -> Schedule
             return node
         value = node.op.compute(*(x.value for x in node.inputs), **node.attrs)
         return replace(constant(value), name=node.name, equation=node.equation)
+
+    return rewrite(graph, rule)
+
+
+def transpose_gathers(graph: Schedule) -> Schedule:
+    """x[:, j] → xᵀ[j]ᵀ. onnxruntime gathers columns one number at a time, but copies rows whole."""
+
+    def rule(node: Node, _: Node) -> Node:
+        if node.op is not ops.gather or node.attrs.get("axis") != 1:
+            return node
+        x, index = node.inputs
+        if len(x.shape) != 2 or index.value is None:
+            return node
+        if index.value.size < max(MANY_COLUMNS, LEAST_SHARE * x.shape[1]):
+            return node
+        with scope(node.equation):
+            rows = ops.gather(ops.transpose(x), constant(index.value.ravel(), name=index.name))
+            return ops.reshape(ops.transpose(rows), shape=index.shape)
 
     return rewrite(graph, rule)
 

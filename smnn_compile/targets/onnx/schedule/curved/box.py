@@ -11,6 +11,8 @@ from smnn_compile.targets.onnx.schedule.answers import Label
 from smnn_compile.targets.onnx.schedule.curved.planes import Planes, through
 from smnn_compile.targets.onnx.tensors import Node, constant, ops
 
+EXEMPT_SPAN = 2.0**20  # far above the slack of any score
+
 
 def wins_box(op: ir.WinsBox, scores: Planes) -> Label:
     if op.scores.few != (op.retested is None):
@@ -45,7 +47,13 @@ def _best_vertex(op: ir.WinsBox, scores: Planes) -> Label:
     own_slack = constant(2 * scores.slack[blocks.items, None] + op.lead, space.dtype, "own_slack")
     nearest = ops.add(ops.pick(values, column, axis=1), ops.gather(own_slack, p))
     square = ops.affine(ops.mul(half, half), np.ones((space.d, 1)), [tiny(space.dtype)])
-    spans = ops.mul(ops.gather(_distances(scores), p), ops.sqrt(square))
+    # An exempt column's distance is so far below 0 that it passes, even with the least length.
+    columns = np.arange(len(scores.labels))
+    exempt = retests.exemptions(blocks, columns, space.dtype)
+    exempt = ops.mul(exempt, EXEMPT_SPAN / tiny(space.dtype) ** 0.5)
+    of_p = ops.gather(exempt, constant(scores.labels, np.int64, "labels"))
+    table = ops.sub(_distances(scores), of_p).named("distances")
+    spans = ops.mul(ops.gather(table, p), ops.sqrt(square))
     clearances = ops.sub(values, spans).named("clearances")
 
     def exact_test(q: Node) -> Node:
@@ -54,13 +62,9 @@ def _best_vertex(op: ir.WinsBox, scores: Planes) -> Label:
         return ops.sub(ops.pick(values, q, axis=1), ops.reshape(needed, shape=q.shape[1:]))
 
     if op.retested:
-        columns = np.arange(len(scores.labels))
-        plain = retests.once_each(clearances, columns, blocks, label, op.retested)
-        rivals = retests.with_second_tests(plain, nearest, exact_test)
-    else:
-        of_blocks = constant(blocks.labels, name="block_labels")
-        rivals = retests.without_own_class(blocks.minima(clearances), of_blocks, label)
-    wins = ops.greater(ops.reduce_min(rivals, axis=1, keep=True), nearest).named("wins")
+        count = min(op.retested, len(op.scores.labels))
+        clearances = retests.with_second_tests(clearances, columns, nearest, count, exact_test)
+    wins = ops.greater(ops.reduce_min(clearances, axis=1, keep=True), nearest).named("wins")
     return Label.of(label, ops.both(scores.box.row.inside, wins), op.scores.k)
 
 
@@ -72,4 +76,4 @@ def _distances(scores: Planes) -> Node:
     raised = (1 + 2 * g) * squares + space.underflow * (1 + squares**0.5)
     left = ops.concat(ops.mul(planes, -2.0), np.column_stack([ones, raised]), axis=1)
     right = ops.concat(ops.transpose(planes), np.vstack([raised, ones]), axis=0)
-    return ops.mul(ops.sqrt(ops.matmul(left, right)), 1 + g).named("distances")
+    return ops.mul(ops.sqrt(ops.matmul(left, right)), 1 + g)

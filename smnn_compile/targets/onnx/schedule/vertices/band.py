@@ -68,16 +68,15 @@ def _retested(op: ir.ClearsBand, squares: Squares, terms: Terms, tiles: list[Nod
     """Each vertex's clearance, or its narrowed one if that is greater and it is among the first
     few to fail.
     """
-    assert terms.columns is not None
-    clearances = ops.concat(*tiles, axis=1)
-    first = retests.once_each(clearances, terms.columns, squares.blocks, squares.label, op.retested)
+    columns, dtype = terms.columns, squares.space.dtype
+    assert columns is not None
+    exempt = ops.mul(retests.exemptions(squares.blocks, columns, dtype), retests.OWN_CLASS_OFFSET)
+    of_label = ops.gather(exempt, ops.reshape(squares.label, shape=()))
+    clearances = ops.add(ops.concat(*tiles, axis=1), of_label)
     values = narrowing.lowered_values(squares, terms)
-    if first.retested == first.vertices:
-        every = ops.gather(values, constant(first.columns, np.int32, "columns"), axis=1)
-        spans = narrowing.narrowed_spans(squares, constant([first.columns], np.int32, "columns"))
-        return ops.maximum(first.clearances, ops.sub(every, spans))
 
     def narrowed_test(q: Node) -> Node:
         return ops.sub(ops.pick(values, q, axis=1), narrowing.narrowed_spans(squares, q))
 
-    return retests.with_second_tests(first, terms.nearest, narrowed_test)
+    count = min(op.retested, len(op.squares.labels))
+    return retests.with_second_tests(clearances, columns, terms.nearest, count, narrowed_test)
