@@ -6,7 +6,7 @@ import numpy as np
 
 from smnn_compile.prover.graph import ROWS, Node, NotProvedError, operands, origin, require
 from smnn_compile.prover.known import Arithmetic, Known
-from smnn_compile.prover.rows import enclosure_test
+from smnn_compile.prover.rows import MOST_COORDINATE, enclosure_test
 
 NO_BAND = (
     "the label does not come from a test against every rival. A lookup of nearby vertices, a "
@@ -24,6 +24,7 @@ class Answer(NamedTuple):
     shortfalls: Node | None = None
     owners: np.ndarray = np.zeros(0, int)  # the vertex of each
     most: float = 0.0
+    totals: Node | None = None  # in a contest, the case has the least of these
 
 
 def answer_of(label: Node, unknown: int, arithmetic: Arithmetic) -> Answer:
@@ -46,6 +47,8 @@ def answer_of(label: Node, unknown: int, arithmetic: Arithmetic) -> Answer:
     is_total = case.op == "ArgMin" and case.inputs[0].op == "Affine"
     if is_total and case.inputs[0].inputs[0].op == "Relu":
         return _least_total(case, answer, unknown)
+    if is_total and [x.op for x in case.inputs[0].inputs[2:]] == ["Gather"]:
+        return _contest(case, answer, unknown)
     return answer
 
 
@@ -67,11 +70,42 @@ def _least_total(case: Node, answer: Answer, unknown: int) -> Answer:
     require(has_columns and is_sum and answer.classes[0] == unknown, totals, "each vertex's total")
     terms = len(owners) + 3
     most = (floors[0] + 4 * terms * known.arithmetic.eta) / (1 - known.arithmetic.gamma(2 * terms))
-    bound = Node("Constant", (), excess.name, (), excess.dtype, value=np.array(2 * most))
-    inside = Node("Greater", (bound, excess), excess.name, excess.shape, np.dtype(bool))
-    enclosure_test([inside])  # any other excess could be NaN, and so could the totals
-    conditions = [inside, *answer.conditions]
+    conditions = [_below(excess, 2 * most), *answer.conditions]
     return Answer(answer.classes[1:], conditions, known, shortfalls, owners - 1, float(most))
+
+
+def _contest(case: Node, answer: Answer, unknown: int) -> Answer:
+    """The case has the least of (z, 1, ‖z‖², excess)·weights + any row of a table.
+
+    The first total is unknown's, and is the excess times a weight far below 0. No total of a class
+    is nearly as low, whatever the row, so a row that gets a class has hardly any excess.
+    """
+    known, (totals,), count = answer.known, case.inputs, len(answer.classes)
+    terms, matrix, offsets = operands(totals, "Affine", 3, "the totals of a contest")
+    stored, _ = operands(offsets, "Gather", 2, "a row of a table")
+    weights, table = known.exact(matrix), known.exact(stored)
+    is_row = offsets.axis == 0 and offsets.shape == totals.shape == (ROWS, count) and table.ndim == 2
+    has_terms = terms.op == "Concat" and terms.axis == 1 and terms.inputs[-1].shape == (ROWS, 1)
+    require(is_row and has_terms and case.axis == 1, totals, "the totals of a contest")
+    steep, answers = -weights[-1, 0], answer.classes != unknown
+    is_first = not (answers[0] or weights[:-1, 0].any() or weights[-1, 1:].any() or table[:, 0].any())
+    is_raised = weights[-2].min() >= 0 and table[:, answers].min() >= 0
+    require(is_first and is_raised and steep >= 1, totals, "a contest that a far row loses")
+    # `row_of` bounds each coordinate, and so the square and the excess, even for such a row.
+    coordinate = 2 * MOST_COORDINATE
+    most = np.abs(weights).sum(axis=0).max() * len(weights) * coordinate**2 + np.abs(table).max()
+    require(most < known.arithmetic.largest / 2, totals, "sure to be finite")
+    lowest = 2 * coordinate * np.abs(weights[:-2, answers]).sum(axis=0).max() + 1
+    conditions = [_below(terms.inputs[-1], 2 * lowest / steep), *answer.conditions]
+    return answer._replace(conditions=conditions, totals=totals)
+
+
+def _below(excess: Node, bound: float) -> Node:
+    """The test of the enclosure that an answer implies."""
+    limit = Node("Constant", (), excess.name, (), excess.dtype, value=np.array(bound))
+    inside = Node("Greater", (limit, excess), excess.name, excess.shape, np.dtype(bool))
+    enclosure_test([inside])  # any other excess could be NaN, and so could the totals
+    return inside
 
 
 def has_one_class(label: Node, unknown: int) -> bool:

@@ -31,6 +31,16 @@ class Label(NamedTuple):
         label = ops.where(answered, leader, [[k]])
         return cls(leader, answered, k, ops.reshape(label, shape=()))
 
+    @classmethod
+    def of_least(cls, totals: Node, classes: np.ndarray, listed: Node | None, k: int) -> "Label":
+        """The class of the least total, which may be k. A row that is not `listed` gets k too."""
+        least = ops.argmin(totals, axis=1).named("least")
+        label = ops.gather(constant(classes, np.int64, "classes"), least)
+        column = ops.reshape(label, shape=(1,))
+        if listed is not None:
+            label = cls.of(column, listed, k).output
+        return cls(column, ops.greater([[k]], ops.reshape(label, shape=(1,))), k, label)
+
     @property
     def withheld(self) -> Node:
         """[N, 1]"""

@@ -6,7 +6,7 @@ from smnn_compile.bounds.curves import centred_biases
 from smnn_compile.ir import ops as ir
 from smnn_compile.ir.graph import NoRuleError
 from smnn_compile.rounding.floats import tiny
-from smnn_compile.targets.onnx.schedule import pairs, retests
+from smnn_compile.targets.onnx.schedule import retests
 from smnn_compile.targets.onnx.schedule.answers import Label
 from smnn_compile.targets.onnx.schedule.curved.planes import Planes, through
 from smnn_compile.targets.onnx.tensors import Node, constant, ops
@@ -21,11 +21,16 @@ def wins_box(op: ir.WinsBox, scores: Planes) -> Label:
 
 
 def _every_pair(op: ir.WinsBox, scores: Planes) -> Label:
+    """The class of a vertex none of whose shortfalls is above 0.
+
+    Unknown comes first, with a total that is only just above 0, so the least total gives the label.
+    """
+    dtype, k = scores.space.dtype, op.scores.k
     planes, labels, box = op.scores.planes, op.scores.labels, scores.box
     p, q = np.nonzero(labels[:, None] != labels)
     biases, v = centred_biases(op.scores), (planes[p] - planes[q]).T
     needed = biases[q] - biases[p] + scores.slack[p] + scores.slack[q] + op.lead
-    needed += pairs.unnoticed(scores.space.dtype)
+    needed += 4 * tiny(dtype)  # a shortfall as small as unknown's total may count as none
     if box.dense:
         # p's least lead takes each curve's lower end where v is above 0, and else its upper one.
         heights = np.kron(np.eye(2), box.heights)
@@ -34,7 +39,13 @@ def _every_pair(op: ir.WinsBox, scores: Planes) -> Label:
         # The slack covers a sum of d terms, so these two are not joined into one of 2d.
         centre, half = box.centre_and_half
         shortfalls = ops.add(ops.affine(centre, -v, needed), ops.matmul(half, np.abs(v)))
-    return pairs.winner(shortfalls, p, labels, op.scores.k, box.row)
+
+    vertices = np.arange(-1, len(labels))
+    beyond = ops.relu(box.row.excess)
+    outside = ops.affine(beyond, [1.0 * (vertices >= 0)], tiny(dtype) * (vertices < 0))
+    members = constant(p[:, None] == vertices, dtype, "members")
+    totals = ops.affine(ops.relu(shortfalls.named("shortfalls")), members, outside).named("totals")
+    return Label.of_least(totals, np.append(k, labels), box.row.listed, k)
 
 
 def _best_vertex(op: ir.WinsBox, scores: Planes) -> Label:

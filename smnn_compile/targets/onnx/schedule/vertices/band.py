@@ -5,23 +5,24 @@ import numpy as np
 from smnn_compile.bounds.band import span_blur
 from smnn_compile.bounds.margins import Tie
 from smnn_compile.ir import ops as ir
-from smnn_compile.targets.onnx.schedule import pairs, retests
+from smnn_compile.targets.onnx.schedule import retests
 from smnn_compile.targets.onnx.schedule.answers import Label
-from smnn_compile.targets.onnx.schedule.columns import Features
+from smnn_compile.targets.onnx.schedule.retests import OWN_CLASS_OFFSET
 from smnn_compile.targets.onnx.schedule.vertices import narrowing
 from smnn_compile.targets.onnx.schedule.vertices.margin import untied
 from smnn_compile.targets.onnx.schedule.vertices.spans import Terms, terms_of
 from smnn_compile.targets.onnx.schedule.vertices.squares import NO_CLASS, Listed, Squares
 from smnn_compile.targets.onnx.tensors import Node, constant, ops
 
-# Up to this many multiply-adds for a row, the pairs are no slower in a batch, and take fewer nodes.
-PAIRS_WORK = 1500
+SMALL_NET = 32  # vertices
+# Over the type's ε, this is the excess's weight. It blurs the enclosure far less than rounding does.
+STEEP = 2.0**27
 
 
 def clears_band(op: ir.ClearsBand, squares: Squares | Listed) -> Label:
     space = op.squares.space
     if _is_small(op):
-        return _every_pair(op, squares.row)
+        return _by_contest(op, squares.of_every_vertex())
     terms = terms_of(squares, space, op.lead)
     if op.untied:
         tie = Tie.of(space, op.squares.by_product, op.squares.k)
@@ -39,29 +40,34 @@ def clears_band(op: ir.ClearsBand, squares: Squares | Listed) -> Label:
 
 
 def _is_small(op: ir.ClearsBand) -> bool:
-    """Whether it is a plain fitted net, so small that testing every pair beats choosing p."""
-    n, d = op.squares.vertices.shape
+    """Whether it is a plain fitted net, with so few vertices that a second argmin is cheap."""
     is_plain = op.squares.by_product and op.lead > 0 and not (op.untied or op.retested)
-    return is_plain and op.squares.classes == op.squares.k and n * (n - 1) * (n + d) <= PAIRS_WORK
+    return is_plain and op.squares.classes == op.squares.k and len(op.squares.labels) <= SMALL_NET
 
 
-def _every_pair(op: ir.ClearsBand, row: Features) -> Label:
-    """p must clear the band against each rival, and be as near as the rest of its own class.
+def _by_contest(op: ir.ClearsBand, squares: Squares) -> Label:
+    """The least of 2n + 1 totals gives the label, which saves a node for each test and its logic.
 
-    Both tests allow for the products' error, the first against the row and the second for it.
+    The first total is the least for a row that is outside. Then each vertex comes as p, with its
+    square raised, and then as a rival, with its clearance. p's row of a table rules the others out.
     """
-    space, labels = op.squares.space, op.squares.labels
-    V, g = space.place(op.squares.vertices), space.errors.product
-    p, q = np.nonzero(~np.eye(len(V), dtype=bool))
+    space, labels, k, row = op.squares.space, op.squares.labels, op.squares.k, squares.row
+    V, g, n = space.place(op.squares.vertices), space.errors.product, len(labels)
     sizes, blur = np.einsum("ij,ij->i", V, V), span_blur(space, V)
-    slack = 2 * g * (sizes[p] + sizes[q]) + space.underflow + pairs.unnoticed(space.dtype)
-    spans = (1 + g) * space.spans(V[p] - V[q]) + blur[p] + blur[q] + op.lead
-    are_rivals = labels[p] != labels[q]
-    biases = sizes[p] - sizes[q] + np.where(are_rivals, spans + slack, -slack)
-    weights = np.column_stack([2 * (V[q] - V[p]), biases, np.where(are_rivals, 2 * g, -2 * g)])
-    terms = ops.concat(row.lifted, row.square, axis=1)
-    shortfalls = ops.matmul(terms, constant(weights.T, space.dtype, "pairs"))
-    return pairs.winner(shortfalls, p, labels, op.squares.k, row)
+    # The rows are for z, 1, ‖z‖² and the excess over the enclosure.
+    outside = np.append(np.zeros(space.d + 2), -STEEP / np.finfo(space.dtype).eps)
+    as_p = np.vstack([-2 * V.T, (1 + 2 * g) * sizes, np.full(n, 2 * g), np.zeros(n)])
+    as_rival = np.vstack([-2 * V.T, (1 - 2 * g) * sizes, np.zeros((2, n))])
+    weights = constant(np.column_stack([outside, as_p, as_rival]), space.dtype, "weights")
+
+    spans = (1 + g) * (space.spans(V[:, None] - V) + op.lead) + blur[:, None] + blur
+    rivals = np.where(labels[:, None] != labels, -spans - space.underflow, OWN_CLASS_OFFSET)
+    table = np.column_stack([np.zeros(n), OWN_CLASS_OFFSET * (1 - np.eye(n)), rivals])
+    table = ops.gather(constant(table, space.dtype, "table"), constant(squares.blocks.items))
+    terms = ops.concat(row.lifted, row.square, row.excess, axis=1)
+    p = ops.argmin(squares.values, axis=1).named("p")
+    totals = ops.affine(terms, weights, ops.gather(table, p)).named("totals")
+    return Label.of_least(totals, np.concatenate([[k], labels, np.full(n, k)]), row.listed, k)
 
 
 def _retested(op: ir.ClearsBand, squares: Squares, terms: Terms, tiles: list[Node]) -> Node:
@@ -70,7 +76,7 @@ def _retested(op: ir.ClearsBand, squares: Squares, terms: Terms, tiles: list[Nod
     """
     columns, dtype = terms.columns, squares.space.dtype
     assert columns is not None
-    exempt = ops.mul(retests.exemptions(squares.blocks, columns, dtype), retests.OWN_CLASS_OFFSET)
+    exempt = ops.mul(retests.exemptions(squares.blocks, columns, dtype), OWN_CLASS_OFFSET)
     of_label = ops.gather(exempt, ops.reshape(squares.label, shape=()))
     clearances = ops.add(ops.concat(*tiles, axis=1), of_label)
     values = narrowing.lowered_values(squares, terms)
