@@ -84,11 +84,15 @@ def _contest(case: Node, answer: Answer, unknown: int) -> Answer:
     terms, matrix, offsets = operands(totals, "Affine", 3, "the totals of a contest")
     stored, _ = operands(offsets, "Gather", 2, "a row of a table")
     weights, table = known.exact(matrix), known.exact(stored)
-    is_row = offsets.axis == 0 and offsets.shape == totals.shape == (ROWS, count) and table.ndim == 2
+    is_row = (
+        offsets.axis == 0 and offsets.shape == totals.shape == (ROWS, count) and table.ndim == 2
+    )
     has_terms = terms.op == "Concat" and terms.axis == 1 and terms.inputs[-1].shape == (ROWS, 1)
     require(is_row and has_terms and case.axis == 1, totals, "the totals of a contest")
     steep, answers = -weights[-1, 0], answer.classes != unknown
-    is_first = not (answers[0] or weights[:-1, 0].any() or weights[-1, 1:].any() or table[:, 0].any())
+    is_first = not (
+        answers[0] or weights[:-1, 0].any() or weights[-1, 1:].any() or table[:, 0].any()
+    )
     is_raised = weights[-2].min() >= 0 and table[:, answers].min() >= 0
     require(is_first and is_raised and steep >= 1, totals, "a contest that a far row loses")
     # `row_of` bounds each coordinate, and so the square and the excess, even for such a row.

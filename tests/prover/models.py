@@ -21,7 +21,7 @@ from smnn_compile.targets.onnx.schedule import schedule
 from tests import curved
 from tests.support import stripes
 
-QUICK = {"vertices": 14, "effort": 0.1, "complex": "witness"}
+QUICK = {"vertices": 36, "effort": 0.1, "complex": "witness"}
 ROWS = {"vertices": "all", "complex": "witness"}
 
 
@@ -40,17 +40,18 @@ def pixels():
     return 1.0 * (X > 0.6), y
 
 
-def mixed():
+def mixed(words=3):
     X, y = plain()
     frame = pd.DataFrame(X * [1, 1000, 1], columns=["a", "b", "c"])
-    frame["word"] = np.array(["x", "y", "z"])[np.arange(len(y)) % 3]
+    frame["word"] = [f"w{row % words}" for row in range(len(y))]
     frame.loc[::7, "b"] = np.nan
     return frame, y
 
 
 FORMS = {
-    "every pair": (plain, QUICK | {"radius": 0.05, "vertices": 6}),
-    "every pair, wide": (pixels, QUICK | {"radius": 0.2, "vertices": 4, "dtype": "float64"}),
+    "contest": (plain, QUICK | {"radius": 0.05, "vertices": 6}),
+    "contest, wide": (pixels, QUICK | {"radius": 0.2, "vertices": 4, "dtype": "float64"}),
+    "contest, mixed": (mixed, QUICK | {"tolerance": "a=0.02,b=9,c=0", "vertices": 14}),
     "product": (plain, QUICK | {"radius": 0.05}),
     "norm 1, explained": (plain, QUICK | {"radius": 0.05, "norm": 1, "explain": True}),
     "scaled, float64": (plain, QUICK | {"radius": 0.1, "scale": "standard", "dtype": "float64"}),
@@ -59,6 +60,7 @@ FORMS = {
         QUICK | {"tolerance": "a=0.02,b=9,c=0", "range": "a=0:1"},
     ),
     "unused columns": (plain, QUICK | {"radius": 0.05, "range": (0, 1), "vertices": 6}),
+    "many columns": (lambda: mixed(13), QUICK | {"tolerance": "a=0.02,b=9,c=0", "vertices": 4}),
     "differences": (twins, ROWS | {"radius": 0.01}),
     "differences, float64": (twins, ROWS | {"radius": 1e-9, "norm": "inf", "dtype": "float64"}),
     "narrowed": (pixels, QUICK | {"radius": 0.6, "range": (0, 1), "vertices": 6}),

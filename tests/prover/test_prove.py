@@ -62,9 +62,16 @@ def test_a_rewritten_file_still_proves(form, rewrite, tmp_path):
     assert proof.proved, proof
 
 
+def ops_of(form):
+    nodes = mutants.label_nodes(onnx.load_from_string(built(form).content))
+    return {node.op_type for node in nodes}
+
+
 def test_the_forms_reach_every_schedule():
     nets = {form: built(form).definition.net for form in FORMS if form != "lines"}
     assert built("unused columns").unused
+    assert "Transpose" in ops_of("many columns")
+    assert "ReduceMin" in ops_of("product") - ops_of("contest")
     assert not nets["differences"].by_product
     assert nets["narrowed"].retested >= len(nets["narrowed"].vertices)
     assert 0 < nets["retested"].retested < len(nets["retested"].vertices)
@@ -119,7 +126,9 @@ def shrunk(owner, name, share, monkeypatch):
     ("owner", "name", "share", "form", "by_product"),
     [
         (Errors, "product", 0, "product", True),
-        (Errors, "product", 0, "every pair", True),
+        (Errors, "product", 0, "contest", True),
+        (Errors, "product", 0.25, "contest", True),
+        (Errors, "product", 0.25, "contest, mixed", True),
         (Errors, "product", 0.25, "product", True),
         (Errors, "product", 0.25, "tolerances", True),
         (Errors, "product", 0.25, "retested", True),
@@ -141,9 +150,9 @@ def test_too_little_slack_is_refused(owner, name, form, by_product, share, monke
 def test_a_table_that_leaves_out_its_vertices_rounding_is_refused(monkeypatch):
     # It matters for close rivals near the centre, under a band that is far wider than that.
     X = np.array([[-1, -1], [1, 1], [0, 1], [0, -1]], float)
-    vertices = (1e-4 + 1e-7 * np.arange(40).reshape(20, 2)).astype(np.float32).astype(float)
+    vertices = (1e-4 + 1e-7 * np.arange(80).reshape(40, 2)).astype(np.float32).astype(float)
     model = smnn_compile.build(X, [0, 1, 0, 1], radius=0.3, norm="inf", vertices=2)
-    net = SimplicialNet(model.definition.net.space, 2, vertices, np.arange(20) % 2, by_product=True)
+    net = SimplicialNet(model.definition.net.space, 2, vertices, np.arange(40) % 2, by_product=True)
     assert proof_of(emitted(model, net)).proved
     shrunk(spans, "span_blur", 0, monkeypatch)
     assert not proof_of(emitted(model, net)).proved

@@ -78,3 +78,16 @@ def test_optimizing_a_real_net_changes_no_bit(data):
     after = optimize(before)
     assert size(after) < size(before)
     np.testing.assert_equal(interpret(after, rows + 0.01), interpret(before, rows + 0.01))
+
+
+@pytest.mark.parametrize(
+    ("width", "shape", "transposed"),
+    [(4, (20,), True), (30, (4, 5), True), (30, (3,), False), (400, (20,), False)],
+)
+def test_many_columns_are_gathered_as_rows(width, shape, transposed):
+    rng = np.random.default_rng(0)
+    rows, index = rng.random((3, width), "float32"), rng.integers(width, size=shape)
+    taken = ops.gather(placeholder("X", "float32", width), constant(index), axis=1)
+    after = passes.transpose_gathers(Schedule({"out": taken}))
+    assert any(node.op is ops.transpose for node in after.nodes) == transposed
+    np.testing.assert_array_equal(interpret(after, rows)["out"], rows[:, index])

@@ -21,7 +21,7 @@ from smnn_compile.rounding.counts import Errors
 from smnn_compile.targets.onnx.emit import emit
 from smnn_compile.targets.onnx.schedule import blocks, retests, schedule
 from smnn_compile.targets.onnx.schedule.vertices import spans
-from smnn_compile.targets.onnx.tensors import Schedule, ops, placeholder
+from smnn_compile.targets.onnx.tensors import Schedule, placeholder
 from smnn_compile.verify.comparison import expect
 from tests.ir.interpreter import interpret
 from tests.support import check_file_of, datasets, run_graph, stripes
@@ -154,12 +154,12 @@ def test_a_narrowed_band_that_is_a_little_too_narrow_is_caught(norm, retested, m
     assert any("exact check fails" in text for text in check_file_of(net, net, rows).problems)
 
 
-def test_the_first_flags_are_found_in_order():
-    flags = np.random.default_rng(0).random((50, 12)) < np.linspace(0, 1, 50)[:, None]
-    grid = ops.reshape(placeholder("X", "float32", 12), shape=retests._padded(12))
-    chosen = retests._first_flagged(grid, 5)
-    found = run_graph(Schedule({"chosen": chosen}))(flags)
-    assert found["chosen"].tolist() == [[*np.flatnonzero(row), *[11] * 5][:5] for row in flags]
+@pytest.mark.parametrize(("m", "count"), [(1, 1), (2, 2), (9, 9), (12, 5), (13, 1), (101, 16)])
+def test_the_first_flags_are_found_in_order(m, count):
+    flags = np.random.default_rng(0).random((50, m)) < np.linspace(0, 1, 50)[:, None]
+    chosen = retests._first_flagged(placeholder("X", "float32", m), count)
+    found = run_graph(Schedule({"chosen": chosen}))(flags)["chosen"]
+    assert found.tolist() == [[*np.flatnonzero(row), *[m - 1] * count][:count] for row in flags]
 
 
 @pytest.mark.parametrize("norm", [1.0, math.inf])

@@ -67,7 +67,9 @@ def _first_flagged(flags: Node, count: int) -> Node:
     rank_in_run = ops.reshape(ops.sub(ranks, ops.pick(before, run, axis=1)), shape=(count, 1))
 
     steps = np.arange(size)
-    members = ops.gather(constant(np.minimum(starts[:, None] + steps, m - 1), np.int32, "runs"), run)
+    members = ops.gather(
+        constant(np.minimum(starts[:, None] + steps, m - 1), np.int32, "runs"), run
+    )
     in_run = ops.pick(flags, ops.reshape(members, shape=(count * size,)), axis=1)
     running = totals(ops.reshape(in_run, shape=(count, size)), steps + 1)
     place = count_within(running, rank_in_run, steps < size - 1)

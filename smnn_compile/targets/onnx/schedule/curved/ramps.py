@@ -63,7 +63,9 @@ class Ramps:
     def _of(self, *sets: Curves) -> Node:
         space, lifted = self.space, self.row.lifted
         order = self._grid.ravel() if self._in_grid else slice(None)
-        j, start, stop = np.hstack([[x.feature[order], x.start[order], x.stop[order]] for x in sets])
+        j, start, stop = np.hstack(
+            [[x.feature[order], x.start[order], x.stop[order]] for x in sets]
+        )
         j = j.astype(np.int32)
         slopes = 1 / ((stop - start) * space.weights[j])
         biases = (space.centre[j] - (start + stop) / 2) / (stop - start)

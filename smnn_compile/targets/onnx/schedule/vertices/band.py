@@ -15,7 +15,7 @@ from smnn_compile.targets.onnx.schedule.vertices.squares import NO_CLASS, Listed
 from smnn_compile.targets.onnx.tensors import Node, constant, ops
 
 SMALL_NET = 32  # vertices
-# Over the type's ε, this is the excess's weight. It blurs the enclosure far less than rounding does.
+# The excess's weight is this over the type's ε, so it blurs the enclosure less than rounding does.
 STEEP = 2.0**27
 
 
@@ -63,10 +63,10 @@ def _by_contest(op: ir.ClearsBand, squares: Squares) -> Label:
     spans = (1 + g) * (space.spans(V[:, None] - V) + op.lead) + blur[:, None] + blur
     rivals = np.where(labels[:, None] != labels, -spans - space.underflow, OWN_CLASS_OFFSET)
     table = np.column_stack([np.zeros(n), OWN_CLASS_OFFSET * (1 - np.eye(n)), rivals])
-    table = ops.gather(constant(table, space.dtype, "table"), constant(squares.blocks.items))
+    by_column = ops.gather(constant(table, space.dtype, "table"), constant(squares.blocks.items))
     terms = ops.concat(row.lifted, row.square, row.excess, axis=1)
     p = ops.argmin(squares.values, axis=1).named("p")
-    totals = ops.affine(terms, weights, ops.gather(table, p)).named("totals")
+    totals = ops.affine(terms, weights, ops.gather(by_column, p)).named("totals")
     return Label.of_least(totals, np.concatenate([[k], labels, np.full(n, k)]), row.listed, k)
 
 
