@@ -70,6 +70,6 @@ def _partner(name: str) -> str | None:
 
 def _read_manifest(path: Path) -> dict[str, str]:
     try:
-        return dict(json.loads(path.read_bytes()))
+        return {**json.loads(path.read_bytes())}
     except (FileNotFoundError, ValueError, TypeError):
         return {}

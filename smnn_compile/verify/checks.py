@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,15 +16,14 @@ from smnn_compile.verify.comparison import compare, expect
 from smnn_compile.verify.edges import last_answered
 from smnn_compile.verify.oracle import Oracle
 from smnn_compile.verify.probes import probes
-from smnn_compile.verify.search import Pair, closest_pair
+from smnn_compile.verify.search import closest_pair
 
 SAMPLE_ROWS = 256
 # Exact arithmetic is slow, so rows with more features than this are checked in smaller numbers.
 EXACT_FEATURES = 24
 
 
-@dataclass(frozen=True)
-class Effort:
+class Effort(NamedTuple):
     probes: int
     pairs: int
     rounds: int
@@ -33,6 +32,12 @@ class Effort:
 
 QUICK = Effort(probes=300, pairs=32, rounds=1, edges=64)
 THOROUGH = Effort(probes=3000, pairs=256, rounds=8, edges=512)
+
+
+class Pair(NamedTuple):
+    distance: float
+    inputs: np.ndarray  # two raw rows
+    labels: tuple[int, ...]
 
 
 @dataclass
@@ -102,21 +107,18 @@ def check_runners(
     failed: dict[str, str] = {}
     owed: list[np.ndarray] = []  # of the rows that the reference must answer, which were excused
 
-    def rounded(X: np.ndarray) -> np.ndarray:
-        return np.where(whole, np.rint(X), X) if coarse else X
-
-    def run(X: np.ndarray) -> Outputs:
-        return runners[searched](rounded(X))
-
     def snap(features: np.ndarray) -> np.ndarray:
-        """The rows that `run` answers for."""
-        return np.where(whole[space.source], np.rint(features), features)
+        """The nearest rows that the code takes."""
+        return np.where(whole[space.source], np.rint(features), features) if coarse else features
+
+    def run(features: np.ndarray) -> Outputs:
+        return runners[searched](space.decode(snap(features)))
 
     def classify(features: np.ndarray) -> np.ndarray:
-        return run(space.decode(features))["label"]
+        return run(features)["label"]
 
     def compare_on(X: np.ndarray, among: Mapping[str, Runner]) -> None:
-        X = rounded(X)
+        X = np.where(whole, np.rint(X), X) if coarse else X
         first, inverse = distinct_rows(X)
         expected = expect(oracle, X[first])
         for name, runner in among.items():
@@ -160,14 +162,14 @@ def check_runners(
                 )
         pair = closest_pair(oracle, classify, starts, effort.pairs, effort.rounds, rng)
         if pair is not None:
-            a, b = ends = snap(pair.inputs)
-            pair = Pair(float(space.moves.between(a, b)), ends, pair.labels)
-        result.closest_pair = pair and pair._replace(inputs=space.decode(pair.inputs))
-        if pair is not None and pair.distance <= space.radius:
-            result.problems.append(
-                f"The promise is broken: inputs {pair.distance:.6g} apart get different classes."
-            )
-    if "margin" in run(generated[:1]):
+            distance = float(space.moves.between(*snap(pair)))
+            labels = tuple(classify(pair).tolist())
+            result.closest_pair = Pair(distance, space.decode(snap(pair)), labels)
+            if distance <= space.radius:
+                result.problems.append(
+                    f"The promise is broken: inputs {distance:.6g} apart get different classes."
+                )
+    if "margin" in run(starts[:1]):
         result.problems += _overstated(oracle, run, snap, np.vstack([edges, starts]), count, rng)
     return result
 
@@ -181,15 +183,10 @@ def _overstated(
     rng: np.random.Generator,
 ) -> list[str]:
     """Test margins exactly, on some of these rows and where the file's own guess changes."""
-    space = oracle.space
-
-    def guess(features: np.ndarray) -> np.ndarray:
-        return run(space.decode(features))["guess"]
-
     rows = rows[np.isfinite(rows).all(axis=1)]
-    ties = last_answered(oracle, guess, rows, count // 2, rng)
+    ties = last_answered(oracle, lambda X: run(X)["guess"], rows, count // 2, rng)
     rows = snap(np.vstack([ties, rows[: count // 2], rng.permutation(rows)[: count // 2]]))
-    outputs = run(space.decode(rows))
+    outputs = run(rows)
     claimed = outputs["margin"] > 0
     if not claimed.any():
         return []
@@ -197,7 +194,8 @@ def _overstated(
     failed = oracle.prove(rows, outputs["guess"][claimed], margins).failed
     if failed is None:
         return []
-    return [f"The exact check fails: the margin of ({_cells(space, rows[failed])}) is too large."]
+    cells = _cells(oracle.space, rows[failed])
+    return [f"The exact check fails: the margin of ({cells}) is too large."]
 
 
 def _cells(space: Space, features: np.ndarray) -> str:

@@ -16,12 +16,6 @@ HALVINGS = 16
 MOST_KEPT, MOST_CELLS = 32, 2**21
 
 
-class Pair(NamedTuple):
-    distance: float
-    inputs: np.ndarray  # [2, d]
-    labels: tuple[int, int]
-
-
 def closest_pair(
     oracle: Oracle,
     classify: Classifier,
@@ -29,8 +23,8 @@ def closest_pair(
     count: int,
     rounds: int,
     rng: np.random.Generator,
-) -> Pair | None:
-    """It starts from these features, and from where the net's band should be narrowest."""
+) -> np.ndarray | None:
+    """Two rows of features. It starts from these, and from where the band should be narrowest."""
     space = oracle.space
     parts = space.moves.parts
     promise = Promise(space.radius * parts.fixed, parts.share, space.norm, oracle.k, *space.ends)
@@ -40,11 +34,7 @@ def closest_pair(
     seeds = np.vstack([rows[np.isfinite(rows).all(axis=1)], *best])
     for _ in track(range(rounds), "searching for a broken promise"):
         seeds, best = search.improved(seeds, best)
-    if not best.size:
-        return None
-    a, b = ends = space.settle(best[:, 0])
-    first, second = classify(ends)
-    return Pair(float(space.moves.between(a, b)), ends, (int(first), int(second)))
+    return space.settle(best[:, 0]) if best.size else None
 
 
 class Search(NamedTuple):

@@ -128,3 +128,10 @@ def test_one_kind_of_export_keeps_anothers_files(name, c_first, tmp_path):
         assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
         export(c, force=True)
         export(c)
+
+
+@pytest.mark.parametrize("damage", ["[[1, 2]]", "7", "{"])
+def test_a_damaged_manifest_vouches_for_no_file(damage, tmp_path):
+    (tmp_path / ".smnn-export.json").write_text(damage)
+    write(tmp_path, {"m.c": b"new"}, [], mode=0o644, force=False)
+    assert list(json.loads((tmp_path / ".smnn-export.json").read_text())) == ["m.c"]

@@ -141,7 +141,7 @@ def closest_distance(original, content, rng):
         if "onnxruntime" not in type(error).__module__:
             raise
         return np.inf
-    return pair.distance if pair else np.inf
+    return np.inf if pair is None else float(space.moves.between(*pair))
 
 
 if __name__ == "__main__":

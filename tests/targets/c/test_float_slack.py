@@ -3,15 +3,19 @@
 import numpy as np
 import pytest
 
+from smnn_compile.bounds.margins import Tie
 from smnn_compile.geometry.curves import Curves
 from smnn_compile.geometry.moves import Moves
 from smnn_compile.geometry.norms import DUAL
 from smnn_compile.geometry.space import Box, Space
+from smnn_compile.kinds import explaining, to_ir
 from smnn_compile.nets.curved.net import CurvedNet
 from smnn_compile.nets.simplicial.net import SimplicialNet
 from smnn_compile.rounding.floats import to_grid
+from smnn_compile.targets.c import floating
 from smnn_compile.verify.checks import Effort, check_runners
 from tests.targets.c.test_curves import firmware_of
+from tests.targets.c.test_rules import answers
 
 EFFORT = Effort(probes=160, pairs=1, rounds=0, edges=300)
 
@@ -53,3 +57,16 @@ def test_the_last_floats_pass_the_exact_check(name):
     result = check_runners(firmware.oracle, {"C": firmware.compile(["-O0"])}, [], EFFORT)
     assert result.problems == []
     assert result.exact_rows > 50 or name == "underflow"  # there, no row may be answered
+
+
+@pytest.mark.parametrize("tie", [Tie(0.1, 0, 0, 0), Tie(0, 0, 0.5, 0), Tie(0, 0, 0, 0.01)], ids=str)
+def test_a_margin_and_its_floor_also_clear_whatever_could_tie_the_guess(tie, monkeypatch):
+    monkeypatch.setattr(Tie, "of", lambda *_, **__: tie)
+    net, X = explaining(witness(0.5, 0.3)), np.random.default_rng(0).uniform(-1, 1, (5000, 3))
+    graph = to_ir(net).only("label", "guess", "margin")
+    move = answers(floating.program(graph, "m"), X)["margin"] * net.space.unit
+    V = net.space.place(net.vertices)
+    near, far = np.sort(np.square(net.space.place(X)[:, None] - V).sum(axis=2)).T
+    spare = far - near - 2 * move * np.linalg.norm(V[0] - V[1])
+    assert (move > 0).mean() > 0.5
+    assert (spare > tie.of_nearest * near + tie.of_move * move**2 + tie.fixed)[move > 0].all()
