@@ -29,9 +29,8 @@ def choose_vectors(oracle: Oracle, run: Runner) -> Vectors:
     labels = run(pool)["label"]
     # Deal the classes out in turn, so that each is met.
     turn = np.empty(len(pool), int)
-    turn[np.argsort(labels, kind="stable")] = np.concatenate(
-        [np.arange(n) for n in np.bincount(labels)]
-    )
+    for label in np.unique(labels):
+        turn[labels == label] = np.arange(np.sum(labels == label))
     plain = pool[np.argsort(turn, kind="stable")[:PLAIN_ROWS]]
 
     edges = _beside_edges(oracle, run, pool, labels, rng)

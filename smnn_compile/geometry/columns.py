@@ -67,16 +67,19 @@ class Columns:
 
     def levels(self, column: int) -> list[int]:
         """A categorical column's indices. A gap is one more category."""
-        return [*range(self.sizes[column]), *[GAP] * int(self.gaps[column])]
+        indices = list(range(self.sizes[column]))
+        return [*indices, GAP] if self.gaps[column] else indices
 
     @cached_property
     def _features(self) -> np.ndarray:
         features = []
         for j in np.flatnonzero(self.used).tolist():
-            size = self.sizes[j]
-            codes = self.levels(j) if size else [VALUE, *[GAP] * int(self.gaps[j])]
-            # Of two categories, the second's indicator says all.
-            features += [(j, code) for code in codes[int(size > 0 and len(codes) == 2) :]]
+            codes = self.levels(j)
+            if not self.sizes[j]:
+                codes.insert(0, VALUE)
+            elif len(codes) == 2:
+                del codes[0]  # of two categories, the second's indicator says all
+            features += [(j, code) for code in codes]
         return np.array(features).T
 
     @property

@@ -25,7 +25,7 @@ class Steps(NamedTuple):
     @property
     def bad(self) -> int:
         """The greatest cell is no reading, and always gives unknown."""
-        return (1 << self.bits - 1) - 1
+        return (1 << (self.bits - 1)) - 1
 
     @property
     def gap(self) -> int:

@@ -37,9 +37,8 @@ def prove(net: LineNet, X: np.ndarray, labels: np.ndarray, reaches: np.ndarray) 
     candidates = labels * net.pieces + np.arange(net.pieces)[:, None]
     rooms = [scores[rows, p] - (rivals + K[p] * distances[:, None]).max(axis=1) for p in candidates]
     room, piece = np.max(rooms, axis=0), candidates[np.argmax(rooms, axis=0), rows]
-    weights = sum(
-        stack.inner.size + stack.outer.size for stack in (net.lines, *net.stacks.values())
-    )
+    stacks = [net.lines, *net.stacks.values()]
+    weights = sum(stack.inner.size + stack.outer.size for stack in stacks)
     worst = np.argsort(room)[: EXACT_PRODUCTS // weights + 1]
     for i, found in zip(worst, _scores(net, X[worst]), strict=True):
         if not (found[piece[i]] - found > exact(K[piece[i]] * distances[i]))[~own[i]].all():

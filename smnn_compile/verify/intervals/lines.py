@@ -37,10 +37,8 @@ def expectations(net: LineNet) -> Callable[[np.ndarray], Expectation]:
         worst = error.max(axis=1, keepdims=True)
         noise = net.space.errors.softmax(k)
         factor = np.exp(np.minimum(2 * worst, 700))
-        low, high = (
-            np.pad(p, [(0, 0), (0, 1)]) for p in (shares / factor - noise, shares * factor + noise)
-        )
-        probabilities = np.pad(shares, [(0, 0), (0, 1)])
+        bounds = shares, shares / factor - noise, shares * factor + noise
+        probabilities, low, high = (np.pad(part, [(0, 0), (0, 1)]) for part in bounds)
         must, may = np.ones((2, len(Z)), bool)
         if net.has_band:
             margins = reference.band_margins(scores, net.pieces, K, width)

@@ -48,9 +48,8 @@ def band_margins(
     score p − score q − K(p, q)·r/2 over the pieces q of other classes, less the `room` of both.
     """
     leader, rows = scores.argmax(axis=1) // pieces, np.arange(len(scores))
-    rivals = np.where(
-        np.arange(scores.shape[1]) // pieces == leader[:, None], -np.inf, scores + room
-    )
+    classes = np.arange(scores.shape[1]) // pieces
+    rivals = np.where(classes == leader[:, None], -np.inf, scores + room)
     own, lowered = (leader * pieces + i for i in range(pieces)), scores - room
     return np.column_stack(
         [lowered[rows, p] - (rivals + lipschitz[p] * r / 2).max(axis=1) for p in own]

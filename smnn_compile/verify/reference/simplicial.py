@@ -32,9 +32,8 @@ def narrowed_spans(
 ) -> np.ndarray:
     """2·Σ|v|·room over the columns whose end is near, plus ‖free ⊙ v‖∗ for the others' widths."""
     cramped = 2 * (np.abs(v) * np.where(near, rooms, 0)).sum(axis=1)
-    return np.asarray(
-        cramped + cdist(v * free, np.zeros((1, v.shape[1])), _DUAL_METRIC[norm])[:, 0]
-    )
+    rest = cdist(v * free, np.zeros((1, v.shape[1])), _DUAL_METRIC[norm])[:, 0]
+    return np.asarray(cramped + rest)
 
 
 def class_squares(squares: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:

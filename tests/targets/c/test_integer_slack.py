@@ -162,7 +162,8 @@ def test_the_curved_net_wins_on_the_whole_box_of_every_value_of_an_x(coarse, mon
     scales = {"weights": (2e5, 1.2e4), "values": (2e5, 30)}
     if coarse in scales:
         scale, size = scales[coarse]
-        monkeypatch.setattr(planes.Planes, "_scales", (scale, size / (net.curves.top / 2)))
+        monkeypatch.setattr(planes.Planes, "scale", scale)
+        monkeypatch.setattr(planes.Planes, "gains", size / (net.curves.top / 2))
     if coarse == "x":
         steps_of = planes.steps_of
         monkeypatch.setattr(planes, "steps_of", lambda s, steps, *r: steps_of(s, 150 * steps, *r))

@@ -28,7 +28,7 @@ def program(
     bent = any(isinstance(op, ops.Bend) for op in graph.ops)
     kernel = (curved if bent else witness).kernel(graph, source, list(whole), list(large))
     steps = kernel.steps
-    counts = steps.whole | np.isin(np.arange(len(steps.used)), whole) & steps.used
+    counts = steps.whole | (steps.used & np.isin(np.arange(len(steps.used)), whole))
     readings = Readings(steps, counts, kernel.space.dtype)
     front = source.render(
         "integer/readings.c", steps=steps, maps=readings.maps, rest_bits=REST_BITS

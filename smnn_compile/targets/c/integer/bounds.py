@@ -10,6 +10,7 @@ import numpy as np
 from smnn_compile.bounds.margins import Tie
 from smnn_compile.errors import InputError
 from smnn_compile.geometry import norms
+from smnn_compile.geometry.columns import VALUE
 from smnn_compile.geometry.moves import enclosing_ball
 from smnn_compile.geometry.neighbours import RivalSearch
 from smnn_compile.targets.c.integer.lattice import HAIR, MIDDLE, Lattice
@@ -104,7 +105,7 @@ class Bounds:
                 continue
             for dropped in range(fraction, 31) if norm == 2 else [0]:
                 squares = sum(((term + (1 << dropped) - 1) >> dropped) ** 2 for term in terms)
-                root = math.isqrt(squares) + 1 << max(dropped - fraction, 0)
+                root = (math.isqrt(squares) + 1) << max(dropped - fraction, 0)
                 if norm != 2 or (squares < 2**32 and root < MOST_SPAN):
                     return Shifts(fraction, dropped)
         return None
@@ -125,9 +126,7 @@ class Bounds:
     @property
     def ends(self) -> tuple[np.ndarray, np.ndarray]:
         """The box, rounded outwards. An end that is cut short is still too far to narrow."""
-        low, high = (
-            np.clip(self.lattice.place(e), -(2**20), 2**20) for e in self.lattice.space.ends
-        )
+        low, high = np.clip(self.lattice.place(np.stack(self.lattice.space.ends)), -(2**20), 2**20)
         return np.floor(low - HAIR).astype(np.int64), np.ceil(high + HAIR).astype(np.int64)
 
     @property
@@ -184,9 +183,8 @@ class Bounds:
         """The share of the answers that the lattice takes, on the lines between rival vertices."""
         space, v = self.lattice.space, np.abs(self._pairs)
         squares, dual = np.maximum((v * v).sum(axis=1), HAIR), norms.DUAL[space.norm]
-        lost = (
-            v.sum(axis=1) + self.slack + (squares / 4 + self.lattice.limit / 16) / 2**self.tie_shift
-        )
+        ties = (squares / 4 + self.lattice.limit / 16) / 2**self.tie_shift
+        lost = v.sum(axis=1) + self.slack + ties
         before = 1 - norms.length(v * space.widths * self.lattice.scale, dual) / squares
         after = 1 - (norms.length(v * self.band, dual) + lost) / squares
         answered = np.maximum(before, 0).sum()
@@ -198,7 +196,7 @@ class Bounds:
         squares = ((self.points - MIDDLE) ** 2).sum(axis=1)
         farthest = math.isqrt(int(squares.max())) + math.isqrt(self.lattice.limit) + 2
         sums = (
-            f.base + f.gain * (max(f.most - f.least, 0) if f.category < -1 else 1)
+            f.base + f.gain * (max(f.most - f.least, 0) if f.category == VALUE else 1)
             for f in self.lattice.features
         )
         bases = min(f.base for f in self.lattice.features)

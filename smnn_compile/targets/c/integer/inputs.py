@@ -32,7 +32,8 @@ class Kernel(NamedTuple):
 def steps_of(space: Space, steps: np.ndarray, whole: np.ndarray, bits: int = 16) -> Steps:
     """From a step for each feature, and whether each numeric column holds whole numbers."""
     sizes = space.columns.sizes * space.used if space.columns else np.zeros(space.d, int)
-    whole, (low, high) = whole & space.used | (sizes > 0), space.column_ends
+    whole = (whole & space.used) | (sizes > 0)
+    low, high = space.column_ends
     offsets = space.centre
     if bits == 32:
         # Such an x is the reading itself. Half of its room is left for a round offset.

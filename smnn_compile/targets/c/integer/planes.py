@@ -8,6 +8,7 @@ import numpy as np
 
 from smnn_compile.bounds.curves import centred_biases, knot_error, score_error
 from smnn_compile.geometry import norms
+from smnn_compile.geometry.curves import Curves
 from smnn_compile.geometry.space import Space
 from smnn_compile.ir import ops
 from smnn_compile.targets.c.integer.inputs import steps_of
@@ -17,7 +18,8 @@ from smnn_compile.targets.c.steps import Steps
 
 # A curve's value is stored with this added. It is also the enclosure's radius.
 MIDDLE = 2**15
-MOST_WEIGHT, MOST_VALUE, MOST_SCORE = 2**15 - 1, 2**14, 15 * 2**26
+MOST_WEIGHT, MOST_SCORE = 2**15 - 1, 15 * 2**26
+MOST_TERM = MOST_WEIGHT * 2**14  # a weight times a curve's value
 # A table's whole part is less than this far from its line.
 TABLE_ERROR = 4
 SAMPLES = 1000
@@ -32,6 +34,10 @@ class Planes:
     @property
     def space(self) -> Space:
         return self.op.scores.box.space
+
+    @property
+    def curves(self) -> Curves:
+        return self.op.scores.box.curves
 
     @cached_property
     def extent(self) -> np.ndarray:
@@ -56,23 +62,29 @@ class Planes:
         return np.asarray(floats + [coding.error for coding in self.codings])
 
     @cached_property
-    def _scales(self) -> tuple[float, np.ndarray]:
-        """Of the scores, and of each curve. A term's bits are shared between weight and value."""
-        scores = self.op.scores
-        halves = scores.box.curves.top / 2
-        terms = np.ptp(scores.planes, axis=0) / 2 * halves
-        size = terms.sum() + np.ptp(centred_biases(scores)) / 2
-        scale = 1 / (max(size / MOST_SCORE, terms.max() / (MOST_WEIGHT * MOST_VALUE)) or 1)
+    def _terms(self) -> np.ndarray:
+        """[d]: the most that each feature adds to a score, less what all have in common."""
+        return np.asarray(np.ptp(self.op.scores.planes, axis=0) / 2 * (self.curves.top / 2))
+
+    @cached_property
+    def scale(self) -> float:
+        """What the scores are multiplied by."""
+        size = self._terms.sum() + np.ptp(centred_biases(self.op.scores)) / 2
+        return float(1 / (max(size / MOST_SCORE, self._terms.max() / MOST_TERM) or 1))
+
+    @cached_property
+    def gains(self) -> np.ndarray:
+        """[d]: the same for each curve. A term's bits are shared between weight and value."""
+        terms = self.scale * self._terms
         # A value's error counts only as far as two planes differ, so the weight gets more bits.
-        values = np.maximum(np.sqrt(scale * terms) / 2, scale * terms / MOST_WEIGHT)
-        return scale, np.maximum(values, 1) / halves
+        values = np.maximum(np.sqrt(terms) / 2, terms / MOST_WEIGHT)
+        return np.asarray(np.maximum(values, 1) / (self.curves.top / 2))
 
     @cached_property
     def _unrounded(self) -> np.ndarray:
         """[n, 1 + d]: each bias and plane, less what all have in common."""
-        scale, gains = self._scales
-        rows = np.column_stack([centred_biases(self.op.scores), self.op.scores.planes / gains])
-        return np.asarray(scale * (rows - (rows.min(axis=0) + rows.max(axis=0)) / 2))
+        rows = np.column_stack([centred_biases(self.op.scores), self.op.scores.planes / self.gains])
+        return np.asarray(self.scale * (rows - (rows.min(axis=0) + rows.max(axis=0)) / 2))
 
     @cached_property
     def biases(self) -> np.ndarray:
@@ -85,24 +97,24 @@ class Planes:
     @property
     def sizes(self) -> np.ndarray:
         """[d]: the greatest size of each curve's value."""
-        return np.asarray(self._scales[1] * self.op.scores.box.curves.top / 2)
+        return np.asarray(self.gains * self.curves.top / 2)
 
     @property
     def slopes(self) -> np.ndarray:
         """[d]: each curve's steepest."""
-        return np.asarray(self._scales[1] * self.op.scores.box.curves.steepest)
+        return np.asarray(self.gains * self.curves.steepest)
 
     @cached_property
     def slack(self) -> int:
         """What a lead can lose to the planes' rounding, and to that of the ONNX file's guess."""
         scores = self.op.scores
         errors = np.ptp(np.rint(self._unrounded) - self._unrounded, axis=0)
-        tie = self._scales[0] * 2 * score_error(scores, scores.few).max()
+        tie = self.scale * 2 * score_error(scores, scores.few).max()
         return math.ceil(errors @ np.append(1, self.sizes) + tie) + 1
 
     @property
     def lead(self) -> int:
-        return math.ceil(self._scales[0] * self.op.lead)
+        return math.ceil(self.scale * self.op.lead)
 
     @property
     def fits(self) -> bool:
@@ -113,14 +125,13 @@ class Planes:
     @cached_property
     def blur(self) -> np.ndarray:
         """[d]: the ONNX file's ramps are the exact ones at inputs up to this far from a reading."""
-        curves = self.op.scores.box.curves
-        return np.maximum.reduceat(knot_error(self.space, curves), curves.first)
+        return np.maximum.reduceat(knot_error(self.space, self.curves), self.curves.first)
 
     @cached_property
     def ends(self) -> list[Polyline]:
         """The box's lower ends, and then its upper ones. It holds the file's own values too."""
         t = half_move(self.op.scores.box)
-        return box_ends(self.op.scores.box.curves, replace(t, fixed=np.maximum(t.fixed, self.blur)))
+        return box_ends(self.curves, replace(t, fixed=np.maximum(t.fixed, self.blur)))
 
     @cached_property
     def box(self) -> list[Segments]:
@@ -129,7 +140,7 @@ class Planes:
 
     @property
     def plain(self) -> list[Segments]:
-        return self._tables(polylines(self.op.scores.box.curves), -1, lean=0)
+        return self._tables(polylines(self.curves), -1, lean=0)
 
     @property
     def plain_errors(self) -> np.ndarray:
@@ -139,7 +150,7 @@ class Planes:
     def _tables(self, lines: list[Polyline], side: int, lean: int) -> list[Segments]:
         return [
             coding.table(line._replace(values=MIDDLE + gain * line.values), side, lean)
-            for coding, line, gain in zip(self.codings, lines, self._scales[1], strict=True)
+            for coding, line, gain in zip(self.codings, lines, self.gains, strict=True)
         ]
 
     @cached_property
@@ -209,14 +220,13 @@ class Planes:
     @cached_property
     def cost(self) -> float:
         """The share of the answers that whole numbers take, on rows spread along the curves."""
-        space, scores, rng = self.space, self.op.scores, np.random.default_rng(0)
-        curves = scores.box.curves
+        space, scores, curves = self.space, self.op.scores, self.curves
+        rng = np.random.default_rng(0)
         # Each row leans towards the corner at which some vertex does best, as real rows do.
         pulls = self.weights / np.maximum(np.abs(self.weights).max(axis=0), 1)
         shares = rng.random((SAMPLES, space.d)) + pulls[rng.integers(len(pulls), size=SAMPLES)] / 2
-        rows = space.decode(
-            space.confine(curves.inverse(np.abs(1 - np.abs(1 - shares)) * curves.top))
-        )
+        shares = np.abs(1 - np.abs(1 - shares))  # reflected into [0, 1]
+        rows = space.decode(space.confine(curves.inverse(shares * curves.top)))
         rows = np.where(self.steps.whole, np.rint(rows), rows)
         X = space.encode(rows)
         inside = (norms.length(space.place(X), 2) < space.reach) & space.in_box(X)

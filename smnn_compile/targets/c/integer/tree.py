@@ -22,7 +22,7 @@ class KdTree(NamedTuple):
         order, splits = np.arange(n), []
         for level in range(depth):
             for i in range(2**level):
-                start, middle, end = ((2 * i + half) * n >> level + 1 for half in range(3))
+                start, middle, end = ((2 * i + half) * n >> (level + 1) for half in range(3))
                 part = order[start:end]
                 axis = int(points[part].var(axis=0).argmax())
                 order[start:end] = part[np.argsort(points[part, axis], kind="stable")]
