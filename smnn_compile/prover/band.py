@@ -74,8 +74,11 @@ class Band(Rivals):
             same = np.array_equal(self.known.exact(found.rivals), [np.hstack([rising, -rising])])
         else:
             same = found.rivals is q
-        require(same, span, "the span of the same rivals")
-        return self._clearances(values, columns, found)
+        tests = self._clearances(values, columns, found)
+        # The values could be in another order than the table from which the span takes its rivals.
+        in_order = np.array_equal(tests.rivals.ravel(), columns % len(self.classes))
+        require(same and in_order, span, "the span of the same rivals")
+        return tests
 
     def _terms_of(self, node: Node) -> list[Term]:
         return terms_of(node, self.known, lambda x: x is self.values or is_fold(x))

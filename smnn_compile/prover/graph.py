@@ -15,7 +15,15 @@ MOST_BYTES, MOST_NODES, MOST_ELEMENTS, MOST_AXES = 500_000_000, 20_000, 2**26, 8
 ROWS = 2**31 - 1
 OPSET = 13
 _SWAPPED = {"Less": "Greater", "GreaterOrEqual": "LessOrEqual"}
-_RESHAPES = ("Flatten", "Squeeze", "Unsqueeze")
+_RESHAPES = ("Reshape", "Flatten", "Squeeze", "Unsqueeze")
+# With other ops, a shape could depend on the batch in ways that one count of rows does not show.
+_OPS = (
+    *("Add", "Sub", "Mul", "Div", "Max", "Neg", "Abs", "Sqrt", "Relu", "Clip", "Softmax"),
+    *("Equal", "Greater", "LessOrEqual", *_SWAPPED, "And", "Or", "Not", "Where"),
+    *("MatMul", "Gemm", "ReduceSum", "ReduceMin", "ReduceMax", "ArgMin", "ArgMax"),
+    *("Gather", "GatherElements", "ScatterElements", "Slice", "Concat", "Transpose", *_RESHAPES),
+    *("Constant", "Identity", "Cast"),
+)
 
 
 class BadFileError(ValueError):
@@ -134,6 +142,8 @@ def _label(graph: onnx.GraphProto) -> Node:
         types = _inferred(proto, {x: nodes[x] for x in proto.input if x})
         for name in proto.output:
             node = _typed(proto.op_type, inputs, name, types[name])
+            require(proto.op_type in _OPS, node, "an op that the prover knows")
+            require(_fits_every_batch(node, attributes), node, "of one shape for every batch")
             # An operand that is left out would shift the later ones.
             nodes[name] = _canonical(node, attributes) if all(proto.input) else _opaque(node)
             held += node.size if node.has_rows or node.op == "Slice" else 0
@@ -167,6 +177,27 @@ def _typed(op: str, inputs: tuple[Node, ...], name: str, kind: onnx.TypeProto) -
     return node
 
 
+def _fits_every_batch(node: Node, attributes: dict[str, Any]) -> bool:
+    """Whether the shapes that were found for `ROWS` rows hold for any number of them."""
+    match node.op, node.inputs:
+        case "Squeeze", (_, *axes):
+            # With no axes, it would also take that of a batch of one.
+            return any(x.size for x in axes)
+        case "Slice", (x, *_):
+            return node.has_rows == x.has_rows
+        case "Gemm", (_, _, bias):
+            # Inference would let a bias of two rows pass, and so would a batch of two.
+            return _broadcast(node, bias) == node.shape
+    return attributes.get("keepdims", 1) in (0, 1)
+
+
+def _broadcast(*nodes: Node) -> tuple[int, ...] | None:
+    try:
+        return np.broadcast_shapes(*(x.shape for x in nodes))
+    except ValueError:
+        return None
+
+
 def _constant(name: str, value: np.ndarray) -> Node:
     return Node("Constant", (), name, value.shape, value.dtype, value=value)
 
@@ -183,7 +214,7 @@ def _canonical(node: Node, attributes: dict[str, Any]) -> Node:
         return inputs[0]
     if op in _SWAPPED:
         return replace(node, op=_SWAPPED[op], inputs=inputs[::-1])
-    if op in ("Reshape", *_RESHAPES):
+    if op in _RESHAPES:
         kept = node.has_rows == inputs[0].has_rows and node.size == inputs[0].size
         return replace(node, op="Reshape", inputs=inputs[:1]) if kept else _opaque(node)
     if op == "Transpose":
@@ -243,8 +274,8 @@ def _slice(node: Node) -> Node:
     if x.op in ("Add", "Sub", "Mul") and x.shape[axis] == 2 and len(indices) == 1:
         # A float64 file computes some ops twice over, to keep an optimizer from deleting them.
         halves = [half for operand in x.inputs if (half := _half(operand, axis))]
-        if len(halves) == 2:
-            return _commuted(replace(node, op=x.op, inputs=tuple(halves)))
+        if len(halves) == 2 and _broadcast(*halves) == node.shape:
+            return _canonical(replace(node, op=x.op, inputs=tuple(halves)), {})
     return replace(node, op="Take", inputs=(x,), axis=axis, value=indices)
 
 

@@ -48,6 +48,9 @@ class Net:
     def spans(self):
         return [[-100.0, 0.3], [0.3, -100.0]]
 
+    def case(self, values):
+        return self.op("ArgMin", values, axis=1)
+
     def least(self, clearances):
         return self.op("ReduceMin", clearances, axes=[1])
 
@@ -61,7 +64,7 @@ class Net:
         z = op("Gemm", op("Where", sane, offsets, 8.0), [[1.0, 0.0]], [0.0, 1.0])
         inside = op("Greater", 4.0, op("MatMul", op("Mul", z, z), [[1.0], [0.0]]))
         values = op("MatMul", z, self.planes())
-        case = op("ArgMin", values, axis=1)
+        case = self.case(values)
         spans = op("Gather", self.spans(), op("Reshape", case, [0]))
         nearest = self.nearest(op("GatherElements", values, case, axis=1), case)
         clear = op("Greater", self.least(op("Sub", values, spans)), nearest)
