@@ -53,7 +53,7 @@ KINDS = {
     "witness, narrowed, tolerance": (600, 12, {"vertices": 30, "tolerance": 0.1, **RANGE}),
     "witness, mixed": (400, 5, {"vertices": 20, "mixed": True}),
     "witness, mixed, tolerance": (400, 30, {"vertices": 20, "mixed": True, "tolerance": 0.01}),
-    "delaunay, gaps": (60, 1, {"vertices": "all", "complex": "delaunay", "mixed": "gaps"}),
+    "delaunay, gaps": (200, 1, {"vertices": "all", "complex": "delaunay", "mixed": "gaps"}),
     "lines, mixed": (200, 4, {"net": "lines", "epochs": 100, "mixed": True}),
     "witness, explained": (400, 5, {"vertices": 20, "mixed": True, "explain": True}),
     "delaunay, explained": (60, 2, {"vertices": "all", "norm": "inf", "explain": True}),
