@@ -1,6 +1,5 @@
 """Train a line net: in the ordinary way at radius 0, and for its Lipschitz bound above."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from smnn_compile.construct.lines.backprop import Network, Tile
 from smnn_compile.construct.lines.shape import Shape
 from smnn_compile.construct.training.adam import Adam
 from smnn_compile.construct.training.rows import Batches
+from smnn_compile.cores import allowed_cores
 from smnn_compile.errors import InputError
 from smnn_compile.nets.lines import plane
 from smnn_compile.nets.lines.stack import Stack
@@ -80,7 +80,7 @@ def train(
 
     The weights change in place, and training can be taken up again from a later `start`, in 0..1.
     """
-    threads = min(MOST_THREADS, os.cpu_count() or 1)
+    threads = min(MOST_THREADS, allowed_cores())
     # The products are too small for BLAS to share out, so whole tiles go to threads instead.
     with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
         network = Network(placement, weights.lines, weights.heads)

@@ -17,8 +17,9 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from contextvars import ContextVar
 from typing import NoReturn, TypeVar
 
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_limits
 
+from smnn_compile.cores import allowed_cores
 from smnn_compile.progress import listening
 
 T = TypeVar("T")
@@ -59,17 +60,13 @@ def without_blas_threads() -> Iterator[int]:
 
 
 def usable_cores() -> int:
-    """Within the CPU affinity and every limit on threads, or 1 where forking is not safe."""
+    """Those that are allowed, or 1 where forking is not safe."""
     if sys.platform != "linux":
         return 1
     # Another thread may hold a lock that a child needs, and a pool's worker has only its own core.
     if len(sys._current_frames()) > 1 or multiprocessing.parent_process():
         return 1
-    limits = [pool["num_threads"] for pool in threadpool_info()]
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-        with suppress(KeyError, ValueError):
-            limits.append(int(os.environ[name]))
-    return min(MOST_CORES, len(os.sched_getaffinity(0)), *(n for n in limits if n and n > 0))
+    return min(MOST_CORES, allowed_cores())
 
 
 def _results(tasks: Sequence[Callable[[], T]], cores: int) -> Generator[T, None, None]:

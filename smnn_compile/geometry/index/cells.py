@@ -4,13 +4,13 @@ The tree knows nothing of what it lists. A `Splitter` cuts cells in two and says
 still matter in each half. The graph then descends a fixed number of steps, with no control flow.
 """
 
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
+from smnn_compile.cores import allowed_cores
 from smnn_compile.geometry.space import Space
 
 MAX_DEPTH = 72
@@ -145,7 +145,7 @@ class _Growth:
         children, upright = [], self.upright_levels == self.depth
         numbers, batches = zip(*_batches(level), strict=True)
         # NumPy does the work, and lets other threads run meanwhile.
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+        with ThreadPoolExecutor(min(allowed_cores(), MOST_THREADS)) as pool:
             splits = list(pool.map(self.split, batches))
         for ids, split in zip(numbers, splits, strict=True):
             child = self.nodes + 2 * np.arange(len(ids))

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from smnn_compile.cores import allowed_cores
 from smnn_compile.errors import DamagedError, InputError
 from smnn_compile.targets.running import Runner
 
@@ -17,6 +18,9 @@ from smnn_compile.targets.running import Runner
 def onnxruntime_session(content: bytes, threads: int = 0) -> Any:
     onnxruntime = _installed("onnxruntime")
     options = onnxruntime.SessionOptions()
+    # With 0 it takes every physical core, whatever limit the user has set.
+    if not threads and (allowed := allowed_cores()) < (os.cpu_count() or 1):
+        threads = allowed
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # errors reach us as exceptions
     try:
