@@ -93,13 +93,14 @@ def _contest(case: Node, answer: Answer, unknown: int) -> Answer:
     is_first = not (
         answers[0] or weights[:-1, 0].any() or weights[-1, 1:].any() or table[:, 0].any()
     )
-    is_raised = weights[-2].min() >= 0 and table[:, answers].min() >= 0
+    is_raised = weights[-3:-1].min() >= 0 and table[:, answers].min() >= 0
     require(is_first and is_raised and steep >= 1, totals, "a contest that a far row loses")
     # `row_of` bounds each coordinate, and so the square and the excess, even for such a row.
     coordinate = 2 * MOST_COORDINATE
     most = np.abs(weights).sum(axis=0).max() * len(weights) * coordinate**2 + np.abs(table).max()
     require(most < known.arithmetic.largest / 2, totals, "sure to be finite")
-    lowest = 2 * coordinate * np.abs(weights[:-2, answers]).sum(axis=0).max() + 1
+    # Only z's terms can be negative. `pairs` checks that the terms are the ones named above.
+    lowest = 2 * coordinate * np.abs(weights[:-3, answers]).sum(axis=0).max() + 1
     conditions = [_below(terms.inputs[-1], 2 * lowest / steep), *answer.conditions]
     return answer._replace(conditions=conditions, totals=totals)
 

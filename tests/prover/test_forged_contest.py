@@ -56,6 +56,7 @@ def test_the_honest_net_is_proved_up_to_its_band():
         ("weights", (EXCESS, LOW), 1, (-0.001, 0.08)),
         ("weights", (EXCESS, HIGH_RIVAL), -1, (-0.001, 0.08)),
         ("weights", (ONE, OUTSIDE), 1e30, None),
+        ("weights", (ONE, slice(1, None)), -1, None),
         ("weights", (EXCESS, OUTSIDE), -1, None),
         ("weights", (EXCESS, OUTSIDE), -1e300, None),
     ],

@@ -167,6 +167,13 @@ def test_a_band_that_leaves_out_the_inputs_rounding_is_refused():
     assert 0.99 < proof_of(emitted(model, replace(net, space=space))).multiple < 1
 
 
+def test_a_contest_of_far_vertices_is_proved():
+    model = built("contest")
+    net = model.definition.net
+    far = (1e4 * net.vertices).astype(np.float32).astype(float)
+    assert proof_of(emitted(model, replace(net, vertices=far))).proved
+
+
 def test_a_lookup_is_not_proved_and_says_why():
     model = smnn_compile.build(*stripes(600, 2), radius=1e-3, vertices="all")
     assert "lookup" in proof_of(model.content).reason
