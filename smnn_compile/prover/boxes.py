@@ -12,7 +12,7 @@ from smnn_compile.prover.graph import ROWS, Node, operands, require, unlike
 from smnn_compile.prover.known import PASSES, own_error
 from smnn_compile.prover.narrowing import dot
 from smnn_compile.prover.planes import distances
-from smnn_compile.prover.ramps import LIMIT, MOST_WEIGHT, Ramps, affine_form, errors_of, source_of
+from smnn_compile.prover.ramps import LIMIT, MOST_WEIGHT, Ramps, affine_forms, errors_of, source_of
 from smnn_compile.prover.rivals import Rivals, Tests, is_band
 from smnn_compile.prover.rows import Row
 
@@ -36,7 +36,7 @@ def _every_pair(shortfalls: Node, row: Row, answer: Answer) -> tuple[float, np.n
     is_pairs = np.array_equal(answer.owners, p) and shortfalls.shape == (ROWS, len(p))
     require(is_pairs, shortfalls, "one for each pair of rivals")
     ramps = Ramps(source_of(shortfalls), row, known)
-    form = affine_form(shortfalls, ramps.node, known, {})
+    (form,) = affine_forms([shortfalls], ramps.node, known)
     lower, upper, offsets = np.split(form.middle, [ramps.count, 2 * ramps.count])
     opposite = np.lexsort((p, q))
     # −½ ≤ lower ≤ upper′ ≤ ½ is a triangle, and a·lower + b·upper′ is least at one of its corners.
@@ -66,13 +66,12 @@ class _BestVertex(Rivals):
         self.slack = known.table(slack).reshape(len(self.classes))
         if self.A.ndim != 2 or not max(np.abs(x).max() for x in (self.A, self.b)) < MOST_WEIGHT:
             raise unlike(self.values, "a product with planes of a fair size")
-        self._forms: dict = {}
+        self._heights = np.zeros((self.ramps.count, self.A.shape[1]))  # for the weakest pair
         self._covers_rounding = cache(self._slack_covers)
 
     def weakest(self) -> tuple[float, np.ndarray]:
         factor, (p, q) = self.least_factor(np.column_stack([self.A, self.b]))
-        heights = self._forms[self.centre].middle[: self.ramps.count]
-        corners = self.ramps.corners(heights @ (self.A[p] - self.A[q]))
+        corners = self.ramps.corners(self._heights @ (self.A[p] - self.A[q]))
         return self.ramps.multiple() if factor >= 1 else 0.0, corners
 
     def _slack_covers(self, half: Node) -> bool:
@@ -81,12 +80,12 @@ class _BestVertex(Rivals):
         Each vertex's slack is in only one of a pair's two tests, so it must cover its error twice.
         """
         ramps, arithmetic = self.ramps, self.known.arithmetic
-        of_centre = affine_form(self.centre, ramps.node, self.known, self._forms)
-        of_half = affine_form(half, ramps.node, self.known, self._forms)
+        of_centre, of_half = affine_forms([self.centre, half], ramps.node, self.known)
         heights, zeros = of_centre.middle[: ramps.count], np.zeros((1, *self.centre.shape[1:]))
         is_centre = np.array_equal(of_centre.middle, np.vstack([heights, heights, zeros]))
         is_half = np.array_equal(of_half.middle, np.vstack([-heights, heights, zeros]))
         require(is_centre and is_half and heights.min() >= 0, half, "the half-widths of the box")
+        self._heights = heights
 
         blur = errors_of(of_centre) + errors_of(of_half)
         weights, most, d = np.abs(self.A), heights.sum(axis=0) + blur, self.A.shape[1]

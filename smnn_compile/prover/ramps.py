@@ -5,6 +5,8 @@ promise, each lower ramp at one is at most its upper ramp at the other, as they 
 value of each ramp lies between its two ends for both rows.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from smnn_compile.prover.graph import MOST_ELEMENTS, ROWS, Node, moved, operands, require, upstream
@@ -13,6 +15,7 @@ from smnn_compile.prover.rows import Row
 
 LIMIT = 0.5  # a ramp runs from minus this to this
 MOST_WEIGHT = 2.0**45  # so that no product overflows
+TERMS_AT_ONCE = 32
 _MOVES = ("Reshape", "Take", "Concat")
 _SUMS = ("Add", "Sub", "Neg", "ReduceSum")
 _PRODUCTS = ("Mul", "Affine")
@@ -23,48 +26,75 @@ def source_of(node: Node) -> Node:
     return upstream(node, lambda x: x.op not in _MOVES + _SUMS + _PRODUCTS or not x.has_rows)
 
 
-def affine_form(node: Node, base: Node, known: Known, found: dict[Node, Ball]) -> Ball:
-    """[len(base) + 1, ...]: a weight for each element of the base, and then for a 1.
+def affine_forms(nodes: Sequence[Node], base: Node, known: Known) -> list[Ball]:
+    """[len(base) + 1, ...] each: a weight for each element of the base, and then for a 1.
 
-    The tensor as computed is that sum for some weights in the ball.
+    The tensor as computed is that sum for some weights in the ball. The weights of different
+    elements never mix, so they are followed a few at a time, which saves memory.
     """
-    if node in found:
-        return found[node]
-    arithmetic, weights = known.arithmetic, node.size * base.size
-    require(node.shape[:1] == (ROWS,), node, "a value for each row")
-    require(node.dtype == arithmetic.dtype, node, "of the input's type")
-    require(weights <= MOST_ELEMENTS, node, "a small enough affine map")
-    terms = node.inputs[0].shape[-1] if node.op == "Affine" else 0
-    arithmetic.hold(weights)
-    arithmetic.spend(weights * (PASSES + terms / 10) + STEP_PASSES)
-    middle, radius = _affine_rule(node, base, known, found)
-    require(middle.shape == (base.size + 1, *node.shape[1:]), node, "an op that keeps rows apart")
-    found[node] = ball = Ball(middle, radius + np.zeros(middle.shape))
-    # What underflows does not shrink with the base, so it counts in the weight of the 1.
-    ball.radius[-1] += 2 * arithmetic.eta
-    require(ball.sizes.max() < MOST_WEIGHT, node, "of a fair size")
-    return ball
+    weights = (base.size + 1) * sum(node.size for node in nodes)
+    require(weights <= MOST_ELEMENTS, nodes[0], "a small enough affine map")
+    known.arithmetic.hold(weights)
+    forms = [Ball(*np.empty((2, base.size + 1, *node.shape[1:]))) for node in nodes]
+    for start in range(0, base.size + 1, TERMS_AT_ONCE):
+        terms = _Terms(base, known, start)
+        for node, form in zip(nodes, forms, strict=True):
+            form.middle[terms.numbers], form.radius[terms.numbers] = terms.form(node)
+    return forms
 
 
-def _affine_rule(node: Node, base: Node, known: Known, found: dict[Node, Ball]) -> Ball:
-    if node is base:
-        return Ball(np.eye(base.size + 1, base.size), np.zeros(()))
-    if node.op in _MOVES:
-        balls = [affine_form(x, base, known, found) for x in node.inputs]
-        return Ball(*(moved(node, list(parts)) for parts in zip(*balls, strict=True)))
-    require(node.op in _SUMS + _PRODUCTS, node, "an affine map")
-    balls = []
-    for i, x in enumerate(operands(node, node.op, len(node.inputs), "")):
-        if node.op in _PRODUCTS and i < 2:
-            # A product has one factor that varies, and then a constant.
-            balls.append(known.ball(x) if i else affine_form(x, base, known, found))
-        elif x.has_rows:
-            balls.append(affine_form(x, base, known, found))
-        else:
-            of_one = np.arange(base.size + 1).reshape(-1, *[1] * (len(node.shape) - 1)) == base.size
-            balls.append(Ball(*(of_one * part for part in known.ball(x))))
-        require(balls[-1].sizes.max() < MOST_WEIGHT, x, "of a fair size")
-    return known.rounded(node, balls)
+class _Terms:
+    """Some rows of the forms of the tensors that are affine in a base."""
+
+    def __init__(self, base: Node, known: Known, start: int) -> None:
+        self.base, self.known = base, known
+        self.numbers = np.arange(start, min(start + TERMS_AT_ONCE, base.size + 1))
+        self._is_one = self.numbers == base.size
+        self._found: dict[Node, Ball] = {}
+
+    def form(self, node: Node) -> Ball:
+        if node in self._found:
+            return self._found[node]
+        arithmetic = self.known.arithmetic
+        require(node.shape[:1] == (ROWS,), node, "a value for each row")
+        require(node.dtype == arithmetic.dtype, node, "of the input's type")
+        if self.numbers[0] == 0:
+            self._charge(node)
+        middle, radius = self._rule(node)
+        shape = len(self.numbers), *node.shape[1:]
+        require(middle.shape == shape, node, "an op that keeps rows apart")
+        self._found[node] = ball = Ball(middle, radius + np.zeros(shape))
+        # What underflows does not shrink with the base, so it counts in the weight of the 1.
+        ball.radius[self._is_one] += 2 * arithmetic.eta
+        require(ball.sizes.max() < MOST_WEIGHT, node, "of a fair size")
+        return ball
+
+    def _charge(self, node: Node) -> None:
+        """For all the terms, before the first of them takes any memory."""
+        products = node.inputs[0].shape[-1] if node.op == "Affine" else 0
+        work = node.size * (PASSES + products / 10) + STEP_PASSES / TERMS_AT_ONCE
+        self.known.arithmetic.spend(work * (self.base.size + TERMS_AT_ONCE))
+        self.known.arithmetic.hold(node.size * TERMS_AT_ONCE)
+
+    def _rule(self, node: Node) -> Ball:
+        if node is self.base:
+            return Ball(1.0 * (self.numbers[:, None] == np.arange(node.size)), np.zeros(()))
+        if node.op in _MOVES:
+            balls = [self.form(x) for x in node.inputs]
+            return Ball(*(moved(node, list(parts)) for parts in zip(*balls, strict=True)))
+        require(node.op in _SUMS + _PRODUCTS, node, "an affine map")
+        balls = []
+        for i, x in enumerate(operands(node, node.op, len(node.inputs), "")):
+            if node.op in _PRODUCTS and i < 2:
+                # A product has one factor that varies, and then a constant.
+                balls.append(self.known.ball(x) if i else self.form(x))
+            elif x.has_rows:
+                balls.append(self.form(x))
+            else:
+                of_one = self._is_one.reshape(-1, *[1] * (len(node.shape) - 1))
+                balls.append(Ball(*(of_one * part for part in self.known.ball(x))))
+            require(balls[-1].sizes.max() < MOST_WEIGHT, x, "of a fair size")
+        return self.known.rounded(node, balls)
 
 
 def errors_of(form: Ball) -> np.ndarray:
@@ -81,7 +111,7 @@ class Ramps:
         require(limits == [-LIMIT, LIMIT], clip, "a clip to a half")
         require(len(clip.shape) == 2 and clip.size % 2 == 0, clip, "pairs of ramps")
         lifted = upstream(rising, lambda x: row.is_lifted(x, known))
-        middle, radius = affine_form(rising, lifted, known, {})
+        middle, radius = affine_forms([rising], lifted, known)[0]
         feature, each = middle[: row.d].argmax(axis=0), np.arange(clip.size)
         slopes, biases = middle[feature, each], middle[row.d :].sum(axis=0)
         self.node, self.row, self.count = clip, row, clip.size // 2

@@ -1,5 +1,6 @@
 """A curved net's file is proved, and one with too little slack is not."""
 
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -56,3 +57,16 @@ def test_many_classes_with_one_vertex_each_are_proved():
     net, _ = random_net(n=40, k=40, retested=0)
     metadata = metadata_of(net, 1) | {"classes": [*map(str, range(40)), "unknown"]}
     assert prover.prove(file_of(net), metadata).proved
+
+
+def test_the_memory_of_a_proof_does_not_grow_with_the_square_of_the_ramps():
+    net, _ = random_net(d=250, n=12, ramps=4, retested=0)
+    content = file_of(net)
+    tracemalloc.start()
+    try:
+        assert multiple_of(content, net) >= 1
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    one_table = 8 * (2 * len(net.curves.start)) ** 2
+    assert peak < 2 * one_table
