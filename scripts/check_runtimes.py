@@ -45,7 +45,7 @@ KINDS = {
     "witness, fitted": (400, 2, {"vertices": 150, "effort": 0.2}),
     "witness, wide": (2500, 40, {"vertices": "all"}),
     "witness, norm 1": (700, 8, {"vertices": "all", "norm": 1}),
-    "witness, small": (200, 8, {"vertices": 12}),
+    "witness, small, with words": (200, 8, {"vertices": 12, "mixed": "words"}),
     "witness, norm inf": (200, 8, {"vertices": 40, "norm": "inf"}),
     "delaunay, tolerances and ranges": (300, 3, {"vertices": "all", **TOLERANCES, **RANGE}),
     "witness, narrowed": (600, 12, {"vertices": 30, "radius": 0.5, **RANGE}),
@@ -322,11 +322,14 @@ def build(kind: str) -> smnn_compile.Model:
         # Readings that saturate, so that many are on a bound and narrowing the band gains.
         X = np.clip(3 * X - 1, 0, 1)
     X = X + OFFSET
-    if mixed := options.pop("mixed", False):
+    mixed = options.pop("mixed", False)
+    if mixed in (True, "gaps"):
         X[::7, 0] = np.nan
-    if mixed is True:
+    if mixed in (True, "words"):
         X = X.astype(object)
-        X[:, 1] = rng.choice(np.array(["oak", "ash", "elm", None]), rows)
+        X[:, 1] = rng.choice(
+            np.array(["oak", "ash", "elm", None if mixed is True else "yew"]), rows
+        )
         X[:, 2] = rng.choice(["wet", "dry"], rows)
     # Few columns of these tables tell, but many kinds are there for their width or categories.
     keeping = mock.patch("smnn_compile.compiler.pipeline.useful_columns", lambda p: p.space.used)

@@ -212,6 +212,8 @@ def _canonical(node: Node, attributes: dict[str, Any]) -> Node:
         return _constant(node.name, numpy_helper.to_array(attributes["value"]))
     if op in ("Identity", "Cast") and node.dtype == inputs[0].dtype:
         return inputs[0]
+    if op == "Reshape" and node.shape == inputs[0].shape:
+        return inputs[0]
     if op in _SWAPPED:
         return replace(node, op=_SWAPPED[op], inputs=inputs[::-1])
     if op in _RESHAPES:

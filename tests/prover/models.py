@@ -40,11 +40,12 @@ def pixels():
     return 1.0 * (X > 0.6), y
 
 
-def mixed(words=3):
+def mixed(words=3, gaps=True):
     X, y = plain()
     frame = pd.DataFrame(X * [1, 1000, 1], columns=["a", "b", "c"])
     frame["word"] = [f"w{row % words}" for row in range(len(y))]
-    frame.loc[::7, "b"] = np.nan
+    if gaps:
+        frame.loc[::7, "b"] = np.nan
     return frame, y
 
 
@@ -60,7 +61,10 @@ FORMS = {
         QUICK | {"tolerance": "a=0.02,b=9,c=0", "range": "a=0:1"},
     ),
     "unused columns": (plain, QUICK | {"radius": 0.05, "range": (0, 1), "vertices": 6}),
-    "many columns": (lambda: mixed(13), QUICK | {"tolerance": "a=0.02,b=9,c=0", "vertices": 4}),
+    "many columns": (
+        lambda: mixed(16, gaps=False),
+        QUICK | {"tolerance": "a=0.02,b=9,c=0", "vertices": 4},
+    ),
     "differences": (twins, ROWS | {"radius": 0.01}),
     "differences, float64": (twins, ROWS | {"radius": 1e-9, "norm": "inf", "dtype": "float64"}),
     "narrowed": (pixels, QUICK | {"radius": 0.6, "range": (0, 1), "vertices": 6}),

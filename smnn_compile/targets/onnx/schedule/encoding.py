@@ -31,14 +31,14 @@ def _within(X: Node, limits: Limits) -> Node:
 def _with_indicators(X: Node, columns: Columns) -> tuple[Node, Node | None]:
     """The features, and whether each row's categories are all listed ones."""
     sizes = columns.sizes * columns.used
-    dtype, categorical = X.dtype.name, sizes > 0
-    c, zeros = len(categorical), np.zeros(len(categorical))
-    # Only NaN fails both tests. No other comparison treats it alike on every runtime.
-    present = ops.either(ops.at_most(X, zeros), ops.at_most(zeros, X)).named("present")
-    # The largest number is no index, and is outside every enclosure.
-    fill = np.where(columns.gaps & ~categorical, columns.fill, np.finfo(dtype).max)
-    cells = ops.where(present, X, constant(fill, dtype, "fill")).named("cells")
-    flags = ops.sub(1.0, ops.cast(present, dtype=dtype)).named("gaps")
+    dtype, categorical, c = X.dtype.name, sizes > 0, len(sizes)
+    # A categorical cell raises one of the counted flags, or none if it is bad.
+    cells, flags, counted = X, [], []
+    if (columns.codes == GAP).any():
+        cells, gaps = _filled(X, columns)
+        flags.append(gaps)
+        counted.append(columns.gaps & categorical)
+    first_category = c * (1 + len(flags))
 
     owner = np.repeat(np.arange(c), sizes)
     first = np.cumsum(sizes) - sizes
@@ -46,14 +46,25 @@ def _with_indicators(X: Node, columns: Columns) -> tuple[Node, Node | None]:
     if categorical.any():
         indices = constant(np.arange(len(owner)) - first[owner], dtype, "indices")
         repeated = ops.gather(cells, constant(owner, np.int32, "column_of_index"), axis=1)
-        flags = ops.concat(flags, ops.equality_mask(repeated, indices, dtype=dtype), axis=1)
-        # A categorical cell raises one of these flags, or none if it is bad.
-        counted = np.append(columns.gaps & categorical, np.ones(len(owner)))[:, None]
-        listed = ops.greater(ops.matmul(flags, counted), categorical.sum() - 0.5).named("listed")
+        flags.append(ops.equality_mask(repeated, indices, dtype=dtype))
+        counted.append(np.ones(len(owner)))
+        raised = ops.matmul(ops.concat(*flags, axis=1), np.concatenate(counted)[:, None])
+        listed = ops.greater(raised, categorical.sum() - 0.5).named("listed")
 
     source, codes = columns.source, columns.codes
     places = np.select(
-        [codes == VALUE, codes == GAP], [source, c + source], 2 * c + first[source] + codes
+        [codes == VALUE, codes == GAP], [source, c + source], first_category + first[source] + codes
     )
-    pool = ops.concat(cells, flags, axis=1)
+    pool = ops.concat(cells, *flags, axis=1)
     return ops.gather(pool, constant(places, np.int32), axis=1).named("features"), listed
+
+
+def _filled(X: Node, columns: Columns) -> tuple[Node, Node]:
+    """The cells with no NaN, and 1 for each that was one."""
+    dtype, zeros = X.dtype.name, np.zeros(X.shape[1])
+    # Only NaN fails both tests. No other comparison treats it alike on every runtime.
+    present = ops.either(ops.at_most(X, zeros), ops.at_most(zeros, X)).named("present")
+    # The largest number is no index, and is outside every enclosure.
+    fill = np.where(columns.gaps & (columns.sizes == 0), columns.fill, np.finfo(dtype).max)
+    cells = ops.where(present, X, constant(fill, dtype, "fill")).named("cells")
+    return cells, ops.sub(1.0, ops.cast(present, dtype=dtype)).named("gaps")

@@ -13,11 +13,11 @@ from smnn_compile.targets.onnx.tensors.node import Node, constant, scope
 
 SMALL_BYTES = 256
 # Transposing pays from this many columns on, if they are at least this share of the source's.
-MANY_COLUMNS, LEAST_SHARE = 12, 1 / 8
+MANY_COLUMNS, LEAST_SHARE = 16, 1 / 8
 
 
 def optimize(graph: Schedule) -> Schedule:
-    for step in (fold_constants, transpose_gathers, simplify, share_subexpressions, fuse_affine):
+    for step in (fold_constants, simplify, transpose_gathers, share_subexpressions, fuse_affine):
         graph = step(graph)
     return graph
 
@@ -50,6 +50,7 @@ def transpose_gathers(graph: Schedule) -> Schedule:
             return node
         with scope(node.equation):
             rows = ops.gather(ops.transpose(x), constant(index.value.ravel(), name=index.name))
+            # Even where it changes nothing, a reshape stops onnxruntime from moving the transpose.
             return ops.reshape(ops.transpose(rows), shape=index.shape)
 
     return rewrite(graph, rule)
