@@ -124,20 +124,18 @@ def beats(
     return bool(lead > price * max(WORTHWHILE, LUCK * noise))
 
 
-def price_of(more: int, fewer: int) -> float:
-    """How many times the usual lead a net of more vertices needs over one of fewer."""
-    return max(1.0, math.log2(more / fewer)) + 0.5 * (fewer <= FEW_VERTICES < more)
-
-
 def fewest_unbeaten(
     counts: list[int], wins: list[np.ndarray], weights: np.ndarray, states: np.ndarray
 ) -> int:
-    """The position of the first of these ascending sizes that no larger one beats at its price."""
+    """The position of the first of these ascending sizes that no larger one beats.
+
+    The lead that it takes grows with each doubling.
+    """
     return next(
         i
         for i, count in enumerate(counts)
         if not any(
-            beats(wins[j], wins[i], weights, states, price_of(counts[j], count))
+            beats(wins[j], wins[i], weights, states, max(1, math.log2(counts[j] / count)))
             for j in range(i + 1, len(counts))
         )
     )

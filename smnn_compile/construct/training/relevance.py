@@ -41,7 +41,9 @@ def useful_columns(problem: Problem) -> np.ndarray:
     linear = _by_column(_chance_in_a_linear_fit(_standardized(rows.X), rows.y), source)
     used = _discoveries(alone) | _discoveries(linear)
     neighbours = _Neighbours(rows._replace(X=_as_read(rows.X, problem.space, rng)), source, rng)
-    weights, jury = neighbours.learn_weights(), neighbours.vote(JUDGED, JUDGES)
+    # Finding a column that only interacts takes longer than weighing those already found.
+    weights = neighbours.learn_weights(STEPS // 2 if used.all() else STEPS)
+    jury = neighbours.vote(JUDGED, JUDGES)
     used |= _missed(jury, weights, ~used)
     scores = jury.best_even(everything)
     if used.any() and jury.certainty((fewer := jury.best_even(used)) - scores) > 1:
@@ -203,12 +205,12 @@ class _Neighbours:
         agree, barred = y[a, None] == y[b], groups[a, None] == groups[b]
         return _Vote(Z[a], Z[b], self.source, y[a], agree, barred, say)
 
-    def learn_weights(self) -> np.ndarray:
+    def learn_weights(self, steps: int) -> np.ndarray:
         """Neighbourhood components (Goldberger and others, 2004), with one weight a column."""
         count = int(self.source[-1]) + 1
         roots = np.full(count, min(1.0, (6 / count) ** 0.5))
-        adam = Adam([roots], RATE, STEPS)
-        for _ in range(STEPS):
+        adam = Adam([roots], RATE, steps)
+        for _ in range(steps):
             adam.step([2 * roots * (PENALTY - self.vote(ASKED, VOTERS).gradient(roots**2))])
         return roots**2
 

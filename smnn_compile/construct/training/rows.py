@@ -5,6 +5,7 @@ from copy import copy
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from smnn_compile.construct.problem import Examples
 from smnn_compile.geometry.neighbours import RivalSearch, distance_keys, row_blocks
@@ -173,6 +174,12 @@ class Batches:
         other.rng = rng
         return other
 
+    def favouring(self, factors: np.ndarray) -> "Batches":
+        """The same, with each row drawn so many times as often."""
+        other = copy(self)
+        other._ends = np.cumsum((self.weights * factors)[self.drawable])
+        return other
+
     def over(self, Z: np.ndarray) -> "Batches":
         """The same rows and neighbours, in other coordinates."""
         other = copy(self)
@@ -205,5 +212,7 @@ class Batches:
         towards = 0.7 * jitter * rng.random(count)
         along = rng.normal(0, 0.6 * jitter / self.differences**0.5, (count, self.differences))
         weights = np.column_stack([1 - towards, towards, along, -along]).astype(dtype)
-        points = self.Z.take(np.column_stack([rows, others]), axis=0)
-        return (weights[:, None] @ points)[:, 0], self.y[rows]
+        parts = np.column_stack([rows, others]).ravel()
+        starts = np.arange(0, weights.size + 1, weights.shape[1])
+        mixing = sparse.csr_array((weights.ravel(), parts, starts), (count, len(self.Z)))
+        return mixing @ self.Z, self.y[rows]

@@ -13,9 +13,9 @@ WORK_PER_CELL = 300
 # pair's worst move, where the band is not plain, costs up to as much as MOVE_VERTICES more.
 PASS_FEATURES, STEP_VERTICES, MOVE_VERTICES = 150, 200, 2000
 # More steps than these gain little: some for any net and more for each vertex, if there are rows.
-SETTLING_STEPS, STEPS_PER_VERTEX = 1800, 6
-LEAST_STEPS, LONG_TRIAL_STEPS = 70, 2000
-TRIAL_SHARE = 1 / 6
+SETTLING_STEPS, STEPS_PER_VERTEX = 1000, 4
+LEAST_STEPS, LONG_TRIAL_STEPS = 50, 2000
+TRIAL_SHARE, REHEARSAL_SHARE = 0.18, 0.3  # of a full fit's steps
 
 
 class Budget(NamedTuple):
@@ -28,7 +28,7 @@ class Budget(NamedTuple):
         d = len(band.axes)
         moves = 0 if band.is_plain else MOVE_VERTICES * d / (d + PASS_FEATURES)
         affordable = self._work / (BATCH * (count + STEP_VERTICES + moves) * (d + PASS_FEATURES))
-        useful = min(self.rows + 200, SETTLING_STEPS + STEPS_PER_VERTEX * count)
+        useful = min(self.rows / 2 + 200, SETTLING_STEPS + STEPS_PER_VERTEX * count)
         least = min(LEAST_STEPS, 30 + self.rows / 5) * min(1, self.effort) ** 0.5 + 10
         steps = int(max(least, min(affordable, useful) * self.effort * share))
         if share <= TRIAL_SHARE and steps > LONG_TRIAL_STEPS:

@@ -17,12 +17,15 @@ from smnn_compile.progress import track
 
 BATCH, AT_ONCE = 256, 8  # several batches are drawn at once, which is faster
 # As shares of the typical margin: the step, and the loss's temperature at the start and the end.
-RATE, HOT, COLD = 0.2, 0.3, 0.09
-BRISK_STEPS, SLOWEST = 2000, 0.6  # a longer descent slows down, at most to this share
+RATE, HOT, COLD = 0.26, 0.4, 0.09
+BRISK_STEPS, SLOWEST = 1200, 0.3  # a longer descent slows down, at most to this share
 SOFTNESS = 0.1  # as a share of the temperature
 # Colder than this share of the labels' noise, only the few rows on a boundary would place it. The
 # noise is measured five times in a descent, but no oftener than every so many steps.
 NOISE_SHARE, NOISE_STEPS = 0.5, 40
+# A row is drawn by its recent slopes, plus this share of their mean. With fewer rows than
+# UNFOCUSED_ROWS that hardly counts, since a few batches see them all.
+EVEN_SHARE, UNFOCUSED_ROWS, FOCUS_STEPS, FIRST_SLOPE = 0.5, 1000, 40, 0.1
 # Over this share of the descent the band grows to its full width, and the loss turns from convex
 # to bounded. Otherwise a wide band would leave every row hopeless from the start.
 RAMP = 0.3
@@ -39,7 +42,7 @@ class Stage(NamedTuple):
     rate: float  # as a share of the full one
 
 
-FIRST, RESTART, POLISH = Stage(0.0, 1.0), Stage(0.4, 0.7), Stage(0.8, 0.3)
+WHOLE, POLISH = Stage(0.0, 1.0), Stage(0.8, 0.3)
 
 
 def typical_margin(vertices: LabelledVertices, batches: Batches, band: TrainingBand) -> float:
@@ -65,15 +68,16 @@ def descend(
     # A long descent has time for shorter steps, unless most go on keeping p − q sparse.
     patience = np.clip((BRISK_STEPS / steps) ** 0.5, SLOWEST, 1) if band.is_round else 1
     rate = RATE * float(patience) * stage.rate * scale
-    # Jitter takes rows off the bounds and the flats that narrow their band.
-    jitter = 1.0 if band.box is None and band.half is None else 0.5
     optimizer = Adam([vertices.points], rate, steps, by_row=True)
+    slopes = np.full(len(batches.y), FIRST_SLOPE, np.float32)
     for step in track(range(steps), doing):
+        if step % FOCUS_STEPS == 0:
+            focused = _focused(batches, slopes)
         if step % max(steps // 5, NOISE_STEPS) == 0:
             coldest = NOISE_SHARE * _noise(vertices, batches, band, scale)
         if step % AT_ONCE == 0:
-            rows = batches.pick(AT_ONCE * BATCH)
-            Z, y = batches.jittered(rows, jitter)
+            rows = focused.pick(AT_ONCE * BATCH)
+            Z, y = batches.jittered(rows, band.jitter)
             Z = Z if band.box is None else np.clip(Z, band.box.low, band.box.high)
             progress = stage.start + (1 - stage.start) * step / steps
             temperature = max(scale * HOT * (COLD / HOT) ** progress, coldest)
@@ -85,10 +89,17 @@ def descend(
             awake = _awake(vertices.labels, batches.rng)
             some = LabelledVertices(vertices.points[awake], vertices.labels[awake])
             gradient = np.zeros_like(vertices.points)
-            gradient[awake] = objective.gradient(some, Z[batch], y[batch])[0]
+            gradient[awake], won = objective.gradient(some, Z[batch], y[batch])
         else:
-            gradient = objective.gradient(vertices, Z[batch], y[batch])[0]
+            gradient, won = objective.gradient(vertices, Z[batch], y[batch])
         optimizer.step([gradient])
+        slopes[rows[batch]] = (slopes[rows[batch]] + objective.slope(won)) / 2
+
+
+def _focused(batches: Batches, slopes: np.ndarray) -> Batches:
+    """Most rows are soon won for good, or hopeless. Drawing the others halves the steps needed."""
+    even = EVEN_SHARE + (UNFOCUSED_ROWS / len(batches.drawable)) ** 2
+    return batches.favouring(slopes + even * slopes[batches.drawable].mean())
 
 
 def _awake(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:

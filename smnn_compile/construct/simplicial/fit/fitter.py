@@ -10,9 +10,10 @@ from scipy.special import expit
 
 from smnn_compile.construct.problem import Examples, outcomes, worth
 from smnn_compile.construct.simplicial.fit import agreement, descend
-from smnn_compile.construct.simplicial.fit.budget import TRIAL_SHARE, Budget
+from smnn_compile.construct.simplicial.fit.budget import REHEARSAL_SHARE, TRIAL_SHARE, Budget
 from smnn_compile.construct.simplicial.fit.curves import box_of
 from smnn_compile.construct.simplicial.fit.margins import LabelledVertices, TrainingBand, margins
+from smnn_compile.construct.simplicial.fit.thinning import thinned
 from smnn_compile.construct.training.centres import k_means
 from smnn_compile.construct.training.rows import MOST_SIZE, Batches, folds_needed, rows_to_train_on
 from smnn_compile.construct.training.workers import side_by_side
@@ -90,45 +91,50 @@ class Fitter:
     def held(self) -> np.ndarray:
         return np.concatenate([rows for _, rows in self.splits])
 
-    def trials(self, count: int, band_share: float) -> list[Trial]:
-        """A short fit for each split. Those of a small table share the steps of one."""
-        share = TRIAL_SHARE / min(len(self.splits), folds_needed(self.budget.rows))
-        doing = f"trying {count:,} vertices"
-        tasks = []
-        for fold, (batches, _) in enumerate(self.splits):
-            own = batches.drawn_by(np.random.default_rng([self.request.seed, count, fold]))
-            tasks.append(partial(self.start, own, count, band_share, share, doing))
-        return side_by_side(tasks)
-
-    def start(
-        self, batches: Batches, count: int, band_share: float, share: float, doing: str
-    ) -> Trial:
+    def start(self, batches: Batches, count: int, band_share: float) -> Trial:
         vertices = LabelledVertices(*k_means(*batches.rows, count, batches.rng))
-        trial = Trial(vertices, descend.typical_margin(vertices, batches, self.band), band_share)
-        return self._train(trial, batches, self.band, share, descend.FIRST, doing)
+        return Trial(vertices, descend.typical_margin(vertices, batches, self.band), band_share)
 
-    def resume(self, trial: Trial, batches: Batches, share: float) -> Trial:
-        return self._train(trial, batches, self.band, share, descend.RESTART, "fitting vertices")
+    def trials(self, count: int, band_share: float) -> list[Trial]:
+        """A short fit for each split."""
+
+        def trial(fold: int) -> Trial:
+            batches = self._own_batches(fold, count)
+            start = self.start(batches, count, band_share)
+            doing = f"trying {count:,} vertices"
+            return self._train(start, batches, TRIAL_SHARE / self._sharing, doing)
+
+        return side_by_side([partial(trial, fold) for fold in range(len(self.splits))])
+
+    def rehearsals(self, starts: list[Trial], count: int) -> list[Trial]:
+        """For each split, the final fit in fewer steps."""
+        share = REHEARSAL_SHARE / self._sharing
+        return side_by_side(
+            [
+                partial(self._resume, start, count, self._own_batches(fold, 0), share)
+                for fold, start in enumerate(starts)
+            ]
+        )
+
+    def final(self, start: Trial, count: int) -> Trial:
+        """The full fit, on all the rows and lifted.
+
+        Only a band that the ranges narrow gains from more descent outside the subspace. Even so a
+        crowd does not: it would use the other features to learn the rows by heart.
+        """
+        trial = self._resume(start, count, self.batches, 1)
+        trial = trial._replace(vertices=self.lifted(trial.vertices))
+        narrowed = self.basis is not None and self.full_band.box is not None
+        if narrowed and not self._is_crowd(trial.vertices):
+            batches = self.batches.over(self.full)
+            trial = self._train(trial, batches, POLISH_SHARE, "fitting the ranges", polish=True)
+        return trial
 
     def lifted(self, vertices: LabelledVertices) -> LabelledVertices:
         """From the subspace, if there is one, to all the features."""
         if self.basis is None:
             return vertices
         return vertices._replace(points=vertices.points @ self.basis.T)
-
-    def finish(self, trial: Trial) -> LabelledVertices:
-        """Leave the subspace. Only a band that the ranges narrow gains from more descent there.
-
-        Even so a crowd does not: it would use the other features to learn the rows by heart.
-        """
-        trial = trial._replace(vertices=self.lifted(trial.vertices))
-        narrowed = self.basis is not None and self.full_band.box is not None
-        if narrowed and not self._is_crowd(trial.vertices):
-            batches = self.batches.over(self.full)
-            trial = self._train(
-                trial, batches, self.full_band, POLISH_SHARE, descend.POLISH, "fitting the ranges"
-            )
-        return trial.vertices
 
     def wins(self, trials: list[Trial]) -> np.ndarray:
         """How nearly each held-out row is answered correctly. It is smoothed, to be less noisy."""
@@ -160,15 +166,25 @@ class Fitter:
     def raw(self, vertices: LabelledVertices) -> LabelledVertices:
         return LabelledVertices(self.similarity.undo(vertices.points), vertices.labels)
 
+    def _own_batches(self, fold: int, stream: int) -> Batches:
+        """With a random stream that no other task draws from."""
+        rng = np.random.default_rng([self.request.seed, stream, fold, 1])
+        return self.splits[fold][0].drawn_by(rng)
+
+    @property
+    def _sharing(self) -> int:
+        """The folds of a small table share the steps of one fit."""
+        return min(len(self.splits), folds_needed(self.budget.rows))
+
+    def _resume(self, trial: Trial, count: int, batches: Batches, share: float) -> Trial:
+        band = self.band.times(trial.band_share)
+        trial = trial._replace(vertices=thinned(trial.vertices, count, batches, band, trial.scale))
+        return self._train(trial, batches, share, "fitting vertices")
+
     def _train(
-        self,
-        trial: Trial,
-        batches: Batches,
-        band: TrainingBand,
-        share: float,
-        stage: descend.Stage,
-        doing: str,
+        self, trial: Trial, batches: Batches, share: float, doing: str, polish: bool = False
     ) -> Trial:
+        band, stage = (self.full_band, descend.POLISH) if polish else (self.band, descend.WHOLE)
         vertices = trial.vertices.copy()
         steps = self.budget.steps(len(vertices.labels), band, share)
         seen = band.times(trial.band_share)

@@ -80,6 +80,11 @@ class TrainingBand:
         return self.is_round and self.box is None
 
     @property
+    def jitter(self) -> float:
+        """Less where it would take rows off the bounds and the flats that narrow their band."""
+        return 1.0 if self.box is None and self.half is None else 0.5
+
+    @property
     def closed(self) -> "TrainingBand":
         """With no width, which leaves the plain distances to the bisectors."""
         return TrainingBand(0 * self.axes, 2)
@@ -145,7 +150,7 @@ def margins(
             failing = found <= 0
             failing &= (np.count_nonzero(failing, axis=1) <= retested)[:, None]
             row, q = np.nonzero(failing)
-            narrowed = _pair_margins(P[p[row]], P[q], Z[block[row]], band.at(block[row]))[0]
+            narrowed = pair_margins(P[p[row]], P[q], Z[block[row]], band.at(block[row]))[0]
             found[row, q] = np.maximum(found[row, q], narrowed)
         own[block], least[block] = p, found.min(axis=1)
     return least, own
@@ -180,15 +185,14 @@ class Objective(NamedTuple):
         row, q = self._near_rivals(P, own, nearest, squares)
         p = own[row]
         band = self.band.at(row)
-        margin, feet, length = _pair_margins(P.take(p, 0), P.take(q, 0), Z.take(row, 0), band)
+        margin, feet, length = pair_margins(P.take(p, 0), P.take(q, 0), Z.take(row, 0), band)
 
         starts = np.searchsorted(row, np.arange(len(Z)))
         least = np.minimum.reduceat(margin, starts)
         # Both are clipped clear of subnormal numbers, on which arithmetic crawls.
         share = np.exp(np.maximum((least[row] - margin) / self.softness, -20))
         won = expit(np.clip(least / self.temperature, -30, 30))
-        slope = (won**self.bounded + PERSISTENCE) * (1 - won)
-        pull = slope / (self.temperature * np.add.reduceat(share, starts))
+        pull = self.slope(won) / (self.temperature * np.add.reduceat(share, starts))
         weight = share * pull[row] / length
 
         # ∂margin/∂p = (foot − p)/length, and ∂margin/∂q = (q − foot)/length.
@@ -199,6 +203,10 @@ class Objective(NamedTuple):
         gradient = sparse.csc_array((signed, ends, columns), (len(P), len(row))) @ feet
         gradient -= np.bincount(ends, signed, len(P)).astype(P.dtype)[:, None] * P
         return gradient, won
+
+    def slope(self, won: np.ndarray) -> np.ndarray:
+        """How steeply the loss falls with margin/temperature, for rows that are so nearly won."""
+        return np.asarray((won**self.bounded + PERSISTENCE) * (1 - won))
 
     def _near_rivals(
         self, P: np.ndarray, p: np.ndarray, nearest: np.ndarray, squares: np.ndarray
@@ -222,7 +230,7 @@ class Objective(NamedTuple):
         return row, pairs - row * len(P)
 
 
-def _pair_margins(
+def pair_margins(
     p: np.ndarray, q: np.ndarray, Z: np.ndarray, band: TrainingBand
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each margin; the foot, on the bisector, of the row's worst move; and ‖p − q‖."""
