@@ -15,7 +15,7 @@ from smnn_compile.nets.lines.shortcut import shortcut
 from smnn_compile.nets.lines.stack import Stack
 from smnn_compile.rounding.floats import underflow
 
-MOST_COORDINATE = 1024  # of any row, or of the stand-in for a bad one
+MOST_COORDINATE = 2**20  # of any row, or of the stand-in for a bad one
 # The prover finds K again from the file's merged weights, by a search that ends this near it.
 PROVABLE = 1 + 2.0**-14
 _ERRORS: WeakKeyDictionary[LineNet, np.ndarray] = WeakKeyDictionary()

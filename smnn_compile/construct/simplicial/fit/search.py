@@ -196,7 +196,9 @@ def _worth_retesting(fitter: Fitter, trials: list[Trial]) -> tuple[int, np.ndarr
     ]
     labels = [np.concatenate([fitter.answers(*test, n) for test in tests]) for n in counts]
     right = np.mean(labels == fitter.y[fitter.held], axis=1)
-    fewest = int(np.argmax(right >= right.max() - WORTHWHILE / 4))
+    # Any second test at all doubles the file's time, and further ones add little.
+    allowed = np.where(np.equal(counts, 0), WORTHWHILE, WORTHWHILE / 4)
+    fewest = int(np.argmax(right >= right.max() - allowed))
     return counts[fewest], labels[fewest]
 
 
