@@ -14,6 +14,7 @@ WORK_PER_CELL = 300
 PASS_FEATURES, STEP_VERTICES, MOVE_VERTICES = 150, 200, 2000
 # More steps than these gain little: some for any net and more for each vertex, if there are rows.
 SETTLING_STEPS, STEPS_PER_VERTEX = 1000, 4
+WIDE = 150  # with more features than this, those steps grow in proportion
 LEAST_STEPS, LONG_TRIAL_STEPS = 50, 2000
 TRIAL_SHARE, REHEARSAL_SHARE = 0.18, 0.3  # of a full fit's steps
 
@@ -28,7 +29,8 @@ class Budget(NamedTuple):
         d = len(band.axes)
         moves = 0 if band.is_plain else MOVE_VERTICES * d / (d + PASS_FEATURES)
         affordable = self._work / (BATCH * (count + STEP_VERTICES + moves) * (d + PASS_FEATURES))
-        useful = min(self.rows / 2 + 200, SETTLING_STEPS + STEPS_PER_VERTEX * count)
+        settling = (SETTLING_STEPS + STEPS_PER_VERTEX * count) * max(1, self.features / WIDE)
+        useful = min(self.rows / 2 + 200, settling)
         least = min(LEAST_STEPS, 30 + self.rows / 5) * min(1, self.effort) ** 0.5 + 10
         steps = int(max(least, min(affordable, useful) * self.effort * share))
         if share <= TRIAL_SHARE and steps > LONG_TRIAL_STEPS:
