@@ -7,8 +7,8 @@ from sklearn.neighbors import KNeighborsClassifier
 import smnn_compile
 from benchmarks.datasets import Source
 from benchmarks.measure import heading, in_onnxruntime, microseconds, row
-from smnn_compile.ir import Graph, ops, placeholder
 from smnn_compile.targets.onnx.emit import emit
+from smnn_compile.targets.onnx.tensors import Schedule, ops, placeholder
 
 BATCH = 512
 
@@ -22,7 +22,7 @@ def measure(n: int, d: int) -> list[float]:
     options = {id(neighbour): {"zipmap": False, "optim": "cdist"}}
     files = [smnn_compile.build(X, y, radius=r, vertices="all").content for r in (0, 0.5)]
     files.append(to_onnx(neighbour, X[:1], options=options).SerializeToString())
-    files.append(emit(Graph({"out": ops.matmul(placeholder("X", "float32", d), X.T)}), {}))
+    files.append(emit(Schedule({"out": ops.matmul(placeholder("X", "float32", d), X.T)}), {}))
     plain, banded, theirs, product = microseconds(list(map(in_onnxruntime, files)), queries, BATCH)
     # The band takes a second product of the same size.
     return [
