@@ -17,7 +17,7 @@ HOPELESS = 0.01  # a fall this far below the best ends the climb
 COSTLY, COSTLY_WHILE_POOR = 30, 250
 LUCK = 0.25  # in standard errors of the best score
 DOUBT = 0.7  # a rung that lags by this much of the price has 1/e of the say
-NEARLY_FEW = 24  # up to here, FEW_VERTICES do nearly as well, with far fewer pairs to test
+NEARLY_FEW = 24  # up to here, FEW_VERTICES do nearly as well, and a curved net of those is much faster
 
 
 class Rung(NamedTuple):
@@ -75,7 +75,7 @@ class Ladder:
         return bool(max(rights) + 2 * max(rights[-1] - rights[-2], 0) < bar)
 
     def size(self) -> int:
-        """A mean of the rungs' sizes, so that luck in a close contest moves it only a little."""
+        """A mean of the rungs' sizes, so that luck in a near tie moves it less."""
         # A ladder behind curves starts part of the way up.
         for count in reversed(self.counts[: self.counts.index(self.rungs[0].size)]):
             if self._says().argmax() > 0:
