@@ -17,7 +17,7 @@ HOPELESS = 0.01  # a fall this far below the best ends the climb
 COSTLY, COSTLY_WHILE_POOR = 30, 250
 LUCK = 0.25  # in standard errors of the best score
 DOUBT = 0.7  # a rung that lags by this much of the price has 1/e of the say
-NEARLY_FEW = 24  # up to here, FEW_VERTICES do nearly as well, and a curved net of those is much faster
+NEARLY_FEW = 24  # up to here, FEW_VERTICES do nearly as well, and are much faster behind curves
 
 
 class Rung(NamedTuple):
