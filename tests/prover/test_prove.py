@@ -162,7 +162,8 @@ def test_a_table_that_leaves_out_its_vertices_rounding_is_refused(monkeypatch):
 def test_a_contest_proves_where_its_spans_dwarf_its_squares(d, middle):
     """Off the centre the vertices' rounding decides. With many features, that of the spans does."""
     X = np.vstack([np.eye(d), -np.eye(d)])
-    model = smnn_compile.build(X, np.arange(2 * d) % 2, radius=0.3, vertices=2, complex="witness")
+    options = {"radius": 0.3, "scale": "standard", "vertices": 2, "complex": "witness"}
+    model = smnn_compile.build(X, np.arange(2 * d) % 2, **options)
     steps = np.random.default_rng(0).standard_normal((12, d))
     vertices = (middle + 1e-7 * steps).astype(np.float32).astype(float)
     net = replace(model.definition.net, vertices=vertices, labels=np.arange(12) % 2, sharpness=1e20)
