@@ -10,7 +10,8 @@ from smnn_compile.prover.rows import MOST_COORDINATE, enclosure_test
 
 NO_BAND = (
     "the label does not come from a test against every rival. A lookup of nearby vertices, a "
-    "subdivided complex and a file from before 0.5.0 are outside what the prover covers"
+    "subdivided complex without --explain and a file from before 0.5.0 are outside what the "
+    "prover covers"
 )
 
 

@@ -11,7 +11,7 @@ FACTS = {
     "net": "{}",
     "complex": "{}",
     "vertices": "{:,} vertices",
-    "curves": "curves of {:,} ramps",
+    "curves": "a curved net of {:,} ramps",
     "simplices": "{:,} simplices",
     "order": "plane of order {}",
     "width": "width {}",
