@@ -41,7 +41,8 @@ def run(source: Source) -> None:
         forests = (models.forest(split, *size) for size in FORESTS)
         by_size = sorted(forests, key=lambda code: len(code.files["model.c"]))
         net = "curved" if "curves" in model.metadata else "straight"
-        table, work = f"{split.name}, {net}, {model.metadata['vertices']} vertices", []
+        table = f"{split.name}, {net}, {model.metadata['vertices']} vertices"
+        work = []
         for code in integers, floats, mlp, smallest_equal(by_size, split, integers):
             costs, answers = zip(*(measure(code, core) for core in CORES), strict=True)
             # The AVR runs only the first rows.
@@ -52,7 +53,8 @@ def run(source: Source) -> None:
             figures = (round(figure) for kind in zip(*costs, strict=True) for figure in kind)
             fits = costs[-1].flash <= UNO_FLASH and costs[-1].ram <= UNO_RAM
             row(table, code.name, *shares, *figures, "yes" if fits else "no")
-            table, work = "", [*work, [cost.work for cost in costs]]
+            work.append([cost.work for cost in costs])
+            table = ""  # it is named in its first row alone
         ratios.append(np.divide(work[2], work[0]))
     heading("The MLP's work over our integers', in geometric mean", *CORES)
     row(*np.exp(np.log(ratios).mean(axis=0)))

@@ -85,9 +85,9 @@ def forest(split: Split, trees: int, depth: int | None = None) -> Code:
     code += _converting("int16_t", len(units), f"peer_predict(x, {len(units)})")
     # emlearn counts votes, where scikit-learn averages the leaves' shares.
     votes = sum(tree.predict(rows)[:, None] == fitted.classes_ for tree in fitted.estimators_)
-    name = ("1 tree" if trees == 1 else f"forest, {trees} trees") + f" of depth {depth}" * bool(
-        depth
-    )
+    name = "1 tree" if trees == 1 else f"forest, {trees} trees"
+    if depth:
+        name += f" of depth {depth}"
     files = {"model.c": f"#include <stdint.h>\n{code}".encode()}
     return Code(name, files, rows, np.argmax(votes, axis=1))
 
