@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from smnn_compile.targets.onnx.schedule.blocks import Blocks
 from smnn_compile.targets.onnx.tensors import Node, constant, ops
 
 # Added to the clearances of p's own class, so that none of them is the least.
@@ -17,17 +16,15 @@ def without_own_class(values: Node, labels: Node, label: Node) -> Node:
     return ops.add(values, ops.mul(own, OWN_CLASS_OFFSET))
 
 
-def exemptions(blocks: Blocks, columns: np.ndarray, dtype: str) -> Node:
-    """[k, m]: above 0 where a row of each class need not test one of these columns.
+def exemptions(vertices: np.ndarray, labels: np.ndarray, dtype: str) -> Node:
+    """[k, m]: above 0 where a row of each class need not test a column, of these vertices.
 
     That is its own class, and every repeat of a vertex, which would use up the second tests.
     """
-    labels = np.empty(blocks.members.size, np.int32)
-    labels[blocks.columns] = blocks.labels[:, None]
     classes = constant(np.arange(labels.max() + 1)[:, None], np.int32, "classes")
-    own = ops.equality_mask(classes, constant(labels[columns], name="labels"), dtype=dtype)
-    repeats = np.ones(len(columns))
-    repeats[np.unique(blocks.items[columns], return_index=True)[1]] = 0
+    own = ops.equality_mask(classes, constant(labels, np.int32, "labels"), dtype=dtype)
+    repeats = np.ones(len(vertices))
+    repeats[np.unique(vertices, return_index=True)[1]] = 0
     return ops.add(own, repeats)
 
 

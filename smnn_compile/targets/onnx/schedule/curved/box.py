@@ -59,8 +59,7 @@ def _best_vertex(op: ir.WinsBox, scores: Planes) -> Label:
     nearest = ops.add(ops.pick(values, column, axis=1), ops.gather(own_slack, p))
     square = ops.affine(ops.mul(half, half), np.ones((space.d, 1)), [tiny(space.dtype)])
     # An exempt column's distance is so far below 0 that it passes, even with the least length.
-    columns = np.arange(len(scores.labels))
-    exempt = retests.exemptions(blocks, columns, space.dtype)
+    exempt = retests.exemptions(blocks.items, scores.labels, space.dtype)
     exempt = ops.mul(exempt, EXEMPT_SPAN / tiny(space.dtype) ** 0.5)
     of_p = ops.gather(exempt, constant(scores.labels, np.int64, "labels"))
     table = ops.sub(_distances(scores), of_p).named("distances")
@@ -73,6 +72,7 @@ def _best_vertex(op: ir.WinsBox, scores: Planes) -> Label:
         return ops.sub(ops.pick(values, q, axis=1), ops.reshape(needed, shape=q.shape[1:]))
 
     if op.retested:
+        columns = np.arange(len(scores.labels))
         count = min(op.retested, len(op.scores.labels))
         clearances = retests.with_second_tests(clearances, columns, nearest, count, exact_test)
     wins = ops.greater(ops.reduce_min(clearances, axis=1, keep=True), nearest).named("wins")

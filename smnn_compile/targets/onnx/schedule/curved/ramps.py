@@ -28,15 +28,20 @@ class Ramps:
         curves, d = op.curves, op.space.d
         count = len(curves.feature)
         self.dense = d <= DENSE_FEATURES and d * count <= DENSE_CELLS
-        # [R, d]: what each ramp adds to each feature
-        self.heights = np.zeros((count, d))
-        self.heights[np.arange(count), curves.feature] = curves.height
         counts = np.bincount(curves.feature)
         layers = np.arange(counts.max())[:, None]
         self._grid = curves.first + np.minimum(layers, counts - 1)
         self._grid_heights = curves.height[self._grid] * (layers < counts)
         self._in_grid = not self.dense and self._grid.size <= MOST_PADDING * count
         self.ends = self._of(*outer_ramps(op)).named("ramps")  # the lower ones, then the upper
+
+    @cached_property
+    def heights(self) -> np.ndarray:
+        """[R, d]: what each ramp adds to each feature. Only dense products need it."""
+        curves = self.op.curves
+        return np.where(
+            curves.feature[:, None] == np.arange(self.space.d), curves.height[:, None], 0
+        )
 
     @cached_property
     def centre_and_half(self) -> tuple[Node, Node]:
@@ -83,7 +88,8 @@ class Ramps:
         """[N, sets·d]: the curves of each set of ramps."""
         layers, d = heights.shape
         if not self._in_grid:
-            places = np.add.outer(np.arange(sets) * len(self.heights), self._grid).ravel()
+            firsts = np.arange(sets) * len(self.op.curves.feature)
+            places = np.add.outer(firsts, self._grid).ravel()
             ramps = ops.gather(ramps, constant(places, np.int32, "grid"), axis=1)
         weighted = ops.mul(ramps, np.tile(heights.ravel(), sets))
         if layers == 1:

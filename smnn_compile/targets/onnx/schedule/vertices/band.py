@@ -76,7 +76,8 @@ def _retested(op: ir.ClearsBand, squares: Squares, terms: Terms, tiles: list[Nod
     """
     columns, dtype = terms.columns, squares.space.dtype
     assert columns is not None
-    exempt = ops.mul(retests.exemptions(squares.blocks, columns, dtype), OWN_CLASS_OFFSET)
+    exempt = retests.exemptions(squares.blocks.items[columns], squares.labels[columns], dtype)
+    exempt = ops.mul(exempt, OWN_CLASS_OFFSET)
     of_label = ops.gather(exempt, ops.reshape(squares.label, shape=()))
     clearances = ops.add(ops.concat(*tiles, axis=1), of_label)
     values = narrowing.lowered_values(squares, terms)
